@@ -1,0 +1,57 @@
+"""Turn color masks, labelme and COCO into verified index masks.
+
+The names in `__all__` are the public interface. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from maskconv.api.commands import check, convert, draft_palette
+    from maskconv.api.explanations import explain
+    from maskconv.api.palette import Palette
+    from maskconv.api.reading import open_masks, read_mask, verify
+    from maskconv.model import Finding, LabelError, Report
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Finding",
+    "LabelError",
+    "Palette",
+    "Report",
+    "check",
+    "convert",
+    "draft_palette",
+    "explain",
+    "open_masks",
+    "read_mask",
+    "verify",
+]
+
+# Names load on first use, so that `maskconv --help` never waits for numpy.
+_HOMES = {
+    "Finding": "model",
+    "LabelError": "model",
+    "Palette": "api.palette",
+    "Report": "model",
+    "check": "api.commands",
+    "convert": "api.commands",
+    "draft_palette": "api.commands",
+    "explain": "api.explanations",
+    "open_masks": "api.reading",
+    "read_mask": "api.reading",
+    "verify": "api.reading",
+}
+
+if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'maskconv' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"maskconv.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

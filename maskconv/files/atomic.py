@@ -1,0 +1,50 @@
+"""Writing so that a file is either whole or absent, whenever the process is killed."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from maskconv.model import Rule
+
+CANNOT_WRITE = Rule(
+    "cannot-write",
+    "error",
+    "The output cannot be written: the disk is full, the folder is read-only, or a name is not "
+    "valid there. No file is left half written.",
+)
+
+
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+        hint = (
+            "Free some space, then run the same command with --resume."
+            if full
+            else "Choose another place with -o, or correct its permissions."
+        )
+        message = f"cannot be written: {error.strerror or error}"
+        raise CANNOT_WRITE.error(path, message, hint) from None
+
+
+def write_atomic(path: str, data: bytes | Iterable[bytes], scratch: str | None = None) -> None:
+    """Write in `scratch` (by default beside the target), then rename."""
+    folder = os.path.dirname(path) or "."
+    # Not `tempfile`, whose files only their owner can read.
+    temporary = os.path.join(scratch or folder, f".{os.urandom(8).hex()}.tmp")
+    with writing(path):
+        try:
+            if not os.path.isdir(folder):
+                os.makedirs(folder, exist_ok=True)
+            with open(temporary, "xb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+            os.replace(temporary, path)
+        except BaseException:
+            with suppress(OSError):
+                os.remove(temporary)
+            raise

@@ -1,0 +1,80 @@
+"""Listing a folder, the same way on every machine."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from maskconv.files.text import reading
+from maskconv.model import LabelError, Rule
+from maskconv.phrases import near_match, some
+
+NO_INPUT = Rule(
+    "no-input",
+    "error",
+    "The path does not exist, or holds no file of the kind that the command reads. The message "
+    "says where maskconv looked and what it saw there.",
+)
+
+JPEG_SUFFIXES = (".jpg", ".jpeg")
+IMAGE_SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", *JPEG_SUFFIXES)
+JSON_SUFFIXES = (".json",)
+
+
+def list_files(folder: str, leave_out: Callable[[str], bool] = lambda _: False) -> list[str]:
+    """Sorted relative names, with `/`. Hidden files and the folders to leave out are not in it."""
+    names = []
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(folder),))]
+    while pending:
+        prefix, ancestors = pending.pop()
+        current = os.path.join(folder, prefix)
+        with reading(current), os.scandir(current) as entries:
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == "__MACOSX":
+                    continue
+                if entry.is_dir():
+                    real = os.path.realpath(entry.path)
+                    if real not in ancestors and not leave_out(entry.path):
+                        pending.append((f"{prefix}{entry.name}/", (*ancestors, real)))
+                elif entry.is_file() or not os.path.exists(entry.path):
+                    # A broken link is listed, so that it is reported; a pipe would block.
+                    names.append(prefix + entry.name)
+    return sorted(names)
+
+
+def with_suffix(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name.lower().endswith(suffixes)]
+
+
+def join(folder: str, name: str) -> str:
+    name = name.replace("/", os.sep)
+    return name if folder in ("", ".") else os.path.join(folder, name)
+
+
+def stem(name: str) -> str:
+    return os.path.splitext(name)[0]
+
+
+def relative(path: str, folder: str) -> str:
+    """With `/`, as COCO and list files need. Absolute when on another Windows drive."""
+    try:
+        return os.path.relpath(path, folder or ".").replace(os.sep, "/")
+    except ValueError:
+        return os.path.abspath(path).replace(os.sep, "/")
+
+
+def require_path(path: str) -> None:
+    if os.path.exists(path):
+        return
+    parent, name = os.path.split(os.path.abspath(path))
+    siblings = os.listdir(parent) if os.access(parent, os.R_OK) and os.path.isdir(parent) else []
+    message = f"does not exist (looked for {os.path.abspath(path)})"
+    raise NO_INPUT.error(path, message, f"{near_match(name, siblings)}Check the path.")
+
+
+def nothing_found(path: str, wanted: str, names: list[str], hint: str) -> LabelError:
+    kinds = Counter(os.path.splitext(name)[1].lower() or "without a suffix" for name in names)
+    seen = some(f"{number:,} {kind}" for kind, number in kinds.most_common()) or "no files"
+    message = f"holds no {wanted}: looked in {os.path.abspath(path)} and saw {seen}"
+    return NO_INPUT.error(path, message, hint)

@@ -1,0 +1,72 @@
+"""Reading files as bytes or text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from maskconv.model import Rule
+from maskconv.options import bad_option
+
+UNREADABLE_FILE = Rule(
+    "unreadable-file",
+    "error",
+    "A file or folder is missing or cannot be opened: a wrong path, a broken link, or no "
+    "permission.",
+)
+TEXT_ENCODING = Rule(
+    "text-encoding",
+    "error",
+    "Text is read as UTF-8, with or without a BOM. Older Windows programs save in the system's "
+    "code page, such as GBK or cp1252. maskconv does not guess which: name it with `--encoding`.",
+)
+SYNTAX_ERROR = Rule(
+    "syntax-error",
+    "error",
+    "A JSON or YAML file cannot be parsed. It was cut short while being saved, or a hand edit "
+    "broke it at the line given.",
+)
+TOO_COMPLEX = Rule(
+    "too-complex",
+    "error",
+    "A file nests absurdly deep, expands to too many values through YAML aliases, or inherits "
+    "from itself. No real dataset or config does, and following it would exhaust memory.",
+)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Name the file when it cannot be opened."""
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot be opened: {error.strerror or error}"
+        raise UNREADABLE_FILE.error(path, message, "Check the path and its permissions.") from None
+
+
+def read_bytes(path: str) -> bytes:
+    with reading(path), open(path, "rb") as file:
+        return file.read()
+
+
+def text_pieces(path: str, encoding: str) -> Iterator[str]:
+    """The one place where bytes become text; in pieces, as a COCO file can be gigabytes."""
+    try:
+        with reading(path), open(path, encoding=encoding) as file:
+            yield file.read(1).removeprefix("\ufeff")
+            while piece := file.read(1 << 20):
+                yield piece
+    except LookupError:
+        message = f"{encoding!r} is not a text encoding"
+        raise bad_option(message, "Use a name such as utf-8, gbk, cp1252 or utf-16.") from None
+    except UnicodeError:
+        raise TEXT_ENCODING.error(
+            path,
+            f"is not {encoding} text",
+            "Save it as UTF-8, or name its encoding: --encoding gbk (Chinese Windows), cp1252 "
+            "(Western Windows) or utf-16. For a palette alone, use --palette-encoding.",
+        ) from None
+
+
+def read_text(path: str, encoding: str) -> str:
+    return "".join(text_pieces(path, encoding))

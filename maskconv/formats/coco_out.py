@@ -1,0 +1,188 @@
+"""Writing COCO: each worker makes one image's annotations, and the parent joins them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maskconv.files import json_text
+from maskconv.geometry.paint import paint
+from maskconv.geometry.regions import corner_outline, regions
+from maskconv.geometry.rle import bounding_box, coordinate_fault, draw_polygons, to_rle
+from maskconv.geometry.shapes import Shape, each_spans, outline
+from maskconv.geometry.spans import Spans, area, combine, from_patch
+from maskconv.job import Job, Log, Outcome, Product, Sample
+from maskconv.model import IGNORE, Rule, Size
+from maskconv.options import Options
+from maskconv.palette.classes import Classes
+from maskconv.palette.rows import BAD_PALETTE
+from maskconv.phrases import count
+from maskconv.pixels.runs import Mask
+from maskconv.rules.shapes import report_invisible
+
+IGNORE_LOST = Rule(
+    "ignore-lost",
+    "warning",
+    "COCO has no ignore value. Ignored pixels and shapes get no annotation, so they read back as "
+    "unlabeled.",
+)
+INEXACT_POLYGONS = Rule(
+    "inexact-polygons",
+    "warning",
+    "With `--polygons`, an object's holes are filled, because COCO polygons cannot hold holes. "
+    "Without that flag the output is RLE, and exact.",
+)
+
+
+class _Object(NamedTuple):
+    class_index: int
+    spans: Spans
+    rings: list[list[float]] | None = None  # written as RLE if None
+
+
+def category_ids(classes: Classes, options: Options) -> dict[int, int]:
+    """Each class's category id, by index. The background has none."""
+    rows = [row for row in classes.by_index if row.index != classes.background]
+    if options.remap_ids:
+        return {row.index or 0: n for n, row in enumerate(rows, options.first_id)}
+    ids = {row.index or 0: n if row.id is None else row.id for n, row in enumerate(rows, 1)}
+    if len(set(ids.values())) < len(ids):
+        message = "a row without `id` would get its position, which is another row's id"
+        raise BAD_PALETTE.error("", message, "Give every row an `id`, or add --remap-ids.")
+    return ids
+
+
+def write(sample: Sample, job: Job, log: Log) -> Product:
+    if job.source == "coco":  # Its annotations are rewritten in place, so here they only count.
+        objects = [_Object(s.index, s.spans) for s in sample.shapes if s.spans is not None]
+    elif sample.mask is None:
+        objects = list(_from_shapes(sample, job, log))
+    else:
+        objects = _from_mask(sample, sample.mask, job, log)
+    pixels: Counter[int] = Counter()
+    for found in objects:
+        pixels[found.class_index] += area(found.spans)
+    numbers = dict(Counter(found.class_index for found in objects))
+    if job.source == "coco":
+        return Product(dict(pixels), numbers)
+    ids = category_ids(job.classes, job.options)
+    annotations = (_annotation(found, ids[found.class_index], sample.size) for found in objects)
+    return Product(dict(pixels), numbers, annotations=tuple(annotations))
+
+
+def _annotation(found: _Object, category_id: int, size: Size) -> bytes:
+    fields = {
+        "category_id": category_id,
+        "segmentation": found.rings or to_rle(found.spans, size),
+        "area": area(found.spans),
+        "bbox": bounding_box(found.spans, size),
+        "iscrowd": 0,
+    }
+    return json_text.encode(fields)
+
+
+def _report_ignored(what: str, log: Log, location: str = "") -> None:
+    hint = "Keep the masks or labelme files if the ignored areas matter."
+    log.add(IGNORE_LOST, f"{what} cannot be marked as ignored in COCO", hint, location)
+
+
+def _from_shapes(sample: Sample, job: Job, log: Log) -> Iterator[_Object]:
+    groups: dict[object, list[int]] = {}
+    holes = []
+    for number, shape in enumerate(sample.shapes):
+        if shape.index == IGNORE:
+            log.totals["ignore_shapes_lost"] += 1
+            _report_ignored("it", log, shape.place)
+        elif shape.index == job.classes.background:
+            holes.append(number)
+        else:
+            groups.setdefault(shape.group or number, []).append(number)
+    # Without holes, only what polygons cannot describe needs labelme's pixels.
+    drawn = list(each_spans(sample.shapes, sample.size)) if holes else None
+
+    for numbers in groups.values():
+        parts = [sample.shapes[number] for number in numbers]
+        rings = _polygons(parts)
+        spans = None
+        if drawn:
+            whole = combine([(drawn[n], True) for n in numbers], sample.size)
+            steps = [(drawn[n], n in numbers) for n in sorted(numbers + holes)]
+            spans = combine(steps, sample.size)
+            rings = rings if area(spans) == area(whole) else None
+        if rings and len(outlined := draw_polygons(rings, sample.size)):
+            yield _Object(parts[0].index, outlined, rings)
+            continue
+        if spans is None:
+            spans = combine([(own, True) for own in each_spans(parts, sample.size)], sample.size)
+        if len(spans):
+            yield _Object(parts[0].index, spans)
+        else:
+            report_invisible(parts, sample.size, log)
+
+
+def _polygons(parts: list[Shape]) -> list[list[float]] | None:
+    rings = [[c for point in outline(part) or () for c in point] for part in parts]
+    return rings if all(ring and not coordinate_fault(ring) for ring in rings) else None
+
+
+def _from_mask(sample: Sample, mask: Mask, job: Job, log: Log) -> list[_Object]:
+    ignore, background = job.ignore_index, job.classes.background
+    if ignore is not None and ignore in sample.counts:
+        log.totals["ignore_pixels_lost"] += sample.counts[ignore]
+        _report_ignored(count(sample.counts[ignore], "pixel"), log)
+    values = {value for value in sample.counts if value not in (ignore, background)}
+    objects, filled = [], 0
+    for index, patch in regions(mask, values):
+        found = _Object(index, from_patch(patch, sample.size[1]))
+        if job.options.polygons and not coordinate_fault(ring := corner_outline(patch)):
+            spans = draw_polygons([ring], sample.size)
+            filled += area(spans) - area(found.spans)
+            found = _Object(index, spans, [ring])
+        objects.append(found)
+    if job.options.polygons:
+        changed = _changed_pixels(mask, objects, values, sample.size) if filled else 0
+        log.totals["pixels_changed"] += changed
+        if filled:
+            message = (
+                f"filling holes adds {count(filled, 'pixel')} to its objects, and changes "
+                f"{count(changed, 'pixel')} of the mask that they draw"
+            )
+            log.add(INEXACT_POLYGONS, message, "Leave out --polygons for exact output.")
+    return objects
+
+
+def _changed_pixels(mask: Mask, objects: list[_Object], values: set[int], size: Size) -> int:
+    shapes = [Shape(found.class_index, "", "spans", spans=found.spans) for found in objects]
+    nothing = min(set(range(257)) - values) % 256
+    indices = [shape.index for shape in shapes]
+    redrawn = paint(shapes, indices, size, overlap="smallest", unlabeled=nothing).mask
+    return int(np.count_nonzero((redrawn != mask) & (redrawn != nothing)))
+
+
+def document(images: Iterable[tuple[str, Outcome]], job: Job) -> Iterator[bytes]:
+    """A whole file, in pieces, from each image's `file_name` and outcome."""
+    images = list(images)
+    categories: list[dict[str, Any]] = [
+        {"id": category_id, "name": job.classes.by_index[index].name, "supercategory": ""}
+        for index, category_id in category_ids(job.classes, job.options).items()
+    ]
+    head = {
+        "info": {},  # pycocotools 2.0.9 cannot load results without it.
+        "licenses": [],
+        "categories": sorted(categories, key=lambda category: category["id"]),
+        "images": [
+            {"id": n, "file_name": name, "width": outcome.size[0], "height": outcome.size[1]}
+            for n, (name, outcome) in enumerate(images, 1)
+        ],
+    }
+    yield json_text.encode(head)[:-1] + b',"annotations":['
+    number = 0  # The first is 1: pycocotools scores a match with id 0 as a miss.
+    for image_id, (_, outcome) in enumerate(images, 1):
+        for fields in outcome.annotations:
+            number += 1
+            separator = b",\n" if number > 1 else b"\n"
+            yield separator + b'{"id":%d,"image_id":%d,' % (number, image_id) + fields[1:]
+    yield b"\n]}\n"

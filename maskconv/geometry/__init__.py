@@ -1,0 +1,1 @@
+"""Shapes to pixels and back."""

@@ -1,0 +1,105 @@
+"""COCO's polygons and run-length encoding. pycocotools only ever sees what is validated here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from maskconv.geometry.spans import NO_SPANS, Spans, without_empty
+from maskconv.model import Size
+from maskconv.pixels.runs import Ints
+
+# pycocotools takes 80 bytes for each pixel of an outline and crashes when it gets none, and
+# Pillow walks the whole rim of a circle.
+MAX_COORDINATE = 1e6
+_MAX_OUTLINE = 4e6
+
+Ring = Sequence[float]  # x, y, x, y, ...
+
+
+def coordinate_fault(ring: Sequence[float | None]) -> str | None:
+    """Why these coordinates cannot be drawn, if they cannot."""
+    try:
+        reach = sum(map(abs, ring))  # type: ignore[arg-type]  # None is caught below.
+    except TypeError:
+        reach = float("nan")
+    if reach <= MAX_COORDINATE:  # The usual case, decided without numpy.
+        return None
+    points = np.array(ring[: len(ring) // 2 * 2], float).reshape(-1, 2)
+    if reach != reach or not np.isfinite(points).all():
+        return "has a coordinate that is NaN, infinite or null"
+    if np.abs(points).max(initial=0) > MAX_COORDINATE:
+        return f"has a coordinate beyond the limit of {MAX_COORDINATE:,.0f}"
+    if np.abs(np.diff(points, axis=0)).max(axis=1).sum() > _MAX_OUTLINE:
+        return f"has an outline longer than the limit of {_MAX_OUTLINE:,.0f} pixels"
+    return None
+
+
+def draw_polygons(rings: Sequence[Ring], size: Size) -> Spans:
+    """What `annToMask` sets. Each ring has three points or more and no `coordinate_fault`."""
+    if not rings:
+        return NO_SPANS
+    parts = coco_mask.frPyObjects([list(ring) for ring in rings], size[1], size[0])
+    whole = parts[0] if len(parts) == 1 else coco_mask.merge(parts)
+    return _from_counts(_expand(whole["counts"]))
+
+
+def read_rle(counts: str | list[int], size: Size) -> Spans:
+    """Raises ValueError unless the runs fill the image exactly."""
+    if isinstance(counts, str):
+        if not counts.isascii() or not counts or min(counts) < "0" or max(counts) > "o":
+            raise ValueError("is not valid compressed RLE")
+        if counts[-1] >= "P":
+            raise ValueError("is compressed RLE that is cut short")
+        runs = _expand(counts.encode())
+    elif any(abs(run) >= 1 << 40 for run in counts):
+        raise ValueError("has a run longer than the image")
+    else:
+        runs = np.array(counts, np.int64)
+    total = size[0] * size[1]
+    if runs.min(initial=0) < 0 or runs.max(initial=0) > total or runs.sum() != total:
+        if runs.min(initial=0) < 0:
+            raise ValueError("has a negative run")
+        raise ValueError(f"has runs that total {runs.sum():,} pixels, not the image's {total:,}")
+    return _from_counts(runs)
+
+
+def _from_counts(runs: Ints) -> Spans:
+    return without_empty(runs.cumsum()[: len(runs) // 2 * 2])
+
+
+def _expand(text: bytes) -> Ints:
+    """Each number is signed, five bits to a character, low bits first; bit 5 means "more".
+
+    From the fourth on, a number is the difference from the run two before it.
+    """
+    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
+    ends = (codes < 32).nonzero()[0]
+    starts = np.zeros_like(ends)
+    starts[1:] = ends[:-1] + 1
+    codes[ends] = (codes[ends] ^ 16) - 16 + 32  # The last character carries the sign.
+    shifts = 5 * (np.arange(len(codes)) - starts.repeat(ends - starts + 1))
+    runs: Ints = np.add.reduceat((codes - 32) << np.minimum(shifts, 40), starts)
+    runs[1::2].cumsum(out=runs[1::2])
+    runs[2::2].cumsum(out=runs[2::2])
+    return runs
+
+
+def to_rle(spans: Spans, size: Size) -> dict[str, Any]:
+    width, height = size
+    runs = np.diff(spans, prepend=0, append=width * height).tolist()
+    plain = {"size": [height, width], "counts": runs if runs[-1] else runs[:-1]}
+    counts = coco_mask.frPyObjects(plain, height, width)["counts"]
+    return {"size": [height, width], "counts": counts.decode()}
+
+
+def bounding_box(spans: Spans, size: Size) -> list[float]:
+    """x, y, width, height, as pycocotools' `toBbox` gives them."""
+    if not len(spans):
+        return [0.0] * 4
+    (left, top), (right, bottom) = (np.divmod(e, size[1]) for e in (spans[::2], spans[1::2] - 1))
+    y, last = (0, size[1] - 1) if (left != right).any() else (top.min(), bottom.max())
+    return [float(n) for n in (left[0], y, right[-1] - left[0] + 1, last - y + 1)]

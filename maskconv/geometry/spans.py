@@ -1,0 +1,80 @@
+"""An object's pixels as spans down the image's columns, the order that COCO's RLE uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.model import Size
+from maskconv.pixels.runs import Ints, run_starts
+
+# Ascending offsets (x * height + y), alternately where a span starts and where it ends.
+Spans = Ints
+NO_SPANS: Spans = np.empty(0, np.int64)
+
+
+class Patch(NamedTuple):
+    """An object's pixels inside a box whose top left corner is at x, y."""
+
+    x: int
+    y: int
+    pixels: NDArray[np.bool_]
+
+
+def area(spans: Spans) -> int:
+    return int(spans[1::2].sum() - spans[::2].sum())
+
+
+def from_patch(patch: Patch, height: int) -> Spans:
+    """The patch must lie inside the image."""
+    columns = np.zeros((patch.pixels.shape[1], patch.pixels.shape[0] + 2), bool)
+    columns[:, 1:-1] = patch.pixels.T
+    x, y = np.divmod(np.flatnonzero(columns[:, 1:] != columns[:, :-1]), columns.shape[1] - 1)
+    return without_empty((x + patch.x) * height + y + patch.y)
+
+
+def without_empty(offsets: Ints) -> Spans:
+    """An offset that occurs twice ends a span where the next starts, so both go."""
+    if (offsets[1:] != offsets[:-1]).all():
+        return offsets
+    distinct, repeats = np.unique(offsets, return_counts=True)
+    return distinct[repeats % 2 == 1]
+
+
+def to_patch(spans: Spans, size: Size) -> Patch:
+    """The spans must not be empty."""
+    height = size[1]
+    left, right = int(spans[0] // height), int((spans[-1] - 1) // height + 1)
+    lengths = np.diff(spans, prepend=left * height, append=right * height)
+    pixels = (np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(-1, height).T
+    rows = pixels.any(axis=1).nonzero()[0]
+    return Patch(left, int(rows[0]), pixels[rows[0] : rows[-1] + 1])
+
+
+def cuts(objects: Sequence[Spans], total: int) -> Ints:
+    """Every offset where anything changes. Between two of them lies one segment."""
+    offsets = np.concatenate([np.array([0, total], np.int64), *objects])
+    offsets.sort()
+    return offsets[run_starts(offsets)]
+
+
+def covered(spans: Spans, offsets: Ints) -> Ints:
+    """The numbers of the segments that the spans cover."""
+    bounds = offsets.searchsorted(spans)
+    first, lengths = bounds[::2], bounds[1::2] - bounds[::2]
+    before = lengths.cumsum() - lengths
+    segments: Ints = (first - before).repeat(lengths) + np.arange(lengths.sum())
+    return segments
+
+
+def combine(steps: Sequence[tuple[Spans, bool]], size: Size) -> Spans:
+    """Add (True) or cut away (False) each in turn."""
+    offsets = cuts([spans for spans, _ in steps], size[0] * size[1])
+    inside = np.zeros(len(offsets) + 1, bool)
+    for spans, adds in steps:
+        inside[covered(spans, offsets) + 1] = adds
+    combined: Spans = offsets[inside[1:] != inside[:-1]]
+    return combined

@@ -1,0 +1,156 @@
+"""What maskconv tells its callers: findings, the rules behind them, and the report of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning"]
+Point = tuple[float, float]
+Color = tuple[int, int, int]
+Size = tuple[int, int]  # width, height
+Counts = dict[int, int]  # pixels by value
+
+# Stands for the ignore value in rows and shapes, which exist before that value is known.
+IGNORE = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """What a picture of a finding points at."""
+
+    key: str = ""  # which image, in a file that holds several
+    values: tuple[int, ...] = ()
+    outlines: tuple[tuple[Point, ...], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One rule broken in one file. A cause that many files share lists them all in `files`."""
+
+    rule: str
+    severity: Severity
+    path: str
+    location: str
+    message: str
+    hint: str
+    files: tuple[str, ...] = ()
+    _mark: Mark = field(default=Mark(), repr=False, compare=False)
+
+    def __str__(self) -> str:
+        place = ", ".join(part for part in (self.path, self.location) if part)
+        return f"{place}{': ' if place else ''}{self.message} [{self.rule}]\n{self.hint}"
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("rule", "severity", "path", "location", "message", "hint")
+        return {key: getattr(self, key) for key in keys} | {"files": list(self.files)}
+
+
+class LabelError(ValueError):
+    """A label cannot be read, or a run cannot start or go on. `findings` says why."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(*findings)  # Exceptions pickle through `args`.
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A kind of fault. Each is declared beside the code that detects it."""
+
+    name: str
+    severity: Severity
+    explanation: str
+
+    def at(
+        self,
+        path: str,
+        message: str,
+        hint: str,
+        location: str = "",
+        *,
+        mild: bool = False,
+        files: Iterable[str] = (),
+        mark: Mark | None = None,
+    ) -> Finding:
+        """`mild` makes it a warning, in the cases that the explanation names."""
+        severity = "warning" if mild else self.severity
+        return Finding(
+            self.name, severity, path, location, message, hint, tuple(files), mark or Mark()
+        )
+
+    def error(self, path: str, message: str, hint: str, location: str = "") -> LabelError:
+        return LabelError(self.at(path, message, hint, location))
+
+
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+@dataclass(frozen=True, slots=True)
+class ClassStats:
+    index: int
+    name: str
+    color: Color
+    pixels: int
+    share: float
+    files: int
+    objects: int
+    splits: dict[str, int]  # pixels by split
+
+
+@dataclass(frozen=True, slots=True)
+class FileCounts:
+    """Each image of a COCO file counts as a file."""
+
+    read: int = 0
+    written: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of a conversion or a check."""
+
+    findings: tuple[Finding, ...] = ()
+    classes: tuple[ClassStats, ...] = ()
+    files: FileCounts = FileCounts()
+    num_classes: int | None = None
+    ignore_index: int | None = None
+    totals: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    out: str | None = None
+    detector: bool = False  # `num_classes` then counts no background
+    strict: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not (self.findings if self.strict else has_error(self.findings))
+
+    @property
+    def bad_paths(self) -> list[str]:
+        """Every file with an error (or, when strict, a warning), once."""
+        failing = (f for f in self.findings if self.strict or f.severity == "error")
+        return list(dict.fromkeys(path for f in failing for path in f.files or [f.path] if path))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "ok": self.ok,
+            "num_classes": self.num_classes,
+            "ignore_index": self.ignore_index,
+            "files": asdict(self.files),
+            "classes": [asdict(row) | {"color": list(row.color)} for row in self.classes],
+            "findings": [finding.to_dict() for finding in self.findings],
+            "totals": self.totals,
+            "notes": list(self.notes),
+            "not_checked": list(self.not_checked),
+            "out": self.out,
+            "detector": self.detector,
+        }

@@ -1,0 +1,50 @@
+"""Choosing the reader for a palette's source."""
+
+from __future__ import annotations
+
+import os
+
+from maskconv.files import json_text
+from maskconv.files.listing import IMAGE_SUFFIXES
+from maskconv.files.text import read_text
+from maskconv.palette import own_form, text_tables, tool_tables
+from maskconv.palette.classes import Classes
+from maskconv.palette.presets import PRESETS
+from maskconv.palette.rows import BAD_PALETTE, Table, resolve
+from maskconv.phrases import command, near_match, path_word
+
+
+def is_preset(source: str) -> bool:
+    return source.casefold() in PRESETS and not os.path.isfile(source)
+
+
+def load_classes(source: str, encoding: str) -> Classes:
+    return Classes(*resolve(_read_table(source, encoding), source))
+
+
+def _read_table(source: str, encoding: str) -> Table:
+    if is_preset(source):
+        return Table(PRESETS[source.casefold()]())
+    suffix = os.path.splitext(source)[1].lower()
+    if os.path.isdir(source) or suffix in IMAGE_SUFFIXES:
+        hint = "Draft a palette from it:" + command("palette", path_word(source))
+        raise BAD_PALETTE.error(source, "is not a class table", hint)
+    if not os.path.exists(source):
+        raise BAD_PALETTE.error(
+            source,
+            f"is neither a file (looked for {os.path.abspath(source)}) nor a preset",
+            f"{near_match(source, PRESETS)}Check the path, name a preset ({', '.join(PRESETS)}), "
+            "or draft a palette from the labels in this folder:" + command("palette", "."),
+        )
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise BAD_PALETTE.error(source, "is a workbook", "Save the sheet as CSV.")
+    if suffix == ".json":
+        top = json_text.read_json(source, encoding)
+        return tool_tables.read_json_table(top, source) or own_form.read(
+            json_text.plain(top, source), source
+        )
+    text = read_text(source, encoding)
+    if suffix in (".yml", ".yaml"):
+        tree = own_form.parse(text, source)
+        return tool_tables.read_yaml_table(tree, source) or own_form.read(tree, source)
+    return Table(text_tables.read(text, source))

@@ -1,0 +1,127 @@
+"""Class tables in other tools' JSON and YAML files."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from maskconv.files.json_text import decode, member
+from maskconv.files.yaml_tree import Section
+from maskconv.palette.derived import with_background
+from maskconv.palette.rows import (
+    BAD_PALETTE,
+    Row,
+    Table,
+    as_color,
+    parse_color,
+    parse_number,
+    tidy,
+)
+from maskconv.palette.text_tables import ACCEPTED
+
+
+class Category(Struct, frozen=True):
+    id: int
+    name: str | int
+    color: Any = None
+
+    @property
+    def label(self) -> str:
+        return tidy(str(self.name)) or f"category_{self.id}"
+
+
+def category_rows(categories: Iterable[Category]) -> list[Row]:
+    """Background, then one class for each name, by ascending id.
+
+    Of two categories with one name the higher id names the class: Roboflow's unused one is 0.
+    """
+    categories = list(categories)
+    by_name = {category.label: category for category in sorted(categories, key=lambda c: c.id)}
+    kept = sorted(by_name.values(), key=lambda category: category.id)
+    ids, colors = Counter(c.id for c in kept), Counter(as_color(c.color) for c in kept)
+    rows = [
+        Row(
+            category.label,
+            color=color if colors[color := as_color(category.color)] == 1 else None,
+            id=category.id if ids[category.id] == 1 else None,
+        )
+        for category in kept
+    ]
+    return with_background(rows)
+
+
+def read_json_table(top: dict[str, Raw] | list[Raw], path: str) -> Table | None:
+    """None for a file that may be a palette in maskconv's own form."""
+    if isinstance(top, list):
+        if not top or bytes(top[0])[:1] != b"{" or b'"id"' not in bytes(top[0]):
+            return None
+        return Table(category_rows(decode(raw, Category, path, "a category") for raw in top))
+    if "categories" in top:
+        return Table(category_rows(member(top, "categories", list[Category], path) or ()))
+    if "colors" in top and "type" in top:
+        return Table(list(_xanylabeling(member(top, "colors", dict[str, Any], path) or {}, path)))
+    # Supervisely's `id` is a database key, so it is not read.
+    for key, name in (("classes", "title"), ("labels", "name")):  # Supervisely, Mapillary
+        entries = member(top, key, Any, path)
+        if isinstance(entries, list) and entries and _all_have(entries, name):
+            return Table(list(_colored_names(entries, name, path)))
+    if "shapes" in top:
+        raise BAD_PALETTE.error(path, "is a labelme file, not a class table", ACCEPTED)
+    return None
+
+
+def _all_have(entries: list[Any], key: str) -> bool:
+    return all(isinstance(entry, dict) and key in entry for entry in entries)
+
+
+def _colored_names(entries: list[dict[str, Any]], name: str, path: str) -> Iterator[Row]:
+    for number, entry in enumerate(entries, 1):
+        place = f"class {number}"
+        color = parse_color(entry["color"], path, place) if "color" in entry else None
+        yield Row(str(entry[name]), color=color, place=place)
+
+
+def _xanylabeling(colors: dict[str, Any], path: str) -> Iterator[Row]:
+    for name, value in colors.items():
+        gray = value if isinstance(value, int) else None
+        color = parse_color(value if gray is None else [gray] * 3, path, name)
+        yield Row(name, color=color, id=gray, place=f"colors.{name}")
+
+
+def read_yaml_table(tree: Any, path: str) -> Table | None:
+    """None for a file that may be a palette in maskconv's own form."""
+    if not isinstance(tree, Section):
+        return None
+    if "labels" in tree.section("dataset"):
+        return Table(list(_bonnetal(tree.section("dataset"), path)), ignore_index=None)
+    if isinstance(names := tree.get("names"), list | Section) and as_color(names) is None:
+        return Table(list(_numbered(names, path)))  # YOLO
+    if "color_map" in tree:
+        message = (
+            "has a color_map outside a bonnetal `dataset` section, so it is unclear whether its "
+            "colors are RGB or BGR, and which of its numberings is the index"
+        )
+        raise BAD_PALETTE.error(path, message, ACCEPTED, tree.where("color_map")[1])
+    return None
+
+
+def _numbered(names: Any, path: str) -> Iterator[Row]:
+    if isinstance(names, Section):
+        for key, name in names.items():
+            place = names.where(key)[1]
+            yield Row(str(name), parse_number(key, "index", path, place), place=place)
+    elif isinstance(names, list):
+        yield from (Row(str(name), place=f"name {n}") for n, name in enumerate(names, 1))
+
+
+def _bonnetal(dataset: Section, path: str) -> Iterator[Row]:
+    colors = dataset.section("color_map")
+    for row in _numbered(dataset["labels"], path):
+        if (key := str(row.index)) in colors:
+            blue, green, red = parse_color(colors[key], path, colors.where(key)[1])
+            row = replace(row, color=(red, green, blue))
+        yield row

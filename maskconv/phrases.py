@@ -1,0 +1,66 @@
+"""Pieces of messages, and the escaping that keeps users' text harmless in them."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+import shlex
+from collections.abc import Iterable
+
+# Control characters, bidirectional overrides, and the surrogates of undecodable file names.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def count(number: int, noun: str) -> str:
+    if number != 1:
+        noun = re.sub("(?<=[^aeo])y$", "ie", noun) + ("es" if noun.endswith(("s", "x")) else "s")
+    return f"{number:,} {noun}"
+
+
+def some(things: Iterable[object], most: int = 6) -> str:
+    texts = [str(thing) for thing in things]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def dimensions(size: tuple[int, int]) -> str:
+    return f"{size[0]}x{size[1]}"
+
+
+def position(offset: int, width: int) -> str:
+    return f"x={offset % width}, y={offset // width}"
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def near_match(word: str, known: Iterable[str]) -> str:
+    """A sentence to put before a hint, or nothing."""
+    by_case = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word.casefold(), by_case, n=1)
+    return f"Did you mean {by_case[close[0]]!r}? " if close else ""
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def command(*words: object) -> str:
+    """A command to paste, on a line of its own at the end of a hint."""
+    return "\nmaskconv " + " ".join(shell_word(str(word), os.name == "nt") for word in words)
+
+
+def path_word(path: str) -> str:
+    """Keep a file name from being taken for a flag."""
+    return os.path.join(".", path) if path.startswith("-") else path
+
+
+def shell_word(word: str, windows: bool) -> str:
+    # No quoting is safe for these in both cmd and PowerShell, so the user types that word.
+    if _UNPRINTABLE.search(word) or (windows and re.search('["%$`!\u201c-\u201e]', word)):
+        return "NAME"
+    if not windows:
+        return shlex.quote(word)
+    return word if re.fullmatch(r"[\w./\\:=-]+", word) else '"' + word.rstrip("\\") + '"'

@@ -1,0 +1,164 @@
+"""Colors to indices, through a table with a slot for each of the 2**24 colors."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.model import Color, Counts
+from maskconv.pixels.runs import Ints, Mask, bands, run_lengths, run_starts, total_by_value
+
+# A packed color is red | green << 8 | blue << 16 | alpha << 24: its bytes as they lie in memory.
+Packed = NDArray[np.uint32]
+Entries = tuple[tuple[Color, int], ...]  # each color with the value it becomes
+
+OPAQUE = np.uint32(0xFF000000)
+_RGB = np.uint32(0x00FFFFFF)
+
+
+class Unknown(NamedTuple):
+    """The colors that the table lacks, most frequent first."""
+
+    colors: Packed
+    pixels: Ints
+    first: Ints  # offsets in row order
+
+
+class Lookup(NamedTuple):
+    mask: Mask
+    counts: Counts
+    unknown: Unknown | None
+
+
+def pack(color: Color) -> int:
+    return color[0] | color[1] << 8 | color[2] << 16 | int(OPAQUE)
+
+
+def unpack(colors: Packed) -> NDArray[np.uint8]:
+    """(..., 4) RGBA."""
+    return np.ascontiguousarray(colors, "<u4")[..., None].view(np.uint8)
+
+
+@lru_cache(maxsize=4)
+def _table(entries: Entries) -> NDArray[np.uint16]:
+    # Slots hold value + 1. Zero then means unknown, and untouched pages take no memory.
+    table = np.zeros(1 << 24, np.uint16)
+    for color, value in entries:
+        table[pack(color) & int(_RGB)] = value + 1
+    return table
+
+
+def packed_colors(pixels: Mask, colormap: Mask | None) -> Packed:
+    """Every pixel's color. `pixels` is RGB, RGBA, or single-channel with a (256, 4) colormap."""
+    if colormap is not None:
+        return colormap.view("<u4")[:, 0][pixels]
+    flat = np.ascontiguousarray(pixels).reshape(-1)
+    if pixels.shape[2] == 4:
+        return flat.view("<u4").reshape(pixels.shape[:2])
+    colors = np.empty(len(flat) // 3, np.uint32)
+    np.bitwise_or(_words(flat), OPAQUE, out=colors[:-1])
+    colors[-1] = pack(tuple(flat[-3:].tolist()))
+    return colors.reshape(pixels.shape[:2])
+
+
+def _words(flat: Mask) -> Packed:
+    """Four bytes at each RGB pixel but the last, whose fourth would lie outside the array."""
+    return np.ndarray((len(flat) // 3 - 1,), "<u4", flat, 0, (3,))
+
+
+def _rgb_runs(band: Mask) -> tuple[Packed, Ints] | None:
+    """Run colors and starts, or None for noise, where runs would be slower than pixels."""
+    flat = np.ascontiguousarray(band).reshape(-1)
+    total = len(flat) // 3
+    if total < 64:
+        return None
+    # Compare the bytes with themselves one pixel on, eight at a time. Each word that differs
+    # holds parts of at most four pixels, and only those are then looked at singly.
+    size = (len(flat) - 16) // 8 * 8
+    differs = flat[3 : 3 + size].view(np.uint64) != flat[:size].view(np.uint64)
+    if np.count_nonzero(differs) * 5 > len(differs):
+        return None
+    first = differs.nonzero()[0] * 8 // 3 + 1
+    tail = np.arange(size // 3, total)
+    starts = np.empty(1 + 4 * len(first) + len(tail), np.int64)
+    starts[0], starts[-len(tail) :] = 0, tail
+    for step in range(4):
+        np.add(first, step, out=starts[1 + step : -len(tail) : 4])
+    np.maximum.accumulate(starts, out=starts)  # Neighboring words share pixels.
+
+    colors = np.empty(len(starts), np.uint32)
+    np.bitwise_or(_words(flat)[starts[:-1]], OPAQUE, out=colors[:-1])
+    colors[-1] = pack(tuple(flat[-3:].tolist()))
+    real = run_starts(colors)
+    return colors[real], starts[real]
+
+
+def color_runs(band: Mask, colormap: Mask | None) -> tuple[Packed, Ints | None]:
+    """The color and start of each run; or of each pixel, with no starts, for noise."""
+    if colormap is not None:
+        flat = band.reshape(-1)
+        starts = run_starts(flat)
+        return packed_colors(flat[starts], colormap), starts
+    if band.shape[2] == 3:
+        return _rgb_runs(band) or (packed_colors(band, None).reshape(-1), None)
+    colors = packed_colors(band, None).reshape(-1)
+    sample = colors[:: max(1, len(colors) // 4096)][:-1]
+    after = colors[1 :: max(1, len(colors) // 4096)][: len(sample)]
+    if np.count_nonzero(sample != after) * 4 > len(sample):
+        return colors, None
+    starts = run_starts(colors)
+    return colors[starts], starts
+
+
+def look_up(
+    pixels: Mask,
+    colormap: Mask | None,
+    entries: Entries,
+    *,
+    unlabeled: int | None,
+    fill: int = 0,
+    counted: bool = True,
+) -> Lookup:
+    """Transparent pixels become `unlabeled` (unknown if None), and unknown ones `fill`."""
+    table = _table(entries)
+    height, width = pixels.shape[:2]
+    mask = np.empty(0, np.uint8)
+    counts: Counter[int] = Counter()
+    missing = []
+    for top, band in bands(pixels):
+        colors, starts = color_runs(band, colormap)
+        lengths = None if starts is None else run_lengths(starts, len(band) * width)
+        codes = table.take(colors & _RGB)
+        if colors.min() < OPAQUE:
+            codes[colors < OPAQUE] = 0
+            codes[colors <= _RGB] = 0 if unlabeled is None else unlabeled + 1
+        if not codes.all():
+            lost = (codes == 0).nonzero()[0]
+            codes[lost] = fill + 1
+            offsets = top * width + (lost if starts is None else starts[lost])
+            sizes = np.ones_like(lost) if lengths is None else lengths[lost]
+            missing.append(_by_color(colors[lost], sizes, offsets))
+        values = (codes - np.uint16(1)).astype(np.uint8)
+        if counted:
+            counts.update(total_by_value(values, lengths))
+        painted = values if lengths is None else values.repeat(lengths)
+        if len(band) == height:
+            mask = painted
+        else:
+            mask = mask if top else np.empty(height * width, np.uint8)
+            mask[top * width : top * width + len(painted)] = painted
+    unknown = _by_color(*map(np.concatenate, zip(*missing, strict=True))) if missing else None
+    return Lookup(mask.reshape(height, width), dict(counts), unknown)
+
+
+def _by_color(colors: Packed, pixels: Ints, offsets: Ints) -> Unknown:
+    # A transparent pixel may hide any color, and all of them are one fault.
+    colors = np.where(colors <= _RGB, np.uint32(0), colors)
+    distinct, first, slots = np.unique(colors, return_index=True, return_inverse=True)
+    totals: NDArray[Any] = np.bincount(slots, pixels).astype(np.int64)
+    order = np.argsort(-totals, kind="stable")
+    return Unknown(distinct[order], totals[order], offsets[first][order])

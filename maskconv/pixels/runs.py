@@ -1,0 +1,91 @@
+"""Masks are long runs of one value, so most work is done once per run, not per pixel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.model import Counts
+
+Mask = NDArray[np.uint8]
+Ints = NDArray[np.int64]
+
+
+class Runs(NamedTuple):
+    values: NDArray[Any]
+    starts: Ints  # offsets in row order
+    lengths: Ints
+
+
+def bands(array: NDArray[Any], pixels: int = 1 << 21) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Each band of rows with its top row. Working in bands bounds the temporary arrays."""
+    rows = max(1, pixels // max(1, array.shape[1]))
+    for top in range(0, len(array), rows):
+        yield top, array[top : top + rows]
+
+
+def run_starts(flat: NDArray[Any]) -> Ints:
+    changed = np.empty(len(flat), bool)
+    changed[:1] = True
+    np.not_equal(flat[1:], flat[:-1], out=changed[1:])
+    return changed.nonzero()[0]
+
+
+def run_lengths(starts: Ints, total: int) -> Ints:
+    lengths = np.empty_like(starts)
+    np.subtract(starts[1:], starts[:-1], out=lengths[:-1])
+    lengths[-1:] = total - starts[-1:]
+    return lengths
+
+
+def find_runs(array: NDArray[Any]) -> Runs:
+    flat = array.reshape(-1)
+    starts = run_starts(flat)
+    return Runs(flat[starts], starts, run_lengths(starts, len(flat)))
+
+
+def total_by_value(values: NDArray[Any], lengths: Ints | None) -> Counts:
+    """Pixels per value, for runs of these lengths (one pixel each if None)."""
+    # bincount sums in float64, which is exact up to 2**53 pixels.
+    if values.dtype == np.uint8:
+        totals = np.bincount(values, lengths)
+        present = totals.nonzero()[0]
+        totals = totals[present]
+    else:
+        present, slots = np.unique(values, return_inverse=True)
+        totals = np.bincount(slots, lengths)
+    return dict(zip(present.tolist(), totals.astype(np.int64).tolist(), strict=True))
+
+
+def count_values(mask: NDArray[Any]) -> Counts:
+    counts: Counter[int] = Counter()
+    for _, band in bands(mask):
+        runs = find_runs(band)
+        counts.update(total_by_value(runs.values, runs.lengths))
+    return dict(counts)
+
+
+def first_offset(mask: NDArray[Any], values: list[int]) -> int:
+    """Where any of `values` first occurs, in row order."""
+    for top, band in bands(mask):
+        runs = find_runs(band)
+        hits = runs.starts[np.isin(runs.values, values)]
+        if len(hits):
+            return int(top * mask.shape[1] + hits[0])
+    raise ValueError("none of the values occurs")
+
+
+def map_values(mask: NDArray[Any], mapping: dict[int, int], dtype: type[Any]) -> NDArray[Any]:
+    """Replace each value in one table pass. `mapping` must hold every value of the mask."""
+    keys = np.array(sorted(mapping), np.int64)
+    table = np.array([mapping[key] for key in keys.tolist()], dtype)
+    result = np.empty(mask.shape, dtype)
+    for top, band in bands(mask):
+        runs = find_runs(band)
+        mapped = table[keys.searchsorted(runs.values)].repeat(runs.lengths)
+        result[top : top + len(band)] = mapped.reshape(band.shape)
+    return result

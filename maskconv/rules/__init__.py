@@ -1,0 +1,1 @@
+"""The checks: plain functions, each with its explanation beside it."""

@@ -1,0 +1,119 @@
+"""What can be wrong with one index mask."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from maskconv.files.images import Raster
+from maskconv.job import Job, Log
+from maskconv.model import Counts, Rule
+from maskconv.phrases import count, position, some
+from maskconv.pixels.runs import first_offset
+
+VALUE_OUT_OF_RANGE = Rule(
+    "value-out-of-range",
+    "error",
+    "A mask holds a value that is neither below `num_classes` nor the ignore value. The loss "
+    "indexes its class scores with that value, which fails as `t >= 0 && t < n_classes` on a GPU "
+    "and as `Target N is out of bounds` on a CPU. Remember that the background is a class.",
+)
+COLOR_MASK = Rule(
+    "color-mask",
+    "error",
+    "A mask stores colors, not indices. A trainer either fails on the extra channels, or reads it "
+    "as gray, where pure red becomes class 76. Convert it with `rgb2index`.",
+)
+REPEATED_CHANNELS = Rule(
+    "repeated-channels",
+    "error",
+    "A mask holds one value per pixel, but stores it three times or beside an alpha channel. "
+    "Trainers that load it unconverted fail on its shape.",
+)
+LOSSY_MASK = Rule(
+    "lossy-mask",
+    "error",
+    "A mask is a JPEG or a lossy WebP, whatever its name says. Compression changes values along "
+    "every edge, so it holds classes that nobody drew.",
+)
+LOW_BIT_MASK = Rule(
+    "low-bit-mask",
+    "error",
+    "A gray mask is stored with 1, 2 or 4 bits. Pillow returns it as booleans, which crash a "
+    "resize, or stretched to 0-255, so class 1 arrives as 255, 85 or 17.",
+)
+WIDE_MASK = Rule(
+    "wide-mask",
+    "warning",
+    "A mask is stored with 16 bits or more. Pillow reads it correctly, but OpenCV's default read "
+    "turns every small value into 0.",
+)
+PALETTE_READ_AS_GRAY = Rule(
+    "palette-read-as-gray",
+    "error",
+    "The trainer converts labels to gray, and this one is a palette PNG. The trainer then gets "
+    "each color's brightness in place of its index: VOC's 1 becomes 38.",
+)
+ALL_IGNORED = Rule(
+    "all-ignored",
+    "warning",
+    "Every pixel of a mask is the ignore value. It teaches nothing, and a batch of such masks "
+    "gives a loss of 0 or NaN.",
+)
+
+
+def out_of_range(counts: Counts, num_classes: int | None, ignore_index: int | None) -> list[int]:
+    limit = 256 if num_classes is None else num_classes
+    return sorted(v for v in counts if not 0 <= v < limit and v != ignore_index)
+
+
+def held(values: list[int], counts: Counts) -> str:
+    return some(f"{value} ({count(counts[value], 'pixel')})" for value in values)
+
+
+def first_position(mask: NDArray[Any], values: list[int]) -> str:
+    return position(first_offset(mask, values), mask.shape[1])
+
+
+def check_values(
+    mask: NDArray[Any], counts: Counts, num_classes: int | None, ignore_index: int | None, log: Log
+) -> None:
+    if bad := out_of_range(counts, num_classes, ignore_index):
+        last = 255 if num_classes is None else num_classes - 1
+        ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
+        hint = (
+            "Repaint those pixels. If the value is a class, raise num_classes above it; if it "
+            "marks void, make it the ignore value; if it is a raw id, use `maskconv remap`."
+        )
+        message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
+        log.add(VALUE_OUT_OF_RANGE, message, hint, first_position(mask, bad), values=bad)
+    elif list(counts) == [ignore_index]:
+        hint = "Label it, or remove it and its photo from the set."
+        log.add(ALL_IGNORED, f"every pixel is the ignore value {ignore_index}", hint)
+
+
+def check_storage(raster: Raster, job: Job, log: Log) -> None:
+    """For a mask that holds one value per pixel. `rules.mends` adds the commands to the hints."""
+    hint = "Save it as an 8-bit gray PNG."
+    if raster.pixels.ndim == 3 and not job.trainer.reads_gray:
+        log.add(REPEATED_CHANNELS, f"has {raster.pixels.shape[2]} channels, not 1", hint)
+    elif raster.bits < 8 and raster.colormap is None:
+        log.add(LOW_BIT_MASK, f"is stored with {count(raster.bits, 'bit')} per pixel", hint)
+    elif raster.bits > 8:
+        log.add(WIDE_MASK, f"is stored with {raster.bits} bits per pixel", hint)
+
+
+def brightness(color: tuple[int, ...]) -> int:
+    """What Pillow's conversion to mode L makes of a color."""
+    return (color[0] * 19595 + color[1] * 38470 + color[2] * 7471 + 0x8000) >> 16
+
+
+def check_gray_reading(raster: Raster, counts: Counts, log: Log) -> None:
+    if raster.colormap is None:
+        return
+    grays = {value: brightness(tuple(raster.colormap[value].tolist())) for value in counts}
+    if changed := sorted(value for value, gray in grays.items() if gray != value):
+        reads = some(f"{value} as {grays[value]}" for value in changed)
+        message = f"is a palette PNG, and the trainer reads index {reads}"
+        log.add(PALETTE_READ_AS_GRAY, message, "Save it as an 8-bit gray PNG.", values=changed)
