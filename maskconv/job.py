@@ -35,6 +35,7 @@ class Item(NamedTuple):
     photo: str | None = None
     split: str | None = None
     image: CocoImage | None = None
+    stamp: str = ""  # from the run that is being resumed
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Trainer:
     reads_gray: bool = False  # converts each label to Pillow's mode L
     rotates: bool | None = None  # applies a photo's EXIF orientation
     masks: Literal["required", "optional", "unused"] = "optional"  # COCO's segmentations
+    loads_crowds: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +167,7 @@ class Outcome(NamedTuple):
     totals: dict[str, int]
     failed: bool = False
     skipped: bool = False  # already converted, by the run that is being resumed
+    passed_over: bool = False  # not a label file after all
     size: Size = (0, 0)
     photo: str | None = None
     annotations: tuple[bytes, ...] = ()

@@ -101,6 +101,7 @@ class ClassStats:
     files: int
     objects: int
     splits: dict[str, int]  # pixels by split
+    id: int | None = None  # the COCO category id, for a detector
 
 
 @dataclass(frozen=True, slots=True)

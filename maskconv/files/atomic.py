@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from maskconv.model import Rule
+from maskconv.model import LabelError, Rule
 
 CANNOT_WRITE = Rule(
     "cannot-write",
@@ -29,7 +29,13 @@ def writing(path: str) -> Iterator[None]:
             else "Choose another place with -o, or correct its permissions."
         )
         message = f"cannot be written: {error.strerror or error}"
-        raise CANNOT_WRITE.error(path, message, hint) from None
+        raise CANNOT_WRITE.error(path, message, hint) from error
+
+
+def is_about_the_name(error: LabelError) -> bool:
+    """Whether other files can still be written."""
+    names = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ, errno.ENOTDIR, errno.EISDIR)
+    return getattr(error.__cause__, "errno", None) in (*names, errno.EEXIST)
 
 
 def write_atomic(path: str, data: bytes | Iterable[bytes], scratch: str | None = None) -> None:

@@ -20,6 +20,7 @@ NO_INPUT = Rule(
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 IMAGE_SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", *JPEG_SUFFIXES)
 JSON_SUFFIXES = (".json",)
+PHOTO_FOLDERS = ("images", "img", "imgs", "photos", "JPEGImages", "leftImg8bit")
 
 
 def list_files(folder: str, leave_out: Callable[[str], bool] = lambda _: False) -> list[str]:
@@ -78,3 +79,18 @@ def nothing_found(path: str, wanted: str, names: list[str], hint: str) -> LabelE
     seen = some(f"{number:,} {kind}" for kind, number in kinds.most_common()) or "no files"
     message = f"holds no {wanted}: looked in {os.path.abspath(path)} and saw {seen}"
     return NO_INPUT.error(path, message, hint)
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds all these files."""
+    folders = {os.path.dirname(path) for path in paths}
+    try:
+        return os.path.commonpath(folders) or "."
+    except ValueError:  # Absolute and relative paths together, or several drives.
+        return "."
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """With links followed. A folder is inside itself."""
+    path, folder = (os.path.normcase(os.path.realpath(p)) for p in (path, folder))
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))

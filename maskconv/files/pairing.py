@@ -10,7 +10,8 @@ from maskconv.files.listing import JPEG_SUFFIXES, stem, with_suffix
 
 _LABEL_SUFFIX = re.compile(
     r"(_gt(fine|coarse)_[a-z]+|\.(jpe?g|png|tiff?|bmp)"
-    r"|[-_. ](masks?|labels?|labelids|lbl|lab|gt|seg|segmentation|anno?|color|train_id|target|l|p))$"
+    r"|[-_. ](masks?|labels?|labelids|lbl|lab|gt|seg|segmentation"
+    r"|anno?|color|train_id|target|l|p))$"
 )
 _PHOTO_SUFFIX = re.compile(r"[-_. ](leftimg8bit|image|img|photo|rgb|sat)$")
 

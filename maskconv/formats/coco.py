@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from maskconv.files.images import require_size
 from maskconv.files.json_text import decode
+from maskconv.formats.coco_file import is_crowd
 from maskconv.geometry.rle import Ring, coordinate_fault, draw_polygons, read_rle
 from maskconv.geometry.shapes import Shape
 from maskconv.geometry.spans import NO_SPANS, Spans
@@ -29,9 +30,9 @@ NO_SEGMENTATION = Rule(
 BAD_POLYGON = Rule(
     "bad-polygon",
     "error",
-    "A polygon has under three points or an odd count of numbers, or is not nested in a list. "
-    "pycocotools raises on a short first polygon and on a flat list. In the other cases, and in "
-    "conversions, which draw what can be drawn, it is a warning.",
+    "A polygon is empty, has under three points or an odd count of numbers, or is not nested in a "
+    "list. pycocotools raises on a short first polygon and on a flat list. In the other cases, and "
+    "in conversions, which draw what can be drawn, it is a warning.",
 )
 BAD_RLE = Rule(
     "bad-rle",
@@ -95,14 +96,20 @@ def _shape(annotation: Annotation, label: str, size: Size, job: Job, log: Log) -
     place = f"annotation {annotation.id}"
     if job.checking:
         _check_box(annotation, place, log)
-    index = resolve_label(label, place, job, log, _corners(annotation.bbox))
+    index = resolve_label(label, place, job, log, corners(annotation.bbox))
     if index is None:
         return None
-    if annotation.iscrowd not in (0, None, "0"):
+    if is_crowd(annotation.iscrowd):
         if job.options.crowd == "skip":
             log.totals["crowds_skipped"] += 1
             return None
         index = IGNORE if job.options.crowd == "ignore" else index
+    polygons = annotation.segmentation
+    if job.checking and isinstance(polygons, list) and polygons and all(p == [] for p in polygons):
+        # Even for a box detector: PaddleDetection's loader then misaligns boxes and classes.
+        hint = "Outline the object, or write `[]` with `maskconv remap --mend`."
+        log.add(BAD_POLYGON, "has an empty polygon", hint, place, outline=corners(annotation.bbox))
+        return None
     if job.trainer.masks == "unused":
         return Shape(index, place, "spans", spans=NO_SPANS)
     spans = read_segmentation(annotation, size, place, job, log)
@@ -115,7 +122,7 @@ def read_segmentation(
     annotation: Annotation, size: Size, place: str, job: Job, log: Log
 ) -> Spans | None:
     """None where there is nothing to draw."""
-    segmentation, box = annotation.segmentation, _corners(annotation.bbox)
+    segmentation, box = annotation.segmentation, corners(annotation.bbox)
     if isinstance(segmentation, Rle):
         try:
             if segmentation.size != size[::-1]:
@@ -142,7 +149,9 @@ def _rings(segmentation: list[Any], place: str, job: Job, log: Log) -> list[Ring
     def report(message: str, crashes: bool, ring: Ring) -> None:
         hint = "Correct or delete the polygon."
         points = zip(ring[::2], ring[1::2], strict=False)
-        log.add(BAD_POLYGON, message, hint, place, mild=not (crashes and job.checking), outline=points)
+        log.add(
+            BAD_POLYGON, message, hint, place, mild=not (crashes and job.checking), outline=points
+        )
 
     flat = not any(isinstance(part, list) for part in segmentation)
     rings = []
@@ -170,7 +179,7 @@ def is_box(bbox: Any) -> bool:
     )
 
 
-def _corners(bbox: Any) -> Iterator[Point]:
+def corners(bbox: Any) -> Iterator[Point]:
     """Lazy, as only a finding needs them."""
     if is_box(bbox):
         x, y, width, height = bbox
@@ -183,6 +192,6 @@ def _check_box(annotation: Annotation, place: str, log: Log) -> None:
     if bbox is not None and bbox != [] and not is_box(bbox):
         log.add(BAD_BOX, f"has the bbox {shorten(repr(bbox), 80)}", hint, place)
     elif bbox == [] or (bbox and min(bbox[2:]) <= 1e-5):
-        log.add(EMPTY_BOX, f"has the bbox {bbox}", hint, place, outline=_corners(bbox))
+        log.add(EMPTY_BOX, f"has the bbox {bbox}", hint, place, outline=corners(bbox))
     elif type(area) in (int, float) and area <= 0:
-        log.add(EMPTY_BOX, f"has the area {area}", hint, place, outline=_corners(bbox))
+        log.add(EMPTY_BOX, f"has the area {area}", hint, place, outline=corners(bbox))

@@ -5,6 +5,7 @@ Annotations stay as views of the file's bytes. Only a worker parses their geomet
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,8 @@ NOT_COCO_INSTANCES = Rule(
 )
 
 Id = int | str
+
+_MASK = re.compile(rb'"segmentation"\s*:[\s\[\],]*[-{0-9]')
 
 
 class Image(Struct, gc=False):
@@ -52,7 +55,8 @@ class Head(Struct, gc=False):
     id: Any = UNSET
     iscrowd: Any = UNSET
     area: Any = UNSET
-    bbox: Raw = Raw()  # noqa: RUF009  # Immutable, and only its presence matters.
+    ignore: Any = None
+    bbox: Raw = Raw()  # Immutable, and only its presence matters.
 
 
 class _CategoryId(Struct):
@@ -70,6 +74,10 @@ class CocoFile:
     text_category_ids: bool
     names: dict[Id, str | None] = field(default_factory=dict)  # None: one id, two names
 
+    def positions(self) -> dict[Id, int]:
+        """Each category's place in the list. Of a repeated id, loaders keep the last."""
+        return {category.id: number for number, category in enumerate(self.categories)}
+
     def label(self, head: Head) -> str | None:
         return self.names.get(as_id(head.category_id))
 
@@ -80,6 +88,14 @@ def as_id(value: object) -> Id:
         return value
     number = whole_number(value)
     return str(value) if number is None else number
+
+
+def is_crowd(flag: object) -> bool:
+    return flag not in (UNSET, 0, None, "0")
+
+
+def has_mask(annotation: Raw) -> bool:
+    return _MASK.search(annotation) is not None
 
 
 def load(top: dict[str, Raw] | list[Raw], path: str) -> CocoFile:
@@ -117,5 +133,10 @@ def _heads(top: dict[str, Raw], annotations: list[Raw], path: str) -> list[Head]
     except LabelError:  # Again one by one, to name the annotation.
         for number, raw in enumerate(annotations):
             known = decode(raw, _CategoryId, path, f"annotations[{number}]").id
-            decode(raw, Head, path, f"annotations[{number}]" if known is None else f"annotation {known}")
+            decode(
+                raw,
+                Head,
+                path,
+                f"annotations[{number}]" if known is None else f"annotation {known}",
+            )
         raise

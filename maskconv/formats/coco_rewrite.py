@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from maskconv.files.json_text import decode, encode, member
 from maskconv.formats.coco import Annotation, is_box, read_segmentation
-from maskconv.formats.coco_file import CocoFile, Id, as_id
+from maskconv.formats.coco_file import CocoFile, Id, as_id, is_crowd
 from maskconv.formats.coco_out import category_ids
 from maskconv.geometry.rle import bounding_box
 from maskconv.geometry.spans import area
@@ -29,6 +29,13 @@ def new_ids(file: CocoFile, job: Job) -> dict[Id, int]:
         if name is not None and not is_dropped(name, job)
     }
     return {old: by_index[index] for old, index in indices.items() if index in by_index}
+
+
+def count_left_out(file: CocoFile, job: Job) -> int:
+    ids, images = new_ids(file, job), {as_id(image.id) for image in file.images}
+    return sum(
+        as_id(h.category_id) not in ids or as_id(h.image_id) not in images for h in file.heads
+    )
 
 
 def shared_categories(files: list[CocoFile], job: Job) -> list[Fields]:
@@ -71,12 +78,15 @@ def document(
 def _image_ids(file: CocoFile) -> dict[Id, int]:
     ids = [as_id(image.id) for image in file.images]
     numeric = {old: old for old in ids if isinstance(old, int)}
-    return dict(numeric.items()) if len(numeric) == len(ids) else {k: n for n, k in enumerate(ids, 1)}
+    return (
+        dict(numeric.items()) if len(numeric) == len(ids) else {k: n for n, k in enumerate(ids, 1)}
+    )
 
 
 def _annotations(file: CocoFile, keep: Collection[int], job: Job) -> Iterator[Fields]:
     ids, image_ids = new_ids(file, job), _image_ids(file)
     sizes = {as_id(file.images[number].id): file.images[number].size for number in keep}
+    all_crowd = all(is_crowd(head.iscrowd) for head in file.heads)
     for number, (raw, head) in enumerate(zip(file.annotations, file.heads, strict=True), 1):
         image_id, category_id = as_id(head.image_id), ids.get(as_id(head.category_id))
         if image_id not in sizes or category_id is None:
@@ -86,7 +96,8 @@ def _annotations(file: CocoFile, keep: Collection[int], job: Job) -> Iterator[Fi
         if job.options.mend:
             fields |= {"id": number, "image_id": image_ids[image_id]}
             fields |= _mended(decode(raw, Annotation, file.path, ""), sizes[image_id], job)
-            fields.setdefault("iscrowd", 0)
+            if all_crowd or "iscrowd" not in fields:
+                fields["iscrowd"] = 0
         yield fields
 
 
@@ -95,7 +106,7 @@ def _mended(annotation: Annotation, size: Size, job: Job) -> Fields:
     fields: Fields = {}
     polygons = annotation.segmentation
     if isinstance(polygons, list) and polygons:
-        rings = [ring for ring in polygons if isinstance(ring, list)] or [polygons]
+        rings: list[Any] = [ring for ring in polygons if isinstance(ring, list)] or [polygons]
         mended = [ring[: len(ring) // 2 * 2] for ring in rings if len(ring) >= 6]
         if mended != polygons:
             fields["segmentation"] = mended

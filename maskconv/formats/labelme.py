@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from maskconv.files.images import Header, decode_header, decode_raster, read_header, require_size
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
 from maskconv.files.listing import IMAGE_SUFFIXES, stem
+from maskconv.formats.json_kinds import kind_of, passed_over
 from maskconv.geometry.rle import coordinate_fault
 from maskconv.geometry.shapes import Shape
 from maskconv.geometry.spans import Patch
@@ -64,6 +65,8 @@ class _Shape(Struct):
 def read(item: Item, job: Job, log: Log) -> Sample:
     path = item.path
     top = read_json(path, job.options.encoding)
+    if (kind := kind_of(top)) != "labelme":
+        raise LabelError(passed_over(path, kind, "a labelme file"))
     if not isinstance(top, dict) or "shapes" not in top:
         raise BAD_FIELD.error(path, "has no `shapes` list", "Give a labelme file.")
     embedded = top.get("imageData")
@@ -84,6 +87,12 @@ def read(item: Item, job: Job, log: Log) -> Sample:
             if job.checking:
                 check_extent(shape, size, log)
     return Sample(size, shapes=tuple(shapes), photo=photo, embedded=embedded)
+
+
+def photo_of(path: str, encoding: str) -> str | None:
+    top = read_json(path, encoding)
+    recorded = member(top, "imagePath", str, path) if isinstance(top, dict) else None
+    return _find_photo(path, recorded or "")
 
 
 def _find_photo(path: str, recorded: str) -> str | None:

@@ -62,7 +62,9 @@ def _name(value: int | None, job: Job) -> str:
 def _relabeled(job: Job, log: Log) -> dict[str, Any]:
     """The source file, with each label replaced by its class's name."""
     path = log.item.path
-    document: dict[str, Any] = json_text.plain(json_text.read_json(path, job.options.encoding), path)
+    document: dict[str, Any] = json_text.plain(
+        json_text.read_json(path, job.options.encoding), path
+    )
     document["shapes"] = [
         shape | {"label": _name(job.classes.index_of(str(shape["label"])), job)}
         for shape in document["shapes"] or ()
@@ -89,7 +91,7 @@ def _shapes(layers: list[tuple[int, Patch]], size: Size, job: Job) -> Iterator[d
     polygons = [Shape(value, "", "polygon", center_outline(patch)) for value, patch in layers]
     redrawn = each_spans([polygon for polygon in polygons if len(polygon.points) >= 3], size)
     for (value, patch), polygon in zip(layers, polygons, strict=True):
-        shape = {
+        shape: dict[str, Any] = {
             "label": _name(value, job),
             "points": polygon.points,
             "group_id": None,

@@ -188,8 +188,10 @@ def _are_swapped(unknown: Unknown, job: Job) -> bool:
 
 
 def _describe(unknown: Unknown, job: Job) -> str:
-    shown = [_one_color(unknown.colors[n : n + 1], int(unknown.pixels[n]), job) for n in
-             range(min(4, len(unknown.colors)))]
+    shown = [
+        _one_color(unknown.colors[n : n + 1], int(unknown.pixels[n]), job)
+        for n in range(min(4, len(unknown.colors)))
+    ]
     rest = len(unknown.colors) - len(shown)
     return some(shown) + (f" and {count(rest, 'more color')}" if rest else "")
 

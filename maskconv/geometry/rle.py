@@ -23,7 +23,7 @@ Ring = Sequence[float]  # x, y, x, y, ...
 def coordinate_fault(ring: Sequence[float | None]) -> str | None:
     """Why these coordinates cannot be drawn, if they cannot."""
     try:
-        reach = sum(map(abs, ring))  # type: ignore[arg-type]  # None is caught below.
+        reach: float = sum(map(abs, ring))  # type: ignore[arg-type]  # None is caught below.
     except TypeError:
         reach = float("nan")
     if reach <= MAX_COORDINATE:  # The usual case, decided without numpy.

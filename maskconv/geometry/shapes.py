@@ -54,7 +54,9 @@ def outline(shape: Shape) -> list[Point] | None:
     (x, y), radius = shape.points[0], (right - left) / 2
     corners = max(16, math.ceil(math.pi * math.sqrt(5 * radius)))  # Within 0.1 pixels of the rim.
     angles = (2 * math.pi * corner / corners for corner in range(corners))
-    return [(round(x + radius * math.cos(a), 2), round(y + radius * math.sin(a), 2)) for a in angles]
+    return [
+        (round(x + radius * math.cos(a), 2), round(y + radius * math.sin(a), 2)) for a in angles
+    ]
 
 
 def _around(center: Point, radius: float) -> Box:

@@ -41,7 +41,8 @@ def without_empty(offsets: Ints) -> Spans:
     if (offsets[1:] != offsets[:-1]).all():
         return offsets
     distinct, repeats = np.unique(offsets, return_counts=True)
-    return distinct[repeats % 2 == 1]
+    spans: Spans = distinct[repeats % 2 == 1]
+    return spans
 
 
 def to_patch(spans: Spans, size: Size) -> Patch:

@@ -65,9 +65,7 @@ def id_rows(values: Iterable[int]) -> list[Row]:
     """For raw id masks. 255 is the foreground where it is all there is, and void elsewhere."""
     ids = sorted(values)
     void = {-1, 65535} | ({DEFAULT_IGNORE} if set(ids) - {0, DEFAULT_IGNORE} else set())
-    return [
-        Row(f"id_{n}" if n else "background", IGNORE if n in void else None, id=n) for n in ids
-    ]
+    return [Row(f"id_{n}" if n else "background", IGNORE if n in void else None, id=n) for n in ids]
 
 
 def with_colors(rows: Iterable[Row], ignore_too: bool) -> list[Row]:

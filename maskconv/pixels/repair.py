@@ -113,7 +113,7 @@ def _exact_blends(
     close = _close_by(padded, suspects, len(palette))
     own = choice.flat[suspects]
     blend = np.zeros(len(suspects), bool)
-    present = close.any(axis=0).nonzero()[0]
+    present = np.flatnonzero(close.any(axis=0))
     for number, first in enumerate(present):
         for second in present[:number]:
             line, away = palette[second] - palette[first], palette - palette[first]

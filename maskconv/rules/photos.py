@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 
 from maskconv.files.images import Header
 from maskconv.job import Job, Log
 from maskconv.model import Finding, Rule, Size
-from maskconv.phrases import dimensions
+from maskconv.phrases import count, dimensions, some
 
 LABEL_WITHOUT_PHOTO = Rule(
     "label-without-photo",
@@ -20,6 +21,12 @@ PHOTO_WITHOUT_LABEL = Rule(
     "warning",
     "No label pairs with a photo. It is left out of training at best; a loader that pairs files "
     "by sorted position goes wrong from there on.",
+)
+SHARED_PHOTO = Rule(
+    "shared-photo",
+    "warning",
+    "Several labelme files name one photo, as happens when a JSON file is copied and renamed. The "
+    "COCO file then lists that photo twice, with different objects.",
 )
 SIZE_MISMATCH = Rule(
     "size-mismatch",
@@ -82,6 +89,18 @@ def missing_photo(path: str, location: str, folder: str, *, mild: bool) -> Findi
     hint = "Add the photo under the label's name, or remove the label."
     message = f"has no photo in {folder}, or several that fit equally"
     return LABEL_WITHOUT_PHOTO.at(path, message, hint, location, mild=mild)
+
+
+def photos_not_found(path: str, missing: list[str], total: int, folder: str) -> Iterator[Finding]:
+    """For a trainer that skips such images, and stops only when none is left."""
+    if missing:
+        looked = os.path.abspath(os.path.join(folder, missing[0]))
+        message = (
+            f"{len(missing):,} of its {count(total, 'image')} cannot be found, and would be "
+            f"skipped: {some(missing)} (looked for {looked})"
+        )
+        hint = "Correct image_dir or dataset_dir in the config, or add the photos."
+        yield LABEL_WITHOUT_PHOTO.at(path, message, hint, mild=len(missing) < total)
 
 
 def unlabeled_photos(photos: Iterable[str]) -> Iterator[Finding]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from maskconv.geometry.rle import bounding_box
 from maskconv.geometry.shapes import Shape, each_spans, extent, outline
 from maskconv.geometry.spans import NO_SPANS
-from maskconv.geometry.rle import bounding_box
 from maskconv.job import Log
 from maskconv.model import Point, Rule, Size
 from maskconv.phrases import dimensions

@@ -1,0 +1,1 @@
+"""The public functions. `maskconv` re-exports them."""

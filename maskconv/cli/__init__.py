@@ -1,0 +1,18 @@
+"""The command line. It imports nothing heavy until a command runs, so `--help` is instant."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+
+
+def main() -> None:
+    # Nothing here is linear algebra, and each worker would start a thread for each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows pipe cannot hold every name.
+            stream.reconfigure(errors="backslashreplace")
+    from maskconv.cli.commands import maskconv
+
+    maskconv(prog_name="maskconv")

@@ -1,0 +1,77 @@
+"""Running a command's function, and turning its result into output and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn, TextIO
+
+import click
+
+from maskconv.model import LabelError, Report
+from maskconv.phrases import printable
+from maskconv.report import text
+
+_INTERRUPTED = 130
+
+
+def run(
+    function: Callable[..., Report | str],
+    *,
+    json: bool = False,
+    quiet: bool = False,
+    list_bad: bool = False,
+    **flags: Any,
+) -> NoReturn:
+    # A flag that was not given is left out, so the defaults are the Python functions' own.
+    given = {name: v for name, v in flags.items() if v is not None and v is not False and v != ()}
+    try:
+        result = function(**given, progress=not quiet)
+    except LabelError as error:
+        if json:
+            _print_json(Report(error.findings))
+        else:
+            _print(text.findings(error.findings, _style(sys.stderr)), err=True)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        resume = " Add --resume to finish." if "resume" in flags and not flags["dry_run"] else ""
+        _print(f"Stopped.{resume}", err=True)
+        sys.exit(_INTERRUPTED)
+
+    report = Report(notes=(result,)) if isinstance(result, str) else result
+    style = _style(sys.stdout)
+    if json:
+        _print_json(report)
+    elif isinstance(result, str):
+        _print(
+            "\n".join(line if line[:1] == " " else style.wrap(line) for line in result.split("\n"))
+        )
+    elif list_bad:
+        for path in report.bad_paths:
+            # xargs needs the name as it is on disk, unless it would pass for two.
+            exact = not sys.stdout.isatty() and "\n" not in path and os.path.lexists(path)
+            click.echo(os.fsencode(path) if exact else printable(path))
+    else:
+        _print(text.render(report, style, quiet=quiet))
+    sys.exit(0 if report.ok else 1)
+
+
+def _style(stream: TextIO) -> text.Style:
+    if not stream.isatty():
+        return text.Style()
+    import shutil
+
+    color = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return text.Style(color, max(40, min(100, shutil.get_terminal_size().columns - 1)))
+
+
+def _print(message: str, *, err: bool = False) -> None:
+    if message:
+        click.echo(message, err=err, color=True)
+
+
+def _print_json(report: Report) -> None:
+    import json
+
+    click.echo(json.dumps(report.to_dict()))

@@ -1,0 +1,91 @@
+"""Dealing files into splits, the same way on every machine, and the lists that name them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from hashlib import sha256
+
+from maskconv.options import bad_option
+
+Split = tuple[tuple[str, float], ...]
+
+_HINT = "Write it as train=0.8,val=0.2: plain names, and shares that add up to 1."
+_SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+
+
+def parse(given: str | Mapping[str, float] | None) -> Split:
+    if given is None:
+        return ()
+    pairs = (
+        [p.partition("=")[::2] for p in given.split(",")]
+        if isinstance(given, str)
+        else given.items()
+    )
+    try:
+        split = tuple((name.strip(), float(share)) for name, share in pairs)
+    except (TypeError, ValueError):
+        raise bad_option(f"--split {given!r} is not a list of shares", _HINT) from None
+    names = {name.casefold() for name, _ in split if re.fullmatch(r"\w[\w.-]*", name)}
+    if len(names) < len(split):
+        raise bad_option(f"--split {given!r} has a name that is repeated or no file's", _HINT)
+    total = sum(share for _, share in split)
+    if not all(share > 0 for _, share in split) or not any(
+        math.isclose(total, whole, rel_tol=0.011) for whole in (1, 100)
+    ):
+        raise bad_option(f"the shares of --split {given!r} add up to {total:g}", _HINT)
+    return tuple((name, share / total) for name, share in split)
+
+
+def named_in(path: str) -> str | None:
+    """The split that a path's last telling word names: `lbl/valid/1.png`, `instances_val2017`."""
+    words: list[str] = _SPLIT_WORD.findall(path.casefold())
+    return words[-1] if words else None
+
+
+def _quotas(split: Split, total: int) -> dict[str, int]:
+    quotas = {name: math.floor(share * total + 1e-9) for name, share in split}
+    by_remainder = sorted(split, key=lambda pair: quotas[pair[0]] - pair[1] * total)
+    for name, _ in by_remainder[: total - sum(quotas.values())]:
+        quotas[name] += 1
+    for name in quotas:  # No split is empty while another can spare a file.
+        largest = max(quotas, key=quotas.__getitem__)
+        if not quotas[name] and quotas[largest] > 1:
+            quotas[name], quotas[largest] = 1, quotas[largest] - 1
+    return quotas
+
+
+def assign(
+    keys: Sequence[str], classes: Sequence[Collection[int]], split: Split, seed: int
+) -> list[str]:
+    """Each file's split. Train gets every class, rarest first; then the others do, if they can."""
+    # A hash, because `random` promises no sequence across versions.
+    ranks = [sha256(f"{seed}:{key}".encode(errors="backslashreplace")).digest() for key in keys]
+    order = sorted(range(len(keys)), key=ranks.__getitem__)
+    holders: dict[int, list[int]] = {}
+    for number in order:
+        for index in classes[number]:
+            holders.setdefault(index, []).append(number)
+    quotas = _quotas(split, len(keys))
+    train = "train" if "train" in quotas else max(quotas, key=quotas.__getitem__)
+
+    chosen: dict[int, str] = {}
+    sizes: Counter[str] = Counter()
+    for name in dict.fromkeys([train, *quotas]):
+        covered: set[int] = set()
+        for index in sorted(holders, key=lambda index: (len(holders[index]), index)):
+            free = next((number for number in holders[index] if number not in chosen), None)
+            has_room = name == train or sizes[name] < quotas[name]
+            if index not in covered and free is not None and has_room:
+                chosen[free] = name
+                sizes[name] += 1
+                covered.update(classes[free])
+    for number in order:
+        if number not in chosen:
+            # Train comes last, so that what it took early is missing from its own share.
+            name = next((n for n in quotas if n != train and sizes[n] < quotas[n]), train)
+            chosen[number] = name
+            sizes[name] += 1
+    return [chosen[number] for number in range(len(keys))]

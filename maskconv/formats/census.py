@@ -1,0 +1,126 @@
+"""What one mask of unknown meaning is painted with: the raw material of a drafted palette."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maskconv.files.images import Raster, read_raster
+from maskconv.formats.index import stored_values
+from maskconv.formats.rgb import colors_of
+from maskconv.job import Item, Job, Log
+from maskconv.model import Color, Counts, Finding, LabelError
+from maskconv.palette.classes import from_rows
+from maskconv.palette.derived import index_rows
+from maskconv.pixels.edges import blended_values, solid_areas
+from maskconv.pixels.lookup import OPAQUE, packed_colors, unpack
+from maskconv.pixels.repair import DRIFT, nearest
+from maskconv.pixels.runs import bands, count_values, find_runs
+
+_MANY = 8  # More thin colors than this, and than solid ones, are damage, not small objects.
+
+
+class Paint(NamedTuple):
+    color: Color | None
+    id: int | None
+
+    def distance(self, other: Paint) -> float:
+        return math.dist(self.color, other.color) if self.color and other.color else math.inf
+
+    @property
+    def is_gray(self) -> bool:
+        return self.color is None or len(set(self.color)) == 1
+
+
+class Census(NamedTuple):
+    pixels: dict[Paint, int]
+    solid: frozenset[Paint] = frozenset()
+    total: int = 0
+    damaged: bool = False
+    is_photo: bool = False
+    findings: tuple[Finding, ...] = ()
+
+
+def census(shared: tuple[str, int], item: Item) -> Census:
+    kind, max_pixels = shared
+    try:
+        raster = read_raster(item.path, max_pixels)
+        if kind in ("ids", "index") or (raster.pixels.ndim == 2 and raster.bits > 8):
+            return _by_value(raster, item)
+        return _by_color(raster, item.path, with_ids=kind != "rgb")
+    except LabelError as error:
+        return Census({}, findings=error.findings)
+
+
+def _by_value(raster: Raster, item: Item) -> Census:
+    log = Log(item)
+    values = stored_values(raster, Job("ids", None, from_rows(index_rows(1))), log)
+    if values is None:
+        return Census({}, findings=log.merged())
+    pixels = {Paint(None, value): number for value, number in count_values(values).items()}
+    return Census(pixels, frozenset(pixels), values.size)
+
+
+def _by_color(raster: Raster, path: str, *, with_ids: bool) -> Census:
+    pixels, colormap = colors_of(raster, path)
+    counts: Counter[int] = Counter()
+    solid: set[int] = set()
+    for _, band in bands(pixels, 1 << 22):
+        colors = packed_colors(band, colormap)
+        counts.update(count_values(colors))
+        solid.update(solid_areas(colors))
+    counts = Counter({color: n for color, n in counts.items() if color >> 24})  # Not transparent.
+    total = counts.total()
+    counts = Counter({color: n for color, n in counts.items() if color >= OPAQUE})
+    solid &= counts.keys()
+
+    ids: dict[int, int] = {}
+    blended: tuple[int, ...] = ()
+    if colormap is not None:
+        ids = {int(colormap.view("<u4")[value, 0]): value for value in count_values(pixels)}
+        blended = blended_values(pixels, find_runs(pixels)) if raster.colormap is None else ()
+    # Gray ids of small objects are thin too, so there only the order along edges tells.
+    gray = colormap is not None and raster.colormap is None
+    thin = len(blended) > 0 if gray else len(counts) - len(solid) > max(_MANY, 2 * len(solid))
+    damaged = bool(raster.lossy) or thin
+    if damaged:
+        counts = Counter(_around_solid(counts, solid))
+        if 2 * counts.total() < total or len(solid) > 256:
+            return Census({}, is_photo=True)
+
+    def paint(packed: int) -> Paint:
+        red, green, blue = packed & 255, packed >> 8 & 255, packed >> 16 & 255
+        stored = ids.get(packed, red if red == green == blue else None)
+        return Paint((red, green, blue), stored if with_ids and not damaged else None)
+
+    painted = {paint(color): number for color, number in counts.items()}
+    return Census(painted, frozenset(map(paint, solid)), total, damaged)
+
+
+def _around_solid(counts: Counts, solid: set[int]) -> Counts:
+    """The solid colors, each with the pixels that lie within JPEG's drift of it."""
+    if not solid:
+        return {}
+    centers = np.array(sorted(solid), np.uint32)
+    colors, pixels = np.array(list(counts), np.uint32), np.array(list(counts.values()))
+    near = nearest(colors, unpack(centers)[:, :3].astype(np.float32))
+    close = near.distance <= DRIFT
+    totals = np.bincount(near.choice[close], pixels[close], len(centers)).astype(np.int64)
+    return dict(zip(centers.tolist(), totals.tolist(), strict=True))
+
+
+def is_blend(paint: Paint, areas: Sequence[Paint]) -> bool:
+    """Whether a color that fills no area is next to one that does, or a mix of two."""
+    if paint.color is None or (paint.is_gray and paint.id is not None):
+        return False
+    if any(paint.distance(area) <= DRIFT for area in areas):
+        return True
+    return any(
+        paint.distance(one) + paint.distance(other) <= one.distance(other) + 0.1
+        for one, other in itertools.combinations([area for area in areas if area.color], 2)
+    )

@@ -1,0 +1,124 @@
+"""A report for the terminal. Every piece of users' text passes through `printable`."""
+
+from __future__ import annotations
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from maskconv.model import Finding, Report
+from maskconv.phrases import printable, shorten, some
+from maskconv.report import wording
+
+_SHOWN = 5  # findings for each rule
+_ROWS = 100
+_CODES = {
+    "error": "1;31",
+    "warning": "1;33",
+    "ok": "1;32",
+    "bold": "1",
+    "dim": "2",
+    "command": "36",
+}
+
+
+@dataclass(frozen=True)
+class Style:
+    color: bool = False
+    width: int | None = None  # None: no wrapping, so that grep finds whole messages
+
+    def paint(self, text: str, look: str) -> str:
+        return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if self.color else text
+
+    def wrap(self, text: str, indent: str = "") -> str:
+        text = printable(text)
+        if self.width is None:
+            return indent + text
+        return textwrap.fill(
+            text,
+            self.width,
+            initial_indent=indent,
+            subsequent_indent=indent and indent + "  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
+def render(report: Report, style: Style, *, quiet: bool = False) -> str:
+    """`quiet` leaves only what makes the run fail."""
+    failing = [f for f in report.findings if report.strict or f.severity == "error"]
+    blocks = [findings(failing if quiet else report.findings, style)]
+    if not quiet:
+        remarks = [*report.notes, *(f"Not checked: {what}." for what in report.not_checked)]
+        verdict = style.paint(f"{wording.verdict(report)}.", "ok" if report.ok else "error")
+        summary = [f"{verdict} {printable(wording.files_line(report))}."]
+        summary += [style.wrap(wording.totals_line(report))] * bool(report.totals)
+        settings = [
+            style.paint(f"{key}: {value}", "bold") + f"  # {remark}" * bool(remark)
+            for key, value, remark in wording.settings(report)
+        ]
+        parts = ([*map(style.wrap, remarks), *summary], list(_table(report, style)), settings)
+        blocks += ["\n".join(lines) for lines in parts]
+    return "\n\n".join(filter(None, blocks))
+
+
+def findings(found: Sequence[Finding], style: Style) -> str:
+    return "\n\n".join("\n".join(_group(group, style)) for group in wording.by_rule(found))
+
+
+def _group(group: list[Finding], style: Style) -> Iterator[str]:
+    first, shown = group[0], group[:_SHOWN]
+    times = f" ({len(group):,} times)" if group[1:] else ""
+    yield f"{style.paint(first.severity, first.severity)} {style.paint(first.rule, 'bold')}{times}"
+    for finding, following in zip(shown, [*shown[1:], None], strict=True):
+        place, message = wording.place(finding), shorten(finding.message, 700)
+        yield style.wrap(f"{place}: {message}" if place else message, "  ")
+        if others := [path for path in finding.files if path != finding.path]:
+            yield style.wrap(f"also {some(others, _SHOWN)}", "  ")
+        if following is None and group[_SHOWN:]:
+            yield style.paint(f"  and {len(group) - _SHOWN:,} more; --json lists all", "dim")
+        if following is None or following.hint != finding.hint:
+            advice, *commands = finding.hint.split("\nmaskconv ")
+            yield style.wrap(f"fix: {advice}", "  ")
+            for words in commands:  # Never wrapped, so that it can be pasted.
+                yield "    " + style.paint(f"maskconv {printable(words)}", "command")
+
+
+def _table(report: Report, style: Style) -> Iterator[str]:
+    classes = report.classes
+    if len(classes) > _ROWS:
+        classes = tuple(row for row in classes if row.files)[:256]
+    if not classes:
+        return
+    columns = {
+        "index": [str(row.index) for row in classes],
+        "id": [str(row.id) for row in classes] * report.detector,
+        "class": [shorten(printable(row.name), 40) for row in classes],
+    }
+    if report.files.read:
+        has_objects = any(row.objects for row in classes)
+        columns |= {
+            "pixels": [f"{row.pixels:,}" for row in classes],
+            "share": [wording.percent(row.share) for row in classes],
+            "files": [f"{row.files:,}" for row in classes],
+            "objects": [f"{row.objects:,}" if has_objects else "-" for row in classes],
+        }
+    padded = [_pad([title, *cells], title == "class") for title, cells in columns.items() if cells]
+    header, *rows = ("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))
+    yield style.paint(header, "dim")
+    yield from rows
+    if hidden := len(report.classes) - len(classes):
+        yield style.paint(f"and {hidden:,} more classes; --json lists all", "dim")
+
+
+def _pad(cells: list[str], left: bool) -> list[str]:
+    widths = [sum(map(_columns, cell)) for cell in cells]
+    gaps = [" " * (max(widths) - width) for width in widths]
+    return [cell + gap if left else gap + cell for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def _columns(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

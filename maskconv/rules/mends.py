@@ -1,0 +1,86 @@
+"""The commands that mend masks. They depend on which other files share a fault."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from maskconv.files.listing import common_folder, stem
+from maskconv.model import Finding
+from maskconv.phrases import command, path_word
+from maskconv.rules import masks
+
+_STORAGE_RULES = {
+    rule.name
+    for rule in (
+        masks.REPEATED_CHANNELS,
+        masks.LOW_BIT_MASK,
+        masks.WIDE_MASK,
+        masks.PALETTE_READ_AS_GRAY,
+    )
+}
+THEN_REPLACE = "then put the result in place of the original:"
+
+
+def fixed_folder(path: str) -> str:
+    """Where a mended copy goes. The parent's name keeps `train/lbl` and `valid/lbl` apart."""
+    parts = os.path.normpath(path if os.path.isdir(path) else stem(path)).split(os.sep)
+    names = [part for part in parts[-2:] if part.strip(".") and ":" not in part]
+    return os.path.join("fixed", "-".join(names) or "labels")
+
+
+def scope(paths: Sequence[str]) -> str:
+    """What to give a command so that it reads all of these."""
+    return paths[0] if len(paths) == 1 else common_folder(paths)
+
+
+def convert_command(verb: str, path: str, *flags: object) -> str:
+    return command(verb, path_word(path), *flags, "-o", fixed_folder(path))
+
+
+def by_color(path: str, palette: str | None, *flags: object, draft_from: str = "") -> str:
+    """rgb2index, after drafting a palette if there is none."""
+    draft = ""
+    if palette is None:
+        palette = fixed_folder(draft_from or path) + ".yml"
+        draft = command("palette", path_word(draft_from or path), "-o", palette)
+    return draft + convert_command("rgb2index", path, "--palette", path_word(palette), *flags)
+
+
+def with_commands(
+    findings: Sequence[Finding], paths: Iterable[str], palette: str | None
+) -> Iterator[Finding]:
+    """`paths` are all the masks checked, and `palette` a file with their colors, if any."""
+    in_folder = Counter(map(os.path.dirname, paths))
+    faulty = Counter((finding.rule, os.path.dirname(finding.path)) for finding in findings)
+    whole = {key for key, number in faulty.items() if number == in_folder[key[1]] > 1}
+    hints: dict[tuple[str, str], str] = {}
+    for finding in findings:
+        rule, folder = finding.rule, os.path.dirname(finding.path)
+        if rule not in (*_STORAGE_RULES, masks.COLOR_MASK.name, masks.LOSSY_MASK.name):
+            yield finding
+            continue
+        path = (folder or ".") if (rule, folder) in whole else finding.path
+        if (rule, path) not in hints:
+            # One draft for all folders, so that every split gets the same indices.
+            folders = [os.path.join(other, "_") for name, other in whole if name == rule]
+            shared = common_folder(folders) if (rule, folder) in whole else path
+            hints[rule, path] = _hint(rule, path, palette, shared)
+        yield replace(finding, hint=hints[rule, path])
+
+
+def _hint(rule: str, path: str, palette: str | None, draft_from: str) -> str:
+    if rule in _STORAGE_RULES:
+        rewrite = convert_command("convert", path, "--from", "index", "--to", "index")
+        return f"Save it as 8-bit gray, {THEN_REPLACE}{rewrite}"
+    review = "" if palette else "Draft a palette and check its order. "
+    if rule == masks.COLOR_MASK.name:
+        convert = by_color(path, palette, draft_from=draft_from)
+        return f"{review}Convert it, {THEN_REPLACE}{convert}"
+    recover = by_color(path, palette, "--unknown", "repair", draft_from=draft_from)
+    return (
+        "Export it again as PNG if you can. If it shows colors or black and white, they can be "
+        f"recovered. {review}Convert it, {THEN_REPLACE}{recover}"
+    )

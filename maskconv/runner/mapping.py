@@ -1,0 +1,192 @@
+"""The map itself: in this process while that is quicker, else in batches on an Executor."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from maskconv.model import Rule
+
+WORKER_DIED = Rule(
+    "worker-died",
+    "error",
+    "A worker process ended in the middle of its work. Usually the system ran out of memory and "
+    "killed it. The files already written are whole.",
+)
+CLUSTER_UNUSABLE = Rule(
+    "cluster-unusable",
+    "error",
+    "The Dask scheduler cannot be reached, has no workers, or its workers lack maskconv or cannot "
+    "see the files. Every machine needs the same version, and the data at the same path.",
+)
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PROBE_SECONDS = 0.02
+_BATCH_SECONDS = 0.1
+_LARGEST_BATCH = 500
+_BATCHES_PER_WORKER = 3
+# The least remaining work that repays starting a pool. Without fork, each worker imports anew.
+_WORTH_A_FORK, _WORTH_A_SPAWN = 0.2, 2.0
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Runner:
+    """With no `workers` given, a pool is started only for a job that is long enough."""
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        executor: futures.Executor | None = None,
+        *,
+        progress: bool = False,
+        watch: Callable[[], None] = lambda: None,
+        breakdowns: tuple[type[Exception], ...] = (),
+    ) -> None:
+        self.workers = workers or usable_cores()
+        self.foreign = executor is not None  # Its workers may be on other machines.
+        self._insist = workers is not None
+        self._executor = executor
+        self._progress = progress
+        self._watch = watch
+        self._breakdowns: tuple[type[Exception], ...] = (
+            futures.BrokenExecutor,
+            futures.CancelledError,
+            *breakdowns,
+        )
+        self._pending: deque[futures.Future[Any]] = deque()
+
+    def start(self) -> None:
+        """Start the pool now, if there may be one."""
+        if self._executor is None and self.workers > 1:
+            from maskconv.runner import pool
+
+            if pool.can_have_children():
+                executor = self._executor = pool.start(self.workers)
+                self._watch = lambda: pool.require_alive(executor)
+
+    def stop(self) -> None:
+        """Drop the work in flight. A pool of this runner's own is gone afterwards."""
+        if self.foreign:
+            running = [future for future in self._pending if not future.cancel()]
+            futures.wait(running, timeout=0.5)
+        elif self._executor is not None:
+            from maskconv.runner import pool
+
+            pool.kill(self._executor)
+            self._executor, self._watch = None, lambda: None
+        self._pending.clear()
+
+    def call(
+        self, function: Callable[[Shared, Item], Result], shared: Shared, item: Item
+    ) -> Result:
+        """One item. Inside a `map`, no new batch starts meanwhile."""
+        if self._executor is None:
+            return function(shared, item)
+        with self._reporting_breakdown():
+            result: Result = self._wait(self._executor.submit(function, shared, item))
+        return result
+
+    def map(
+        self,
+        function: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Sequence[Item],
+        label: str,
+    ) -> Iterator[Result]:
+        results = self._map(function, shared, items)
+        if not (self._progress and sys.stderr.isatty()):
+            return results
+        from tqdm import tqdm
+
+        # No monitor thread, since forking a process that has threads is unsafe.
+        bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+        shown: Iterable[Result] = bar(
+            results, label, len(items), leave=False, unit=" files", delay=0.2
+        )
+        return iter(shown)
+
+    def _map(
+        self, function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+    ) -> Iterator[Result]:
+        if self._insist and len(items) > 1:
+            self.start()
+        done, spent = 0, 0.0
+        while self._executor is None and done < len(items):
+            began = time.perf_counter()
+            result = function(shared, items[done])
+            done, spent = done + 1, spent + time.perf_counter() - began
+            yield result
+            if self.workers > 1 and spent > _PROBE_SECONDS and len(items) - done > 1:
+                self._start_if_worthwhile(spent / done * (len(items) - done))
+        if self._executor is not None:
+            with self._reporting_breakdown():
+                payload = pickle.dumps((function, shared))
+                yield from self._in_batches(self._executor, payload, items, done)
+
+    def _start_if_worthwhile(self, seconds_left: float) -> None:
+        if seconds_left > _WORTH_A_FORK:
+            from maskconv.runner import pool
+
+            if seconds_left > _WORTH_A_SPAWN or pool.start_method() == "fork":
+                self.start()
+
+    def _in_batches(
+        self, executor: futures.Executor, payload: bytes, items: Sequence[Any], start: int
+    ) -> Iterator[Any]:
+        size = 1
+        while start < len(items) or self._pending:
+            while start < len(items) and len(self._pending) < _BATCHES_PER_WORKER * self.workers:
+                # Smaller toward the end, so that the workers finish together.
+                end = start + max(1, min(size, (len(items) - start) // (2 * self.workers)))
+                self._pending.append(executor.submit(_run_batch, payload, items[start:end]))
+                start = end
+            results, seconds = self._wait(self._pending[0])
+            self._pending.popleft()
+            fitting = int(_BATCH_SECONDS * len(results) / max(seconds, 1e-6))
+            size = max(1, min(fitting, 4 * size, _LARGEST_BATCH))
+            yield from results
+
+    def _wait(self, future: futures.Future[Any]) -> Any:
+        while not futures.wait([future], timeout=0.5).done and not future.cancelled():
+            self._watch()
+        return future.result()
+
+    @contextmanager
+    def _reporting_breakdown(self) -> Iterator[None]:
+        try:
+            yield
+        except self._breakdowns:
+            raise WORKER_DIED.error(
+                "",
+                "a worker process or its scheduler ended unexpectedly",
+                "If memory ran out, use fewer --workers; --resume finishes a conversion. A script "
+                'must call maskconv under `if __name__ == "__main__":` on Windows and macOS.',
+            ) from None
+
+
+@lru_cache(maxsize=2)
+def _unpack(payload: bytes) -> Any:
+    """Once for each worker, so that whatever the shared value caches lasts between batches."""
+    return pickle.loads(payload)
+
+
+def _run_batch(payload: bytes, items: Sequence[Any]) -> tuple[list[Any], float]:
+    function, shared = _unpack(payload)
+    began = time.perf_counter()
+    return [function(shared, item) for item in items], time.perf_counter() - began

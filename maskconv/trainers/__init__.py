@@ -1,0 +1,1 @@
+"""A trainer's config, turned into plain expectations."""

@@ -1,0 +1,170 @@
+"""Reading a config as data, with its bases, and the rules that every trainer shares."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from maskconv.files.text import SYNTAX_ERROR, TOO_COMPLEX, read_text
+from maskconv.files.yaml_tree import Section, parse_yaml
+from maskconv.model import LabelError, Rule
+from maskconv.phrases import command, path_word, shorten
+from maskconv.trainers.expected import Expected
+
+BAD_CONFIG = Rule(
+    "bad-config",
+    "error",
+    "A setting that the trainer needs is missing, or has a value that it cannot use.",
+)
+CONFIG_MISMATCH = Rule(
+    "config-mismatch",
+    "error",
+    "Two settings that must agree do not, such as `num_classes` in the dataset and in the model. "
+    "A warning where training only sometimes runs into it.",
+)
+MISSING_DATA = Rule(
+    "missing-data",
+    "error",
+    "A file or folder that the config names does not exist. Relative paths start at the trainer's "
+    "working directory, not at the config; `--root` says where that is.",
+)
+NO_SAMPLES = Rule(
+    "no-samples",
+    "error",
+    "A split has no samples that the trainer would load, or too few for one batch. PyTorch "
+    "reports the first as `num_samples=0`.",
+)
+
+_MAX_FILES = 100
+_MAX_SYNTAX_ERRORS = 5
+
+
+@dataclass
+class Config:
+    """A config being read, and what it has been found to expect."""
+
+    path: str
+    root: str
+    encoding: str
+    expected: Expected = field(default_factory=Expected)
+    loads: int = 0
+
+    def load(self, path: str) -> Section:
+        """A line that cannot be parsed is reported and passed over, so the rest is checked too."""
+        self.loads += 1
+        lines = read_text(path, self.encoding).split("\n")
+        findings = self.expected.findings
+        for _ in range(_MAX_SYNTAX_ERRORS):
+            try:
+                tree, repeats = parse_yaml("\n".join(lines), path, typed=True)
+            except LabelError as error:
+                first = error.findings[0]
+                if first.rule != SYNTAX_ERROR.name:
+                    raise
+                # Later errors may only be echoes of the first.
+                findings += [first] * all((f.rule, f.path) != (first.rule, path) for f in findings)
+                number = int(first.location.removeprefix("line ") or 0)
+                lines[number - 1 : number] = [""]
+                continue
+            findings += [finding for finding in repeats if finding not in findings]
+            return tree if isinstance(tree, Section) else Section((path, ""))
+        return Section((path, ""))
+
+    def inherit(
+        self,
+        tree: Section,
+        bases_of: Callable[[Section], list[str]],
+        replaces: Callable[[Section, Section], bool],
+        chain: tuple[str, ...] = (),
+    ) -> Section:
+        """`bases_of` lists them from the strongest down; the file itself is stronger still."""
+        path = tree.place[0]
+        chain = (*chain, os.path.realpath(path))
+        for name in bases_of(tree):
+            base = os.path.normpath(os.path.join(os.path.dirname(path), name))
+            if not os.path.isfile(base):
+                message, hint = f"its base {base} does not exist", "A base is relative to its file."
+                self.expected.findings.append(MISSING_DATA.at(path, message, hint))
+            elif os.path.realpath(base) in chain or self.loads >= _MAX_FILES:
+                message = (
+                    f"inherits in a cycle through {base}, or past the limit of {_MAX_FILES} files"
+                )
+                raise TOO_COMPLEX.error(path, message, "Remove the base that leads back.")
+            else:
+                merged = self.inherit(self.load(base), bases_of, replaces, chain)
+                tree = _merge(tree, merged, replaces)
+        return tree
+
+    def report(
+        self,
+        rule: Rule,
+        section: Section,
+        key: object,
+        message: str,
+        hint: str,
+        *,
+        mild: bool = False,
+    ) -> None:
+        path, line = section.where(key)
+        self.expected.findings.append(rule.at(path or self.path, message, hint, line, mild=mild))
+
+    def number(self, section: Section, key: str, default: int | None = None) -> int | None:
+        """A whole number that is not negative."""
+        value = section.get(key, default)
+        if value is None or (type(value) is int and 0 <= value <= 65536):
+            return value
+        message = f"{key} is {shorten(repr(value), 60)}"
+        self.report(BAD_CONFIG, section, key, message, "Write a whole number.")
+        return None
+
+    def require(self, section: Section, name: str, *keys: str) -> bool:
+        if missing := [key for key in keys if section.get(key) is None]:
+            message = f"{name} has no {', '.join(missing)}"
+            self.report(BAD_CONFIG, section, None, message, "Add it: the trainer has no default.")
+        return not missing
+
+    def set_num_classes(self, number: int | None, section: Section, key: str) -> None:
+        self.expected.num_classes = number or None
+        self.expected.setting = " in " + ", ".join(filter(None, section.where(key)))
+
+    def existing(self, section: Section, key: str, *parts: object) -> str | None:
+        """The path that the trainer would open, if it is there. By default, the key's value."""
+        written = os.path.join(*(str(part) for part in parts or [section.get(key)]))
+        path = os.path.join(self.root, written)
+        if os.path.exists(path):
+            return os.path.normpath(path)
+        hint = f"Correct {key}, or give the trainer's working directory with --root."
+        for folder in self.folders_above():
+            if os.path.exists(os.path.join(folder, written)):
+                again = ("check", "--config", path_word(self.path), "--root", folder)
+                hint = f"It exists if the trainer is started in {folder}:{command(*again)}"
+                break
+        message = f"{key} leads to {os.path.abspath(path)}, which does not exist"
+        self.report(MISSING_DATA, section, key, message, hint)
+        return None
+
+    def folders_above(self) -> Iterator[str]:
+        folder = os.path.abspath(self.path)
+        while folder != (folder := os.path.dirname(folder)):
+            yield folder
+
+
+def _merge(strong: Section, weak: Section, replaces: Callable[[Section, Section], bool]) -> Section:
+    merged = Section(strong.place, strong.tag)
+    merged.update(weak | strong)
+    merged.places = weak.places | strong.places
+    for key, ours in strong.items():
+        theirs = weak.get(key)
+        if isinstance(ours, Section) and isinstance(theirs, Section) and not replaces(ours, theirs):
+            merged[key] = _merge(ours, theirs, replaces)
+    return merged
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def sections_in(value: Any) -> list[Section]:
+    return [entry for entry in as_list(value) if isinstance(entry, Section)]

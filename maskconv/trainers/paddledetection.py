@@ -1,0 +1,85 @@
+"""PaddleDetection: its COCO datasets, for box detectors and for SOLOv2."""
+
+from __future__ import annotations
+
+import os
+
+from maskconv.files.yaml_tree import Section
+from maskconv.job import Trainer
+from maskconv.trainers.config import BAD_CONFIG, CONFIG_MISMATCH, Config, as_list, sections_in
+from maskconv.trainers.expected import CocoSet
+
+_MASK_MODELS = ("SOLOv2", "MaskRCNN", "QueryInst")
+
+
+def read(config: Config, tree: Section) -> None:
+    def bases_of(section: Section) -> list[str]:
+        if isinstance(section.get("_BASE_"), str):
+            config.report(BAD_CONFIG, section, "_BASE_", "_BASE_ is no list", "Put it in [ ].")
+        return [os.path.expanduser(str(base)) for base in as_list(section.get("_BASE_"))[::-1]]
+
+    # A tagged value is an object by the time that configs are merged, so nothing merges with it.
+    tree = config.inherit(tree, bases_of, lambda ours, theirs: bool(ours.tag or theirs.tag))
+    expected = config.expected
+    expected.by_position = True
+    config.require(tree, "the config", "num_classes", "TrainDataset")
+    _settle_num_classes(config, tree)
+
+    train = tree.section("TrainDataset")
+    fields = as_list(train.get("data_fields", "image"))
+    transforms = sections_in(tree.section("TrainReader").get("sample_transforms"))
+    needs_masks = tree.get("architecture") in _MASK_MODELS or any(
+        "Poly2Mask" in t for t in transforms
+    )
+    needed = ["gt_bbox", "gt_class", *["gt_poly"] * needs_masks]
+    if _kind(train) == "COCODataSet" and (lacking := [f for f in needed if f not in fields]):
+        hint = f"Write `data_fields: {['image', *needed, 'is_crowd']}`."
+        hint += " A `!COCODataSet` tag replaces the base's settings whole." * bool(train.tag)
+        config.report(
+            BAD_CONFIG, train, "data_fields", f"data_fields lacks {', '.join(lacking)}", hint
+        )
+    expected.trainer = Trainer(
+        rotates=True,
+        masks="required" if needs_masks else "unused",
+        loads_crowds=bool(train.get("load_crowd")),
+    )
+    for name, split in (("TrainDataset", "train"), ("EvalDataset", "val")):
+        if tree.get(name):
+            _find_data(config, name, tree.section(name), split)
+    if "RTDETRTransformer" in tree:
+        expected.not_checked.append("the installed Paddle: RT-DETR needs 2.4.1 or later")
+    expected.not_checked.append("TestDataset, the readers, the model and its weights")
+
+
+def _kind(dataset: Section) -> str:
+    return dataset.tag.removeprefix("!") or str(dataset.get("name"))
+
+
+def _settle_num_classes(config: Config, tree: Section) -> None:
+    shared = config.number(tree, "num_classes")
+    config.set_num_classes(shared, tree, "num_classes")
+    for name, module in tree.items():
+        own = config.number(module, "num_classes") if isinstance(module, Section) else None
+        if own and shared and own != shared:
+            message = f"{name} has its own num_classes, {own}, which overrides the shared {shared}"
+            config.report(CONFIG_MISMATCH, module, "num_classes", message, "Remove it.", mild=True)
+            config.set_num_classes(own, module, "num_classes")
+
+
+def _find_data(config: Config, name: str, dataset: Section, split: str) -> None:
+    if _kind(dataset) != "COCODataSet":
+        config.expected.not_checked.append(f"the files of {name}, a {_kind(dataset)}")
+        return
+    if not config.require(dataset, name, "anno_path"):
+        return
+    if not str(dataset["anno_path"]).endswith(".json"):
+        hint = "Name the COCO file, ending in lowercase .json."
+        config.report(BAD_CONFIG, dataset, "anno_path", "anno_path does not end in .json", hint)
+        return
+    folder = dataset.get("dataset_dir") or ""
+    if folder and not config.existing(dataset, "dataset_dir"):
+        return
+    path = config.existing(dataset, "anno_path", folder, dataset["anno_path"])
+    photos = config.existing(dataset, "image_dir", folder or ".", dataset.get("image_dir") or "")
+    if path and all(entry.path != path for entry in config.expected.coco):
+        config.expected.coco.append(CocoSet(path, split, photos))
