@@ -28,7 +28,8 @@ from maskconv.options import (
     validate,
 )
 from maskconv.palette import own_form
-from maskconv.palette.classes import Classes
+from maskconv.palette.classes import Classes, from_rows
+from maskconv.palette.derived import index_rows
 from maskconv.runner.mapping import Runner
 
 # What only some runs need is imported where it is used: start-up is much of a short run.
@@ -41,6 +42,7 @@ def convert(
     source: str,
     target: str,
     palette: Palette | Table | None = None,
+    num_classes: int | None = None,
     images: PathLike | None = None,
     unknown: str = "error",
     tolerance: float | None = None,
@@ -100,6 +102,11 @@ def convert(
         raise bad_option("--overwrite and --resume contradict each other", "Give one of them.")
     _require_page(report)
     classes, palette_path = _load(palette, palette_encoding or encoding)
+    if num_classes is not None:
+        if source != "index" or classes or not 1 <= num_classes <= 256:
+            hint = "Give a number from 1 to 256, and leave out --palette."
+            raise bad_option("--num-classes stands in for the palette of index masks", hint)
+        classes = from_rows(index_rows(num_classes))
     with _running(workers, executor, scheduler, progress) as runner:
         asked = converting.Conversion(
             _path(src, runner),

@@ -176,7 +176,10 @@ _converter(
     "remap-ids first-id copy-images unknown drop",
 )
 _converter(
-    "index2rgb", "Index masks to color masks, for looking at.", "labels -o colored", "unknown"
+    "index2rgb",
+    "Index masks to color masks, for looking at.",
+    "labels -o colored",
+    "num-classes unknown",
 )
 _add(
     "remap",
@@ -193,8 +196,8 @@ _add(
     [
         _source(),
         *options(
-            f"from to palette out tolerance order crowd {_DRAWING} remap-ids first-id "
-            f"polygons mend copy-images {_WRITING}",
+            f"from to palette num-classes out tolerance order crowd {_DRAWING} remap-ids "
+            f"first-id polygons mend copy-images {_WRITING}",
             **{"from": {"required": True}},
         ),
     ],

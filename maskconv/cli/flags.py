@@ -51,7 +51,7 @@ _FLAGS = {
     "flat": _switch("Name outputs without their folders."),
     "split": _value("SHARES", "Deal the files into splits, as in train=0.8,val=0.2."),
     "seed": _value("N", "Choose another --split. Default: 0.", type=int),
-    "num-classes": _value("N", "The class count in the training config.", type=int),
+    "num-classes": _value("N", "The number of classes, where there is no palette.", type=int),
     "ignore-index": _value("V|none", "The ignore value. Default: the palette's, else 255."),
     "config": _value("FILE", "A PaddleSeg, PaddleDetection, bonnetal or pysot config."),
     "root": _value("FOLDER", "The trainer's working directory, for --config."),

@@ -128,7 +128,8 @@ def _check_masks(asked: Check, items: Sequence[Item], runner: Runner) -> _Part:
     masks = causes.MaskSet(tally.paths, tally.blended, number, ignore, expected.setting, colors)
     tally.findings, explained = causes.diagnose(tally.findings, masks, asked.skip)
     paths = [item.path for item in items]
-    tally.findings = list(mends.with_commands(tally.findings, paths, expected.palette_path))
+    mended = mends.with_commands(tally.findings, paths, expected.palette_path)
+    tally.findings = [mends.with_ignoring(finding, tally.job) for finding in mended]
     tally.report(classes.check_palettes(tally.palettes, expected.palette_path))
 
     values = {value for value in tally.pixels if 0 <= value < 256 and value != ignore}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -65,7 +65,10 @@ def convert(asked: Conversion, runner: Runner) -> tuple[Report, list[Tally]]:
         scratch = None if asked.dry_run else stack.enter_context(output.scratch_in(job.out, runner))
         job = replace(job, scratch=scratch)
         work.require_visible(runner, [scratch] if scratch else [])
-        with journal.recording(job, resumed=resumed) if scratch else nullcontext([]) as journals:
+        with ExitStack() as recording:
+            journals = []
+            if scratch:
+                journals = recording.enter_context(journal.recording(job, resumed=resumed))
             if scratch and palette:
                 write_atomic(join(job.out, palettes.SAVED), palette, scratch)
             done = _convert_items(job, tally, runner, entries, resumed, journals, keep=bool(names))

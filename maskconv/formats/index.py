@@ -111,7 +111,7 @@ def _inspect(values: NDArray[Any], raster: Raster, job: Job, log: Log) -> Counts
         counts = count_values(values)
     if raster.colormap is not None:
         log.traits.colors = {value: raster.colormap[value, :3].tobytes() for value in counts}
-    masks.check_storage(raster, job, log)
+    masks.check_storage(raster, counts, job, log)
     if job.trainer.reads_gray:
         masks.check_gray_reading(raster, counts, log)
     return counts

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from maskconv.files.listing import common_folder
 from maskconv.formats.coco_file import CocoFile, as_id
 from maskconv.model import Finding, Rule
-from maskconv.phrases import command, count, path_word, some
+from maskconv.phrases import count, some
 from maskconv.rules.coco import REPEATED_CATEGORY, about
-from maskconv.rules.mends import fixed_folder
+from maskconv.rules.mends import convert_command
 
 TOO_MANY_CATEGORIES = Rule(
     "too-many-categories",
@@ -48,7 +48,7 @@ SPLITS_DIFFER = Rule(
 
 def _remap(path: str, first_id: int = 0) -> str:
     start = ["--first-id", first_id] if first_id else []
-    return command("remap", path_word(path), *start, "-o", fixed_folder(path))
+    return convert_command("remap", path, *start)
 
 
 def check_repeats(file: CocoFile) -> Iterator[Finding]:

@@ -67,7 +67,11 @@ class MaskSet:
     colors: Sequence[tuple[Color, int]] = field(default_factory=tuple)
 
     def values(self) -> set[int]:
-        return {value for values in self.paths for value in values} - {self.ignore_index}
+        """Without those of 16-bit instance masks, which often lie in the same folder."""
+        plain = (
+            values for values in self.paths if max(values - {self.ignore_index}, default=0) < 256
+        )
+        return {value for values in plain for value in values} - {self.ignore_index}
 
     def bad(self, values: Collection[int]) -> list[int]:
         limit = 256 if self.num_classes is None else self.num_classes
@@ -115,7 +119,7 @@ def _blended(masks: MaskSet) -> Iterator[Finding]:
     for mild in (False, True):
         if group := [path for path in files if mild != bool(masks.bad(held[path]))]:
             blends = sorted({value for path in group for value in masks.blended[path]})
-            hint = "Resize the originals again, with nearest-neighbor interpolation."
+            hint = "Resize the original again, with nearest-neighbor interpolation, or remove it."
             if all(held[path].difference(masks.blended[path]) <= {0, 255} for path in group):
                 flags = ("--palette", "binary", "--unknown", "repair")
                 hint += f" Or snap to black and white, {THEN_REPLACE}"
@@ -186,7 +190,7 @@ def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
         else:
             sparse = len(values) <= max(values)
             likely = masks.num_classes is None and sparse and len(values & trained) >= 6
-            likely = likely and (preset == "coco" or 7 in values)  # Every street has a road.
+            likely = likely and (preset == "coco" or {7, 26} <= values)  # A road and a car.
         if likely:
             files = masks.where(lambda held: not held.isdisjoint(beyond))  # noqa: B023
             hint = f"Map all of the masks to training indices, {THEN_REPLACE}"

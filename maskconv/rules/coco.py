@@ -12,8 +12,8 @@ from maskconv.formats.coco_file import CocoFile, Head, as_id, has_mask, is_crowd
 from maskconv.formats.labelme import UNKNOWN_SIZE
 from maskconv.job import Job
 from maskconv.model import Finding, Mark, Rule
-from maskconv.phrases import command, count, path_word, some
-from maskconv.rules.mends import fixed_folder
+from maskconv.phrases import count, some
+from maskconv.rules.mends import mend_command
 
 UNLISTED_CATEGORY = Rule(
     "unlisted-category",
@@ -70,11 +70,6 @@ DROPPED_ANNOTATION = Rule(
 )
 
 
-def mend_command(file: CocoFile, lead: str) -> str:
-    out = fixed_folder(file.path)
-    return lead + command("remap", path_word(file.path), "--mend", "-o", out)
-
-
 def image_name(file: CocoFile, head: Head) -> str:
     wanted = as_id(head.image_id)
     return next((image.name for image in file.images if as_id(image.id) == wanted), "")
@@ -104,7 +99,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
     if heads := [head for head in file.heads if as_id(head.category_id) not in file.names]:
         ids = some(dict.fromkeys(head.category_id for head in heads))
         what = f"has a category_id that `categories` lacks: {ids}"
-        hint = mend_command(file, "Add the category, or leave these annotations out:")
+        hint = "Add the category, or leave these annotations out:" + mend_command(file.path)
         if mending:
             what, hint = f"{what}; left out", "Add the category to keep them."
         yield about(UNLISTED_CATEGORY, file, heads, what, hint, mild=mending)
@@ -113,7 +108,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
     if heads := [head for head in file.heads if as_id(head.image_id) not in images]:
         ids = some(dict.fromkeys(head.image_id for head in heads))
         what = f"has an image_id that `images` lacks: {ids}"
-        hint = mend_command(file, "Add the image, or leave these annotations out:")
+        hint = "Add the image, or leave these annotations out:" + mend_command(file.path)
         if left_out := mending or not (job.checking or rewriting):
             what, hint = f"{what}; left out", "Add the image to keep them."
         yield about(UNKNOWN_IMAGE, file, heads, what, hint, mild=left_out)
@@ -138,7 +133,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
 def check_loading(file: CocoFile, job: Job) -> Iterator[Finding]:
     """The faults that maskconv reads past, but that stop or mislead pycocotools and trainers."""
     mild = not job.checking
-    hint = mend_command(file, "Write a copy with fresh ids and the missing keys:")
+    hint = "Write a copy with fresh ids and the missing keys:" + mend_command(file.path)
 
     def where(test: Callable[[Head], object]) -> list[Head]:
         return [head for head in file.heads if test(head)]
@@ -173,7 +168,7 @@ def check_loading(file: CocoFile, job: Job) -> Iterator[Finding]:
 
     if file.heads and not job.trainer.loads_crowds and all(is_crowd(h.iscrowd) for h in file.heads):
         message = f"every annotation is a crowd ({len(file.heads):,} of them)"
-        hint = mend_command(file, "If they are single objects, set iscrowd to 0:")
+        hint = "If they are single objects, set iscrowd to 0:" + mend_command(file.path)
         yield ALL_CROWD.at(file.path, message, hint, mild=mild)
 
 

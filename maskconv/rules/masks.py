@@ -83,8 +83,8 @@ def check_values(
         last = 255 if num_classes is None else num_classes - 1
         ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
         hint = (
-            "Repaint those pixels. If the value is a class, raise num_classes above it; if it "
-            "marks void, make it the ignore value; if it is a raw id, use `maskconv remap`."
+            "If the value is a class, raise num_classes; if it marks void, make it the ignore "
+            "value. Else repaint those pixels."
         )
         message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
         log.add(VALUE_OUT_OF_RANGE, message, hint, first_position(mask, bad), values=bad)
@@ -93,14 +93,14 @@ def check_values(
         log.add(ALL_IGNORED, f"every pixel is the ignore value {ignore_index}", hint)
 
 
-def check_storage(raster: Raster, job: Job, log: Log) -> None:
+def check_storage(raster: Raster, counts: Counts, job: Job, log: Log) -> None:
     """For a mask that holds one value per pixel. `rules.mends` adds the commands to the hints."""
     hint = "Save it as an 8-bit gray PNG."
     if raster.pixels.ndim == 3 and not job.trainer.reads_gray:
         log.add(REPEATED_CHANNELS, f"has {raster.pixels.shape[2]} channels, not 1", hint)
     elif raster.bits < 8 and raster.colormap is None:
         log.add(LOW_BIT_MASK, f"is stored with {count(raster.bits, 'bit')} per pixel", hint)
-    elif raster.bits > 8:
+    elif raster.bits > 8 and all(0 <= value < 256 for value in counts):
         log.add(WIDE_MASK, f"is stored with {raster.bits} bits per pixel", hint)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from maskconv.files.listing import common_folder, stem
+from maskconv.job import Job
 from maskconv.model import Finding
 from maskconv.phrases import command, path_word
 from maskconv.rules import masks
@@ -25,9 +26,12 @@ THEN_REPLACE = "then put the result in place of the original:"
 
 
 def fixed_folder(path: str) -> str:
-    """Where a mended copy goes. The parent's name keeps `train/lbl` and `valid/lbl` apart."""
+    """Where a mended copy goes. A split's name keeps `train/lbl` and `valid/lbl` apart."""
     parts = os.path.normpath(path if os.path.isdir(path) else stem(path)).split(os.sep)
-    names = [part for part in parts[-2:] if part.strip(".") and ":" not in part]
+    parts = (
+        parts[-2:] if parts[1:] and parts[-2].startswith(("train", "val", "test")) else parts[-1:]
+    )
+    names = [part for part in parts if part.strip(".") and ":" not in part]
     return os.path.join("fixed", "-".join(names) or "labels")
 
 
@@ -38,6 +42,10 @@ def scope(paths: Sequence[str]) -> str:
 
 def convert_command(verb: str, path: str, *flags: object) -> str:
     return command(verb, path_word(path), *flags, "-o", fixed_folder(path))
+
+
+def mend_command(coco_path: str) -> str:
+    return convert_command("remap", coco_path, "--mend")
 
 
 def by_color(path: str, palette: str | None, *flags: object, draft_from: str = "") -> str:
@@ -69,6 +77,16 @@ def with_commands(
             shared = common_folder(folders) if (rule, folder) in whole else path
             hints[rule, path] = _hint(rule, path, palette, shared)
         yield replace(finding, hint=hints[rule, path])
+
+
+def with_ignoring(finding: Finding, job: Job) -> Finding:
+    """For a few stray values, which are better ignored than guessed."""
+    classes = job.num_classes or 256
+    if finding.rule != masks.VALUE_OUT_OF_RANGE.name or job.ignore_index != 255 or classes > 255:
+        return finding
+    flags = ("--from", "index", "--to", "index", "--num-classes", classes, "--unknown", "ignore")
+    ignoring = convert_command("convert", finding.path, *flags)
+    return replace(finding, hint=f"{finding.hint} Or ignore them, {THEN_REPLACE}{ignoring}")
 
 
 def _hint(rule: str, path: str, palette: str | None, draft_from: str) -> str:
