@@ -14,6 +14,8 @@ Counts = dict[int, int]  # pixels by value
 
 # Stands for the ignore value in rows and shapes, which exist before that value is known.
 IGNORE = -1
+# A background shape on its way to COCO, where it only cuts and so needs no row in the palette.
+HOLE = -2
 
 
 @dataclass(frozen=True, slots=True)

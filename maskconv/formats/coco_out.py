@@ -15,7 +15,7 @@ from maskconv.geometry.rle import bounding_box, coordinate_fault, draw_polygons,
 from maskconv.geometry.shapes import Shape, each_spans, outline
 from maskconv.geometry.spans import Spans, area, combine, from_patch
 from maskconv.job import Job, Log, Outcome, Product, Sample
-from maskconv.model import IGNORE, Rule, Size
+from maskconv.model import HOLE, IGNORE, Rule, Size
 from maskconv.options import Options
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import BAD_PALETTE
@@ -96,7 +96,7 @@ def _from_shapes(sample: Sample, job: Job, log: Log) -> Iterator[_Object]:
         if shape.index == IGNORE:
             log.totals["ignore_shapes_lost"] += 1
             _report_ignored("it", log, shape.place)
-        elif shape.index == job.classes.background:
+        elif shape.index in (HOLE, job.classes.background):
             holes.append(number)
         else:
             groups.setdefault(shape.group or number, []).append(number)

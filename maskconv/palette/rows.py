@@ -120,7 +120,7 @@ def resolve(table: Table, path: str) -> tuple[tuple[Row, ...], int | None]:
 
 
 def _with_indices(rows: list[Row], path: str) -> Iterator[Row]:
-    taken = {row.index for row in rows}
+    taken: set[int | None] = set()  # By earlier rows only, so that a later one can join a class.
     free = (index for index in itertools.count() if index not in taken)
     for row in rows:
         row = replace(row, name=tidy(row.name))
@@ -130,7 +130,9 @@ def _with_indices(rows: list[Row], path: str) -> Iterator[Row]:
             if row.index not in (None, IGNORE):
                 raise _refuse(row, "is always ignored", "Remove its index, or rename it.", path)
             row = replace(row, index=IGNORE)
-        yield replace(row, index=next(free)) if row.index is None else row
+        row = replace(row, index=next(free)) if row.index is None else row
+        taken.add(row.index)
+        yield row
 
 
 def _require_one_index(rows: Iterable[Row], what: str, path: str) -> None:

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from maskconv.job import Job, Log
-from maskconv.model import IGNORE, Finding, Point, Rule
+from maskconv.model import HOLE, IGNORE, Finding, Point, Rule
 from maskconv.options import ENCODING
 from maskconv.palette.classes import Classes
-from maskconv.palette.rows import fold, is_object, tidy
+from maskconv.palette.rows import fold, is_background, is_object, tidy
 from maskconv.phrases import count, near_match, some
 
 UNKNOWN_LABEL = Rule(
@@ -41,6 +41,8 @@ def resolve_label(
     """The label's index, or None for a shape that is left out."""
     options = job.options
     index = job.classes.index_of(label)
+    if index is None and is_background(label) and (job.source, job.target) == ("labelme", "coco"):
+        return HOLE
     if is_dropped(label, job):
         log.totals["shapes_dropped"] += 1
         return None

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("builders")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Real files, which other licences keep out of the repository."""
+    if not (folder := os.environ.get("MASKCONV_CORPUS")):
+        pytest.skip("MASKCONV_CORPUS is not set")
+    return Path(folder)

@@ -1,0 +1,103 @@
+import multiprocessing
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from builders import COLORS, SAMPLES, colored, convert, load, paletted, run, save, stripes
+
+import maskconv
+from maskconv import LabelError, Palette, open_masks, read_mask, verify
+
+SCENES = SAMPLES / "scenes"
+
+
+def test_to_rgb_is_the_inverse_of_to_index():
+    palette, mask = Palette.load("voc"), stripes(0, 15, 20, 255)
+    assert np.array_equal(palette.to_index(palette.to_rgb(mask)), mask)
+    with pytest.raises(LabelError, match="holds 21"):
+        palette.to_rgb(stripes(21))
+
+
+@pytest.mark.parametrize("image", [np.zeros((3, 8, 8)), np.full((8, 8, 3), 0.5), np.zeros(3)])
+def test_to_index_refuses_what_is_no_picture(image):
+    with pytest.raises(LabelError, match="the array"):
+        Palette.load(COLORS).to_index(image)
+
+
+def test_a_single_channel_is_read_whichever_way_fits():
+    mask = stripes(0, 1)
+    assert np.array_equal(read_mask(save("a.png", mask), "binary"), mask)
+    assert np.array_equal(read_mask(save("a.png", mask * 255), "binary", source="rgb"), mask)
+    save("b.png", paletted(mask * 7, [(0, 0, 0)] * 7 + [(255, 0, 0)]))
+    assert np.array_equal(read_mask("b.png", COLORS), mask)
+    with pytest.raises(LabelError, match="source="):  # White, or ignore?
+        read_mask("a.png", "binary")
+
+
+def test_verify():
+    verify(stripes(0, 1, 255), num_classes=2)
+    batch = np.stack([stripes(0, 1), stripes(0, -1, dtype=np.int64)])
+    with pytest.raises(ValueError, match=r"a.png, mask 1, x=16, y=0: holds -1 \(384 pixels\)"):
+        verify(batch, 2, name="a.png")
+    with pytest.raises(LabelError, match="holds 255"):
+        verify(stripes(255), 2, ignore_index=None)
+    with pytest.raises(LabelError, match="ToTensor"):
+        verify(stripes(1) / 255, 2)
+    with pytest.raises(LabelError, match="color-mask"):
+        verify(colored(stripes(0, 1)), 2)
+
+
+def test_errors_pickle_with_their_findings():
+    with pytest.raises(LabelError) as caught:
+        verify(stripes(9), 2)
+    assert pickle.loads(pickle.dumps(caught.value)).findings == caught.value.findings
+
+
+@pytest.mark.parametrize(
+    ("name", "source"), [("instances.json", "coco"), ("labelme", "labelme"), ("masks", "rgb")]
+)
+def test_open_masks_gives_what_convert_writes(name, source):
+    palette = SCENES / "palette.yml"
+    convert(SCENES / name, source, palette=palette)
+    masks = pickle.loads(pickle.dumps(open_masks(SCENES / name, palette, images=SCENES / "photos")))
+    assert len(masks) == 8 and masks.palette == Palette.load(palette)
+    for item in masks:
+        assert np.array_equal(item.mask, load(f"out/{item.key}.png"))
+        assert load(item.image_path).shape[:2] == item.mask.shape
+
+
+def test_palettes_and_errors_cross_a_spawned_process():
+    palette, path = Palette.load(COLORS), save("a.png", colored(stripes(0, 2)))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert np.array_equal(pool.apply(read_mask, (path, palette)), stripes(0, 2))
+        with pytest.raises(LabelError, match="unknown-color"):
+            pool.apply(read_mask, (path, Palette.load("binary")))
+
+
+def test_the_library_prints_nothing_and_loads_no_heavy_package():
+    script = f"""
+import sys, maskconv
+from PIL import Image
+limit = Image.MAX_IMAGE_PIXELS
+scenes = {str(SCENES)!r}
+palette = scenes + "/palette.yml"
+maskconv.verify(maskconv.read_mask(scenes + "/masks/street_01.png", palette), 6)
+assert "multiprocessing" not in sys.modules
+for n, (name, source, target) in enumerate([
+    ("masks", "rgb", "index"), ("labelme", "labelme", "index"),
+    ("instances.json", "coco", "index"), ("labelme", "labelme", "coco"),
+]):
+    assert maskconv.convert(
+        scenes + "/" + name, str(n), source=source, target=target, palette=palette, workers=1
+    ).ok
+assert not maskconv.check(scenes + "/../broken", workers=1, report="a.html").ok
+assert not sys.modules.keys() & {{"cv2", "torch", "labelme", "distributed"}}
+assert Image.MAX_IMAGE_PIXELS == limit
+"""
+    result = run(sys.executable, "-c", script)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_unknown_names_are_attribute_errors():
+    assert not hasattr(maskconv, "nothing")
