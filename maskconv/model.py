@@ -25,6 +25,7 @@ class Mark:
     key: str = ""  # which image, in a file that holds several
     values: tuple[int, ...] = ()
     outlines: tuple[tuple[Point, ...], ...] = ()
+    labels: tuple[str, ...] = ()  # of labelme shapes
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +55,11 @@ class LabelError(ValueError):
 
     def __init__(self, *findings: Finding) -> None:
         super().__init__(*findings)  # Exceptions pickle through `args`.
-        self.findings = findings
+        # A PyTorch DataLoader raises a worker's error anew, from its text alone.
+        self.findings = tuple(finding for finding in findings if isinstance(finding, Finding))
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+        return "\n".join(map(str, self.args))
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,12 +34,14 @@ def test_from_color_masks_with_shares():
 def test_jpeg_noise_is_summarized():
     for path in (SAMPLES / "scenes/masks").iterdir():
         save(f"in/{path.stem}.jpg", load(path), quality=85)
-    assert "--unknown repair" in draft_palette("in").notes[0]
+    note = draft_palette("in").notes[0]
+    assert "--unknown repair" in note and "small objects" in note
     drafted, true = (
         Palette.load(p).colors for p in ("palette.yml", SAMPLES / "scenes/palette.yml")
     )
     distances = np.linalg.norm(np.array(drafted)[:, None] - true, axis=2)
-    assert len(drafted) == len(true) and distances.min(axis=0).max() < 12
+    assert distances.min(axis=1).max() < 12  # No class is invented.
+    assert distances.min(axis=0)[:-1].max() < 12  # The last class, of people, has no flat area.
 
 
 def test_from_id_masks():

@@ -190,7 +190,7 @@ CASES = {
     ),
     "no-input": ("saw 1 .txt", lambda: after(write("in/a.txt", ""), check, "in")),
     "no-samples": ("one batch", lambda: edited(bonnetal(), "batch_size: 2", "batch_size: 9")),
-    "no-segmentation": ("no mask", lambda: objects(annotation(), annotation(segmentation=[]))),
+    "no-segmentation": ("a mask", lambda: objects(annotation(), annotation(segmentation=[]))),
     "not-a-label-file": ("b.json", lambda: after((mask(), write("in/b.json", {})), check, "in")),
     "not-coco-instances": ("results", lambda: check(write("a.json", [annotation()]))),
     "num-classes-too-small": (
@@ -244,7 +244,7 @@ CASES = {
     "syntax-error": ("line 2", lambda: check(write("a.json", '{"images":\n[,]}'))),
     "text-encoding": (
         "--encoding gbk",
-        lambda: check(write("a.json", coco_of(categories=[(0, "猫")]), "gbk")),
+        lambda: check(write("a.json", coco_of(categories=[(0, "行人")]), "gbk")),
     ),
     "text-id": ("'1'", lambda: objects(annotation(image_id="1"))),
     "too-complex": ("limit", lambda: check(write("a.json", '{"images":' + "[" * 99_999))),

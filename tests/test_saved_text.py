@@ -44,7 +44,7 @@ def test_the_masks_are_the_same(style, name):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name"), [("gbk", "猫"), ("cp1252", "café"), ("utf-16", "猫")]
+    ("encoding", "name"), [("gbk", "行人"), ("cp1252", "café"), ("utf-16", "猫")]
 )
 def test_other_encodings_must_be_named(encoding, name):
     save_all(name, STYLES["CRLF"], encoding)

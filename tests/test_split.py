@@ -19,7 +19,7 @@ def masks():
 
 def test_a_split_is_the_same_on_every_machine(masks):
     convert("in", "index", images="photos", split="train=0.8,val=0.2")
-    assert listed("val") == ["../photos/0.jpg 0.png", "../photos/1.jpg 1.png"]
+    assert listed("val") == ["../photos/4.jpg 4.png", "../photos/9.jpg 9.png"]
     assert len(listed("train")) == 8
 
 

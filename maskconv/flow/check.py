@@ -74,9 +74,11 @@ def check(asked: Check, runner: Runner) -> tuple[Report, list[Tally]]:
     read = sum(part.tally.states.total() for part in parts) + found.unreadable + expected.files_read
     first = parts[0] if parts else None
     detector = bool(first and first.tally.job.source == "coco") or expected.by_position
-    notes = expected.notes + ["The class table covers the first kind of label found."] * len(
-        parts[1:2]
-    )
+    notes = list(expected.notes)
+    if len(parts) > 1:
+        notes.append(
+            f"The class table counts only the {'masks' if groups[0] else 'labelme files'}."
+        )
     report = replace(
         report,
         classes=first.classes if first else (),
@@ -149,11 +151,8 @@ def _check_masks(asked: Check, items: Sequence[Item], runner: Runner) -> _Part:
         number = None if has_error(tally.findings) else number
     if ignore is not None and tally.pixels[ignore]:
         tally.totals["pixels_of_ignore"] = tally.pixels[ignore]
-    needed = [max(f._mark.values) + 1 for f in tally.findings if f.rule == _TOO_SMALL]
-    return _Part(tally, rows, max(needed, default=number))
-
-
-_TOO_SMALL = causes.NUM_CLASSES_TOO_SMALL.name
+    too_small = (f for f in tally.findings if f.rule == causes.NUM_CLASSES_TOO_SMALL.name)
+    return _Part(tally, rows, max((max(f._mark.values) + 1 for f in too_small), default=number))
 
 
 def _check_labelme(asked: Check, items: Sequence[Item], runner: Runner) -> _Part:
@@ -224,7 +223,7 @@ def _check_coco(
     tally.findings[:0] = structure
     boxes_only = tally.totals["boxes_without_mask"]
     if 0 < boxes_only < tally.objects.total() and job.trainer.masks == "optional":
-        message = f"{count(boxes_only, 'annotation')} have no mask, though others do"
+        message = f"has {count(boxes_only, 'annotation')} without a mask, among others with one"
         hint = "That is fine for a box detector. For masks, outline or delete them."
         where = mends.scope([file.path for file in files])
         tally.report([NO_SEGMENTATION.at(where, message, hint, mild=True)])

@@ -168,7 +168,8 @@ def _notes(
     if noise := total - pixels.total():
         notes.append(
             f"{count(noise, 'pixel')} ({100 * noise / total:.2g}%) look like edge or JPEG noise, "
-            "and are not listed. Convert with --unknown repair."
+            "and are not listed. A class of only small objects can be among them: add it by hand. "
+            "Convert with --unknown repair."
         )
     colors = {paint.color for paint in pixels}
     for name in ("voc", "cityscapes"):

@@ -1,4 +1,4 @@
-"""Dealing files into splits, the same way on every machine, and the lists that name them."""
+"""Dealing files into splits, the same way on every machine."""
 
 from __future__ import annotations
 

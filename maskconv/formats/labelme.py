@@ -180,7 +180,7 @@ def _shape(record: _Shape, number: int, job: Job, log: Log) -> Shape | None:
         return None
     patch = _patch(record.mask, points, place, job, log) if kind == "mask" else None
     group = None if record.group_id is None else (label.strip().casefold(), str(record.group_id))
-    return Shape(index, place, kind, points, group, patch)
+    return Shape(index, place, kind, points, group, patch, label=label)
 
 
 def _patch(encoded: str | None, box: list[Point], place: str, job: Job, log: Log) -> Patch:

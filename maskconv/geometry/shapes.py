@@ -30,6 +30,7 @@ class Shape:
     group: object = None
     patch: Patch | None = None
     spans: Spans | None = None
+    label: str = ""  # as a labelme file spells it
 
 
 def extent(shape: Shape) -> Box:

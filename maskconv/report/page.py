@@ -16,12 +16,15 @@ from maskconv.model import IGNORE, ClassStats, Color, Finding, LabelError, Repor
 from maskconv.phrases import count, printable, shorten
 from maskconv.report import pictures, scenes, wording
 from maskconv.report.pictures import Picture
+from maskconv.rules.masks import LOSSY_MASK
 
 _PICTURED, _LISTED = 4, 25  # findings for each rule
 _CHART_ROWS = 300
 _GALLERY = 12  # at least, where there are that many files
 _BUDGETS = {"findings": 2_500_000, "gallery": 5_000_000}  # bytes of pictures
-_COLOR_RULES = {rule.name for rule in (UNKNOWN_COLOR, SWAPPED_CHANNELS, COLORS_REPLACED)}
+_COLOR_RULES = {
+    rule.name for rule in (UNKNOWN_COLOR, SWAPPED_CHANNELS, COLORS_REPLACED, LOSSY_MASK)
+}
 
 
 @dataclass
@@ -128,14 +131,16 @@ def _chart(report: Report, page: _Page) -> list[dict[str, Any]]:
     ]
 
 
-def _weight(row: ClassStats) -> float:
+def _weight(row: ClassStats) -> str:
     """ENet's weighting: bounded, so a rare class gets at most about 50."""
-    return round(1 / math.log(1.02 + row.share), 2) if row.pixels else 0.0
+    return f"{1 / math.log(1.02 + row.share) if row.pixels else 0:.2f}"
 
 
 def _weights(rows: Sequence[ClassStats]) -> str:
     complete = [row.index for row in rows] == list(range(len(rows))) and len(rows) <= 150
-    return str([_weight(row) for row in rows]) if complete and any(r.pixels for r in rows) else ""
+    if not complete or not any(row.pixels for row in rows):
+        return ""
+    return f"[{', '.join(map(_weight, rows))}]"
 
 
 def _gallery(page: _Page) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from maskconv.model import Mark, Point
 from maskconv.phrases import dimensions
 from maskconv.report.scenes import Flags, Scene
+from maskconv.rules.shapes import trace
 
 MARK = (255, 0, 255)
 _WIDTH, _HEIGHT = 400, 300
@@ -37,10 +38,12 @@ def of_finding(scene: Scene, mark: Mark, *, by_color: bool) -> list[Picture]:
         flags = np.isin(scene.values, mark.values)
     flags = flags if flags is not None and flags.any() else None
     whole, lossy = (0, 0, *scene.size), scene.photo is not None
-    if flags is None and not mark.outlines:
+    named = [trace(shape, scene.size) for shape in scene.shapes if shape.label in mark.labels]
+    outlines = [*mark.outlines, *named]
+    if flags is None and not outlines:
         if scene.photo is None or scene.photo.size == scene.size:
             flat = Image.fromarray(np.ascontiguousarray(scene.colors))
-            return [Picture(_uri(_fit(flat, whole), False), "the labels, with nothing to mark")]
+            return [Picture(_uri(_fit(flat, whole), False), "the whole file is affected")]
         photo, scene.photo = scene.photo, None
         return [
             Picture(overlay(scene).uri, f"the labels, {dimensions(scene.size)}"),
@@ -49,14 +52,14 @@ def of_finding(scene: Scene, mark: Mark, *, by_color: bool) -> list[Picture]:
             ),
         ]
 
-    crop = _close_up(scene, flags, mark.outlines)
-    image = _marked(scene, whole, flags, mark.outlines)
+    crop = _close_up(scene, flags, outlines)
+    image = _marked(scene, whole, flags, outlines)
     if crop is None:
         return [Picture(_uri(image, lossy), "marked in magenta")]
     scale = image.width / scene.size[0]
     frame = [edge * scale for edge in crop]
     ImageDraw.Draw(image).rectangle(frame, outline="white", width=2)
-    close = _marked(scene, crop, flags, mark.outlines)
+    close = _marked(scene, crop, flags, outlines)
     return [
         Picture(_uri(image, lossy), "marked in magenta"),
         Picture(_uri(close, lossy), f"close-up from x={crop[0]}, y={crop[1]}"),

@@ -23,10 +23,12 @@ from maskconv.formats.labelme import embedded_bytes
 from maskconv.formats.table import FORMATS
 from maskconv.formats.unknown_colors import entries_of
 from maskconv.geometry.paint import paint
+from maskconv.geometry.shapes import Shape
 from maskconv.job import Item, Job, Log, Sample, Trainer
 from maskconv.model import IGNORE, Color, Point, Size
 from maskconv.options import MASK_FORMATS
 from maskconv.palette.derived import voc_color
+from maskconv.pixels.edges import solid_areas
 from maskconv.pixels.lookup import pack, packed_colors, unpack
 from maskconv.pixels.runs import Mask, count_values, map_values
 
@@ -43,8 +45,9 @@ class Scene:
     indices: list[int] = field(default_factory=list)  # the classes in it, and IGNORE
     labeled: Flags | None = None  # where the colors cover a photo; None: everywhere
     values: NDArray[Any] | None = None  # as stored
-    strange: Flags | None = None  # colors that the palette lacks
+    strange: Flags | None = None  # colors that the palette lacks, or that compression left
     boxes: list[tuple[list[Point], Color]] = field(default_factory=list)
+    shapes: tuple[Shape, ...] = ()
     photo: Image.Image | None = None
 
     @property
@@ -81,43 +84,33 @@ def load(item: Item, job: Job) -> Scene:
 
 
 def _from_raster(raster: Raster, item: Item, job: Job) -> Scene:
-    if job.source == "rgb" and (mask := rgb.from_colors(raster, job, Log(item)).mask) is not None:
+    by_color, channels = job.source == "rgb", np.atleast_3d(raster.pixels)
+    if not by_color and not raster.lossy and (channels[..., :3] == channels[..., :1]).all():
+        return _from_values(np.ascontiguousarray(channels[..., 0]), job)
+    packed = packed_colors(*rgb.colors_of(raster, item.path))
+    if by_color and (mask := rgb.from_colors(raster, job, Log(item)).mask) is not None:
         scene = _from_values(mask, replace(job, source="index"))
-    elif job.source != "rgb" and raster.pixels.ndim == 2 and not raster.lossy:
-        return _from_values(raster.pixels, job)
-    elif (
-        job.source != "rgb"
-        and (raster.pixels[..., :3].T == raster.pixels[..., 0].T).all()
-        and not raster.lossy
-    ):
-        return _from_values(np.ascontiguousarray(raster.pixels[..., 0]), job)
     else:
-        scene = Scene(unpack(packed_colors(*rgb.colors_of(raster, item.path)))[..., :3])
-    if job.source == "rgb" and job.classes.value_by_color:
-        packed = packed_colors(*rgb.colors_of(raster, item.path))
-        scene.strange = ~np.isin(packed, [pack(color) for color, _ in entries_of(job)])
+        scene = Scene(unpack(packed)[..., :3])
+    known = [pack(color) for color, _ in entries_of(job)] if by_color else list(solid_areas(packed))
+    scene.strange = ~np.isin(packed, known)
     return scene
 
 
 def _from_values(values: NDArray[Any], job: Job) -> Scene:
     values = np.nan_to_num(values).astype(np.int32) if values.dtype.kind == "f" else values
     stored = list(count_values(values))
-    mapped = [job.classes.value_by_id.get(v) if job.source == "ids" else v for v in stored]
-    indices = [
-        None
-        if v is None
-        else IGNORE
-        if v == job.ignore_index
-        else v
-        if 0 <= v < len(job.classes)
-        else None
-        for v in mapped
-    ]
-    scene = _from_slots(
-        map_values(values, {v: n for n, v in enumerate(stored)}, np.int32), indices, job
-    )
+    slots = map_values(values, {value: slot for slot, value in enumerate(stored)}, np.int32)
+    scene = _from_slots(slots, [_index_of(value, job) for value in stored], job)
     scene.values = values
     return scene
+
+
+def _index_of(stored: int, job: Job) -> int | None:
+    value = job.classes.value_by_id.get(stored) if job.source == "ids" else stored
+    if value is not None and value == job.ignore_index:
+        return IGNORE
+    return value if value in range(len(job.classes)) else None
 
 
 def _from_slots(slots: NDArray[Any], indices: list[int | None], job: Job) -> Scene:
@@ -137,6 +130,7 @@ def _from_shapes(sample: Sample, item: Item, job: Job) -> Scene:
     overlap = overlap_of(job).replace("ignore", "smallest")
     mask = paint(shapes, slots, size, overlap=overlap, unlabeled=0).mask
     scene = _from_slots(mask, [job.classes.background, *indices], job)
+    scene.shapes = sample.shapes
     scene.labeled = (mask > 0) if scene.labeled is None else scene.labeled & (mask > 0)
     for raw, label in zip(*item.image[2:4], strict=True) if item.image else ():
         index = job.classes.index_of(label or "")

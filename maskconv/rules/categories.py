@@ -91,9 +91,7 @@ def check_spare(file: CocoFile, num_classes: int, setting: str) -> Iterator[Find
 def check_dense(file: CocoFile, first_id: int, *, mild: bool) -> Iterator[Finding]:
     ids = sorted({category.id for category in file.categories})
     if ids != list(range(first_id, first_id + len(ids))):
-        message = (
-            f"has the category ids {some(ids, 8)}, not {first_id} to {first_id + len(ids) - 1}"
-        )
+        message = f"has the category ids {some(ids, 8)}, which do not count up from {first_id}"
         from_one = ids == list(range(1, len(ids) + 1))
         lead = "If the trainer counts from 1, add --first-id 1. Else renumber" * from_one
         hint = f"{lead or 'Renumber'} them:{_remap(file.path, first_id)}"

@@ -10,7 +10,7 @@ from maskconv.model import IGNORE, Color, Finding, Mark, Rule
 from maskconv.palette.derived import VOID_COLOR, voc_color
 from maskconv.palette.presets import PRESETS
 from maskconv.phrases import command, count, path_word, some
-from maskconv.rules.masks import ALL_IGNORED, VALUE_OUT_OF_RANGE, brightness
+from maskconv.rules.masks import ALL_IGNORED, VALUE_OUT_OF_RANGE, brightness, out_of_range
 from maskconv.rules.mends import THEN_REPLACE, convert_command, fixed_folder, scope
 
 FOREGROUND_255 = Rule(
@@ -74,8 +74,7 @@ class MaskSet:
         return {value for values in plain for value in values} - {self.ignore_index}
 
     def bad(self, values: Collection[int]) -> list[int]:
-        limit = 256 if self.num_classes is None else self.num_classes
-        return sorted(v for v in values if not 0 <= v < limit and v != self.ignore_index)
+        return out_of_range(values, self.num_classes, self.ignore_index)
 
     def where(self, test: Callable[[Values], object]) -> list[str]:
         return sorted(path for values in self.paths if test(values) for path in self.paths[values])

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import UNSET
 
-from maskconv.formats.coco import NO_SEGMENTATION
+from maskconv.files.json_text import decode
+from maskconv.formats.coco import NO_SEGMENTATION, corners
 from maskconv.formats.coco_file import CocoFile, Head, as_id, has_mask, is_crowd
 from maskconv.formats.labelme import UNKNOWN_SIZE
 from maskconv.job import Job
@@ -83,13 +84,14 @@ def about(
     place = "an annotation" if first.id is UNSET else f"annotation {first.id}"
     ids = [head.id for head in heads[1:] if head.id is not UNSET]
     also = f" (also {some(ids, 10)})" if ids else f" (and {len(heads) - 1:,} more)"
+    box = tuple(corners(decode(first.bbox, object, file.path, place))) if len(first.bbox) else ()
     return rule.at(
         file.path,
         what + (also if len(heads) > 1 else ""),
         hint,
         f"{place}, image {name}" if name else place,
         mild=mild,
-        mark=Mark(name),
+        mark=Mark(name, outlines=(box,) if box else ()),
     )
 
 

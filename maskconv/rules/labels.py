@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from maskconv.job import Job, Log
-from maskconv.model import HOLE, IGNORE, Finding, Point, Rule
+from maskconv.model import HOLE, IGNORE, Finding, Mark, Point, Rule
 from maskconv.options import ENCODING
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold, is_background, is_object, tidy
@@ -87,7 +87,8 @@ def similar_labels(uses: Mapping[str, list[str]], given: Classes | None) -> Iter
                 "If they are one class, use one spelling (with group_id to tell objects apart), "
                 "or give their rows the same `index` in a palette."
             )
-            yield SIMILAR_LABELS.at(files[0], f"these look alike: {spellings}", hint, files=files)
+            message, mark = f"these look alike: {spellings}", Mark(labels=tuple(names[1:]))
+            yield SIMILAR_LABELS.at(files[0], message, hint, files=files, mark=mark)
 
 
 def _without_number(label: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -63,9 +64,11 @@ ALL_IGNORED = Rule(
 )
 
 
-def out_of_range(counts: Counts, num_classes: int | None, ignore_index: int | None) -> list[int]:
+def out_of_range(
+    values: Iterable[int], num_classes: int | None, ignore_index: int | None
+) -> list[int]:
     limit = 256 if num_classes is None else num_classes
-    return sorted(v for v in counts if not 0 <= v < limit and v != ignore_index)
+    return sorted(v for v in values if not 0 <= v < limit and v != ignore_index)
 
 
 def held(values: list[int], counts: Counts) -> str:
@@ -82,10 +85,7 @@ def check_values(
     if bad := out_of_range(counts, num_classes, ignore_index):
         last = 255 if num_classes is None else num_classes - 1
         ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
-        hint = (
-            "If the value is a class, raise num_classes; if it marks void, make it the ignore "
-            "value. Else repaint those pixels."
-        )
+        hint = "Repaint those pixels, or raise num_classes if they are a class."
         message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
         log.add(VALUE_OUT_OF_RANGE, message, hint, first_position(mask, bad), values=bad)
     elif list(counts) == [ignore_index]:
