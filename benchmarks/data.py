@@ -1,0 +1,149 @@
+"""Seeded inputs with the statistics of real sets. Each is built once, and kept."""
+
+import base64
+import io
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFilter
+
+from maskconv import Palette
+
+PALETTE = Palette.load("cityscapes")
+COLORS = np.array(PALETTE.colors, np.uint8)
+LABELS = ["_background_", *(f"thing_{number}" for number in range(1, 11))]
+
+
+def kept(folder: Path, build: Callable[[Path], object]) -> Path:
+    """Built under another name first, so that an interrupted build is never taken as whole."""
+    if not folder.exists():
+        print(f"building {folder}", file=sys.stderr)
+        partial_folder = folder.with_suffix(".partial")
+        shutil.rmtree(partial_folder, ignore_errors=True)
+        partial_folder.mkdir(parents=True)
+        build(partial_folder)
+        partial_folder.rename(folder)
+    return folder
+
+
+def files(work: Path, write: Callable[[Path, int], None], total: int) -> Path:
+    def build(folder: Path) -> None:
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(partial(write, folder), range(total), chunksize=max(1, total // 50)))
+
+    return kept(work / f"{write.__name__}-{total}", build)
+
+
+def blob(rng: np.random.Generator, size: tuple[int, int], radius: float, corners: int) -> NDArray:
+    """A wavy outline, as (corners, 2) points inside the image."""
+    angles = np.sort(rng.uniform(0, 2 * np.pi, corners))
+    waves = sum(np.sin(n * angles + rng.uniform(0, 7)) * 0.3 / n for n in (2, 3, 5, 9))
+    reach = radius * (1 + waves + rng.normal(0, 0.03, corners))
+    offsets = np.column_stack([np.cos(angles), np.sin(angles)]) * reach[:, None]
+    return np.clip(offsets + rng.uniform(0.1, 0.9, 2) * size, 0, np.subtract(size, 1))
+
+
+def street(seed: int, size: tuple[int, int] = (2048, 1024), objects: int = 70) -> NDArray:
+    """About 15,000 runs at the default size. Real Cityscapes masks have 11,000 to 21,000."""
+    rng, canvas = np.random.default_rng(seed), Image.new("L", size)
+    radii = np.sort(rng.lognormal(np.log(size[1] / 21), 0.9, objects))[::-1]
+    for radius in radii:
+        points = blob(rng, size, radius, 40).ravel().tolist()
+        ImageDraw.Draw(canvas).polygon(points, fill=int(rng.integers(len(COLORS))))
+    return np.asarray(canvas)
+
+
+def color_mask(folder: Path, number: int) -> None:
+    Image.fromarray(COLORS[street(number)]).save(folder / f"{number:04}.png")
+
+
+def index_mask(folder: Path, number: int) -> None:
+    Image.fromarray(street(number)).save(folder / f"{number:04}.png")
+
+
+def small_mask(folder: Path, number: int) -> None:
+    path = folder / f"{number // 1000:03}" / f"{number:06}.png"
+    path.parent.mkdir(exist_ok=True)
+    Image.fromarray(COLORS[street(number, (64, 64), 4)]).save(path)
+
+
+def huge_mask(folder: Path, number: int) -> None:
+    image = Image.fromarray(street(number, (20_000, 20_000), 400))
+    image.putpalette(COLORS.tobytes())
+    image.convert("RGB").save(folder / f"{number}.png")
+
+
+def labelme_file(folder: Path, number: int) -> None:
+    rng, size = np.random.default_rng(number), (1920, 1080)
+    grain = Image.fromarray(rng.integers(0, 256, (135, 240, 3), np.uint8))
+    photo = io.BytesIO()
+    grain.filter(ImageFilter.BoxBlur(1)).resize(size, Image.Resampling.BICUBIC).save(photo, "JPEG")
+    shapes = [
+        {
+            "label": str(rng.choice(LABELS[1:])),
+            "points": blob(rng, size, rng.lognormal(4.4, 0.5), 30).tolist(),
+            "group_id": None,
+            "shape_type": "polygon",
+            "flags": {},
+        }
+        for _ in range(20)
+    ]
+    document = {
+        "version": "5.5.0",
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": f"{number:04}.jpg",
+        "imageData": base64.b64encode(photo.getvalue()).decode(),
+        "imageHeight": size[1],
+        "imageWidth": size[0],
+    }
+    (folder / f"{number:04}.jpg").write_bytes(photo.getvalue())
+    (folder / f"{number:04}.json").write_text(json.dumps(document, indent=2))
+
+
+def coco_file(work: Path, images: int, annotations: int) -> Path:
+    """As in COCO 2017: 24 points to a polygon, a median area near 1,100, and 1% crowds."""
+    from pycocotools import mask as coco_mask
+
+    def annotation(rng: np.random.Generator, number: int) -> dict:
+        points = blob(rng, (640, 480), min(200, rng.lognormal(3.1, 1)), rng.integers(8, 41))
+        corner, sides = points.min(axis=0), np.ptp(points, axis=0)
+        outline, crowd = [points.round(2).ravel().tolist()], number % 100 == 0
+        if crowd:
+            pixels = coco_mask.decode(coco_mask.frPyObjects(outline, 480, 640)).ravel("F")
+            edges = np.flatnonzero(np.diff(pixels, prepend=0))
+            runs = np.diff(edges, prepend=0, append=pixels.size).tolist()
+            outline = {"counts": runs, "size": [480, 640]}
+        return {
+            "segmentation": outline,
+            "area": float(sides.prod() * 0.6),
+            "iscrowd": int(crowd),
+            "image_id": int(rng.integers(images)) + 1,
+            "bbox": [*corner.round(2).tolist(), *sides.round(2).tolist()],
+            "category_id": int(rng.integers(80)) + 1,
+            "id": number,
+        }
+
+    def build(folder: Path) -> None:
+        rng = np.random.default_rng(0)
+        head = {
+            "images": [
+                {"id": n, "file_name": f"{n:012}.jpg", "width": 640, "height": 480}
+                for n in range(1, images + 1)
+            ],
+            "categories": [{"id": n, "name": f"thing_{n}"} for n in range(1, 81)],
+        }
+        with open(folder / "instances.json", "w") as file:
+            file.write(json.dumps(head)[:-1] + ', "annotations": [')
+            for number in range(1, annotations + 1):
+                file.write(", " * (number > 1) + json.dumps(annotation(rng, number)))
+            file.write("]}")
+
+    return kept(work / f"coco-{images}", build) / "instances.json"

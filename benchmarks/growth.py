@@ -1,0 +1,58 @@
+"""How time and memory grow with many files, a large COCO file and huge masks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from benchmarks import data
+from benchmarks.measure import Timing, maskconv, measure
+from benchmarks.speed import Setup
+
+
+class Row(NamedTuple):
+    job: str
+    timing: Timing
+    bound: str = ""
+    holds: bool = True
+
+
+def _convert(setup: Setup, *words: object, repeats: int = 1) -> Timing:
+    return measure(maskconv(*words, "-o", setup.ours), setup.ours, repeats)
+
+
+def many_files(setup: Setup) -> Iterator[Row]:
+    commands = [
+        ("rgb2index", data.files(setup.work, data.small_mask, total), "--palette", "cityscapes")
+        for total in (10_000, 100_000)
+    ]
+    few, many = (_convert(setup, *command, repeats=3) for command in commands)
+    yield Row("`rgb2index`, 10,000 masks of 64x64", few)
+    growth, each = many.seconds / few.seconds, (many.megabytes - few.megabytes) / 0.09
+    bound = f"{growth:.1f} times the time (at most 11); {each:.0f} bytes more for each file"
+    yield Row("`rgb2index`, 100,000 such masks", many, bound, growth <= 11)
+
+    page, checking = setup.work / "report.html", maskconv("check", setup.ours)
+    plain, pictured = measure(checking), measure([*checking, "--report", page])
+    yield Row("`check`, those 100,000", plain)
+    size = page.stat().st_size / 1e6
+    yield Row(
+        "the same with `--report`", pictured, f"a page of {size:.2f} MB (at most 10)", size < 10
+    )
+
+
+def large_coco(setup: Setup) -> Iterator[Row]:
+    src = data.coco_file(setup.work, 118_000, 860_000)
+    timing, size = _convert(setup, "coco2index", src), src.stat().st_size / 1e6
+    job = f"`coco2index`, 118,000 images and 860,000 annotations in {size:.0f} MB"
+    times = timing.megabytes / size
+    yield Row(job, timing, f"{times:.1f} times its size (at most 3)", times <= 3)
+
+
+def huge_masks(setup: Setup) -> Iterator[Row]:
+    src = data.files(setup.work, data.huge_mask, 2)
+    for what, path in (("one mask", src / "0.png"), ("two masks", src)):
+        timing = _convert(setup, "rgb2index", path, "--palette", "cityscapes", "--workers", 2)
+        job = f"`rgb2index --workers 2`, {what} of 20000x20000"
+        yield Row(job, timing, "at most 4,000 MB", timing.megabytes <= 4000)
+
+
+JOBS = (many_files, large_coco, huge_masks)

@@ -1,0 +1,153 @@
+"""Each job beside its peers. A job yields its rows only once the outputs are seen to agree."""
+
+import json
+import sys
+import timeit
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import data
+from benchmarks.measure import Timing, maskconv, measure, peer
+from maskconv import Palette
+
+
+class Setup(NamedTuple):
+    work: Path
+    masks: Path | None  # real color masks, in place of the seeded ones
+    palette: str
+
+    @property
+    def ours(self) -> Path:
+        return self.work / "ours"
+
+    @property
+    def theirs(self) -> Path:
+        return self.work / "theirs"
+
+
+class Row(NamedTuple):
+    job: str
+    against: str
+    one: Timing
+    every: Timing | None  # with all cores
+    theirs: Timing
+    target: float | None
+    target_of_one: float | None = None
+
+
+def _both(setup: Setup, *words: object, writes: bool = True) -> tuple[Timing, Timing]:
+    command = maskconv(*words, *(["-o", setup.ours] if writes else []))
+    return measure([*command, "--workers", 1], setup.ours, 5), measure(command, setup.ours, 5)
+
+
+def _require(agree: bool, what: object) -> None:
+    if not agree:
+        sys.exit(f"The outputs differ: {what}")
+
+
+def _require_same_masks(setup: Setup) -> None:
+    ours, theirs = (sorted(folder.glob("*.png")) for folder in (setup.ours, setup.theirs))
+    _require(len(ours) == len(theirs) > 0, "the number of files")
+    for one, other in zip(ours, theirs, strict=True):
+        _require(np.array_equal(np.asarray(Image.open(one)), np.asarray(Image.open(other))), one)
+
+
+def rgb2index(setup: Setup) -> Iterator[Row]:
+    src = setup.masks or data.files(setup.work, data.color_mask, 200)
+    job = f"`rgb2index`, {len(list(src.glob('*.png')))} masks" + " of 2048x1024" * (not setup.masks)
+    ours = _both(setup, "rgb2index", src, "--palette", setup.palette)
+    colors = Palette.load(setup.palette)._classes.value_by_color
+    for name, title, *targets in (
+        ("opencv_table", "OpenCV and a 24-bit table", 5, 3),
+        ("datumaro", "Datumaro's `unpaint_mask`", 40),
+    ):
+        theirs = measure(peer(name, src, setup.theirs, colors), setup.theirs)
+        _require_same_masks(setup)
+        yield Row(job, title, *ours, theirs, *targets)
+    yield Row(job, "decoding alone", *ours, measure(peer("decoding", src, setup.theirs)), None)
+
+
+def labelme2index(setup: Setup) -> Iterator[Row]:
+    src = data.files(setup.work, data.labelme_file, 300)
+    ours = _both(setup, "labelme2index", src)
+    theirs = measure(peer("labelme", src, setup.theirs, data.LABELS), setup.theirs)
+    _require_same_masks(setup)
+    job = "`labelme2index`, 300 files of 1920x1080"
+    yield Row(job, "labelme's `shapes_to_label` and Pillow", *ours, theirs, 8)
+
+
+def coco2index(setup: Setup) -> Iterator[Row]:
+    src = data.coco_file(setup.work, 5000, 38_200)
+    ours = _both(setup, "coco2index", src, "--overlap", "order")
+    theirs = measure(peer("pycocotools", src, setup.theirs), setup.theirs)
+    _require_same_masks(setup)
+    yield Row("`coco2index`, 5,000 images", "pycocotools' `annToMask` and Pillow", *ours, theirs, 5)
+
+
+def labelme2coco(setup: Setup) -> Iterator[Row]:
+    def objects(path: Path) -> list[tuple[str, str, list[float]]]:
+        file = json.loads(path.read_bytes())
+        images = {image["id"]: Path(image["file_name"]).name for image in file["images"]}
+        names = {category["id"]: category["name"] for category in file["categories"]}
+        return sorted(
+            (
+                images[a["image_id"]],
+                names[a["category_id"]],
+                np.int64(a["segmentation"][0]).tolist(),
+            )
+            for a in file["annotations"]
+        )
+
+    src = data.files(setup.work, data.labelme_file, 300)
+    ours = _both(setup, "labelme2coco", src, "--remap-ids")
+    theirs = measure(peer("labelme2coco", src, setup.theirs), setup.theirs)
+    files = setup.ours / "annotations.json", setup.theirs / "dataset.json"
+    _require(objects(files[0]) == objects(files[1]), files)
+    yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *ours, theirs, 2.5)
+
+
+def check(setup: Setup) -> Iterator[Row]:
+    src = data.files(setup.work, data.index_mask, 400)
+    ours = _both(setup, "check", src, "--num-classes", len(data.COLORS), "--json", writes=False)
+    theirs = measure(peer("unique", src, setup.theirs))
+    found = [row["index"] for row in json.loads(ours[1].stdout)["classes"] if row["pixels"]]
+    _require(found == json.loads(theirs.stdout), found)
+    yield Row("`check`, 400 masks of 2048x1024", "Pillow and `np.unique`", *ours, theirs, 8)
+
+
+def to_index(_: Setup) -> Iterator[Row]:
+    table = np.zeros(1 << 24, np.uint8)
+    table[data.COLORS.astype(np.int32) @ [1 << 16, 1 << 8, 1]] = range(len(data.COLORS))
+
+    def shifts(rgb: np.ndarray) -> np.ndarray:
+        red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
+        return table[red << 16 | green << 8 | blue]
+
+    def timed(function: Callable[[np.ndarray], np.ndarray], mask: np.ndarray) -> Timing:
+        rgb = data.COLORS[mask]
+        _require(np.array_equal(function(rgb), mask), function)
+        return Timing(
+            np.median(timeit.repeat(lambda: function(rgb), number=1, repeat=51)), 51, 0, ""
+        )
+
+    noise = np.random.default_rng(0).integers(0, len(data.COLORS), (1024, 2048))
+    for what, mask, target in (
+        ("one such mask", data.street(0), 5),
+        ("pure noise", noise, 1 / 1.5),
+    ):
+        ours, theirs = timed(data.PALETTE.to_index, mask), timed(shifts, mask)
+        job = f"`Palette.to_index`, {what}"
+        yield Row(job, "shifts and a 24-bit table", ours, None, theirs, None, target)
+
+
+def startup(_: Setup) -> Iterator[Row]:
+    ours = measure(maskconv("--help"), repeats=21)
+    theirs = measure([sys.executable, "-c", "import numpy"], repeats=21)
+    yield Row("`maskconv --help`", '`python -c "import numpy"`', ours, None, theirs, None, 1)
+
+
+JOBS = (rgb2index, labelme2index, coco2index, labelme2coco, check, to_index, startup)
