@@ -1,12 +1,14 @@
 """Run the jobs, and print their rows as the tables of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import platform
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import maskconv
 from benchmarks import growth, speed
 from benchmarks.measure import Timing
 
@@ -61,6 +63,8 @@ def main() -> None:
     if unknown := set(asked.jobs) - set(names):
         parser.error(f"no such job: {', '.join(unknown)}")
     setup = speed.Setup(asked.work.resolve(), asked.masks, asked.palette)
+    # As pip does for the peers. An editable install would otherwise compile at each start.
+    compileall.compile_dir(maskconv.__path__[0], quiet=1)
     print(f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}")
     holds = True
     for table, jobs in ((_speed_table, speed.JOBS), (_growth_table, growth.JOBS)):

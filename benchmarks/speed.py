@@ -89,7 +89,12 @@ def coco2index(setup: Setup) -> Iterator[Row]:
 
 
 def labelme2coco(setup: Setup) -> Iterator[Row]:
-    def objects(path: Path) -> list[tuple[str, str, list[float]]]:
+    def corners(annotation: dict) -> list[int]:
+        """The package truncates vertices, and reorders those of a polygon that crosses itself."""
+        points = np.concatenate(annotation["segmentation"]).astype(int).reshape(-1, 2)
+        return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
+
+    def objects(path: Path) -> list[tuple[str, str, list[int]]]:
         file = json.loads(path.read_bytes())
         images = {image["id"]: Path(image["file_name"]).name for image in file["images"]}
         names = {category["id"]: category["name"] for category in file["categories"]}
@@ -97,7 +102,7 @@ def labelme2coco(setup: Setup) -> Iterator[Row]:
             (
                 images[a["image_id"]],
                 names[a["category_id"]],
-                np.int64(a["segmentation"][0]).tolist(),
+                corners(a),
             )
             for a in file["annotations"]
         )

@@ -44,6 +44,20 @@ def test_jpeg_noise_is_summarized():
     assert distances.min(axis=0)[:-1].max() < 12  # The last class, of people, has no flat area.
 
 
+def test_a_thin_class_whose_color_lies_between_two_others_is_listed():
+    image = np.array([(0, 0, 0), (128, 0, 0)], np.uint8)[stripes(0, 1, 0, 1, 0, 1)]
+    image[:20, 2] = 64, 0, 0
+    draft_palette(save("a.png", image))
+    assert Palette.load("palette.yml").colors == [(0, 0, 0), (64, 0, 0), (128, 0, 0)]
+
+
+def test_the_same_color_along_every_edge_is_noise():
+    image = np.array([(0, 0, 0), (128, 0, 0)], np.uint8)[stripes(0, 1)]
+    image[:, 16] = 64, 0, 0
+    draft_palette(save("a.png", image))
+    assert Palette.load("palette.yml").colors == [(0, 0, 0), (128, 0, 0)]
+
+
 def test_from_id_masks():
     save("in/a.png", stripes(0, 7, 26, 255))
     draft_palette("in")

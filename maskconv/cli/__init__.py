@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,9 @@ import sys
 def main() -> None:
     # Nothing here is linear algebra, and each worker would start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage while importing, and again at exit, would slow a short run for nothing.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows pipe cannot hold every name.
             stream.reconfigure(errors="backslashreplace")

@@ -20,9 +20,10 @@ from maskconv.palette.derived import index_rows
 from maskconv.pixels.edges import blended_values, solid_areas
 from maskconv.pixels.lookup import OPAQUE, packed_colors, unpack
 from maskconv.pixels.repair import DRIFT, nearest
-from maskconv.pixels.runs import bands, count_values, find_runs
+from maskconv.pixels.runs import bands, count_values, find_runs, total_by_value
 
 _MANY = 8  # More thin colors than this, and than solid ones, are damage, not small objects.
+_STRAY = 16  # Fewer pixels of a color than this may be a slip of the brush.
 
 
 class Paint(NamedTuple):
@@ -69,10 +70,12 @@ def _by_value(raster: Raster, item: Item) -> Census:
 def _by_color(raster: Raster, path: str, *, with_ids: bool) -> Census:
     pixels, colormap = colors_of(raster, path)
     counts: Counter[int] = Counter()
+    runs: Counter[int] = Counter()
     solid: set[int] = set()
     for _, band in bands(pixels, 1 << 22):
         colors = packed_colors(band, colormap)
         counts.update(count_values(colors))
+        runs.update(total_by_value(find_runs(colors).values, None))
         solid.update(solid_areas(colors))
     counts = Counter({color: n for color, n in counts.items() if color >> 24})  # Not transparent.
     total = counts.total()
@@ -92,6 +95,9 @@ def _by_color(raster: Raster, path: str, *, with_ids: bool) -> Census:
         counts = Counter(_around_solid(counts, solid))
         if 2 * counts.total() < total or len(solid) > 256:
             return Census({}, is_photo=True)
+    elif 4 * sum(runs[color] for color in counts.keys() - solid) < runs.total():
+        # Blending leaves a run on every edge. Where most edges are crisp, thin colors are objects.
+        solid |= {color for color, number in counts.items() if number >= _STRAY}
 
     def paint(packed: int) -> Paint:
         red, green, blue = packed & 255, packed >> 8 & 255, packed >> 16 & 255

@@ -11,7 +11,13 @@ import numpy as np
 from maskconv.files import json_text
 from maskconv.geometry.paint import paint
 from maskconv.geometry.regions import corner_outline, regions
-from maskconv.geometry.rle import bounding_box, coordinate_fault, draw_polygons, to_rle
+from maskconv.geometry.rle import (
+    bounding_box,
+    coordinate_fault,
+    draw_polygons,
+    measure_polygons,
+    to_rle,
+)
 from maskconv.geometry.shapes import Shape, each_spans, outline
 from maskconv.geometry.spans import Spans, area, combine, from_patch
 from maskconv.job import Job, Log, Outcome, Product, Sample
@@ -39,8 +45,17 @@ INEXACT_POLYGONS = Rule(
 
 class _Object(NamedTuple):
     class_index: int
-    spans: Spans
-    rings: list[list[float]] | None = None  # written as RLE if None
+    area: int
+    bbox: list[float]
+    segmentation: Any
+
+
+def _as_rle(index: int, spans: Spans, size: Size) -> _Object:
+    return _Object(index, area(spans), bounding_box(spans, size), to_rle(spans, size))
+
+
+def _as_polygons(index: int, rings: list[list[float]], size: Size) -> _Object:
+    return _Object(index, *measure_polygons(rings, size), rings)
 
 
 def category_ids(classes: Classes, options: Options) -> dict[int, int]:
@@ -57,28 +72,30 @@ def category_ids(classes: Classes, options: Options) -> dict[int, int]:
 
 def write(sample: Sample, job: Job, log: Log) -> Product:
     if job.source == "coco":  # Its annotations are rewritten in place, so here they only count.
-        objects = [_Object(s.index, s.spans) for s in sample.shapes if s.spans is not None]
+        objects = [
+            _Object(s.index, area(s.spans), [], None) for s in sample.shapes if s.spans is not None
+        ]
     elif sample.mask is None:
         objects = list(_from_shapes(sample, job, log))
     else:
         objects = _from_mask(sample, sample.mask, job, log)
     pixels: Counter[int] = Counter()
     for found in objects:
-        pixels[found.class_index] += area(found.spans)
+        pixels[found.class_index] += found.area
     numbers = dict(Counter(found.class_index for found in objects))
     if job.source == "coco":
         return Product(dict(pixels), numbers)
     ids = category_ids(job.classes, job.options)
-    annotations = (_annotation(found, ids[found.class_index], sample.size) for found in objects)
+    annotations = (_annotation(found, ids[found.class_index]) for found in objects)
     return Product(dict(pixels), numbers, annotations=tuple(annotations))
 
 
-def _annotation(found: _Object, category_id: int, size: Size) -> bytes:
+def _annotation(found: _Object, category_id: int) -> bytes:
     fields = {
         "category_id": category_id,
-        "segmentation": found.rings or to_rle(found.spans, size),
-        "area": area(found.spans),
-        "bbox": bounding_box(found.spans, size),
+        "segmentation": found.segmentation,
+        "area": found.area,
+        "bbox": found.bbox,
         "iscrowd": 0,
     }
     return json_text.encode(fields)
@@ -112,13 +129,13 @@ def _from_shapes(sample: Sample, job: Job, log: Log) -> Iterator[_Object]:
             steps = [(drawn[n], n in numbers) for n in sorted(numbers + holes)]
             spans = combine(steps, sample.size)
             rings = rings if area(spans) == area(whole) else None
-        if rings and len(outlined := draw_polygons(rings, sample.size)):
-            yield _Object(parts[0].index, outlined, rings)
+        if rings and (outlined := _as_polygons(parts[0].index, rings, sample.size)).area:
+            yield outlined
             continue
         if spans is None:
             spans = combine([(own, True) for own in each_spans(parts, sample.size)], sample.size)
         if len(spans):
-            yield _Object(parts[0].index, spans)
+            yield _as_rle(parts[0].index, spans, sample.size)
         else:
             report_invisible(parts, sample.size, log)
 
@@ -134,16 +151,18 @@ def _from_mask(sample: Sample, mask: Mask, job: Job, log: Log) -> list[_Object]:
         log.totals["ignore_pixels_lost"] += sample.counts[ignore]
         _report_ignored(count(sample.counts[ignore], "pixel"), log)
     values = {value for value in sample.counts if value not in (ignore, background)}
-    objects, filled = [], 0
+    objects, drawn, filled = [], [], 0
     for index, patch in regions(mask, values):
-        found = _Object(index, from_patch(patch, sample.size[1]))
+        spans = from_patch(patch, sample.size[1])
         if job.options.polygons and not coordinate_fault(ring := corner_outline(patch)):
+            objects.append(_as_polygons(index, [ring], sample.size))
+            filled += objects[-1].area - area(spans)
             spans = draw_polygons([ring], sample.size)
-            filled += area(spans) - area(found.spans)
-            found = _Object(index, spans, [ring])
-        objects.append(found)
+        else:
+            objects.append(_as_rle(index, spans, sample.size))
+        drawn.append(Shape(index, "", "spans", spans=spans))
     if job.options.polygons:
-        changed = _changed_pixels(mask, objects, values, sample.size) if filled else 0
+        changed = _changed_pixels(mask, drawn, values, sample.size) if filled else 0
         log.totals["pixels_changed"] += changed
         if filled:
             message = (
@@ -154,8 +173,7 @@ def _from_mask(sample: Sample, mask: Mask, job: Job, log: Log) -> list[_Object]:
     return objects
 
 
-def _changed_pixels(mask: Mask, objects: list[_Object], values: set[int], size: Size) -> int:
-    shapes = [Shape(found.class_index, "", "spans", spans=found.spans) for found in objects]
+def _changed_pixels(mask: Mask, shapes: list[Shape], values: set[int], size: Size) -> int:
     nothing = min(set(range(257)) - values) % 256
     indices = [shape.index for shape in shapes]
     redrawn = paint(shapes, indices, size, overlap="smallest", unlabeled=nothing).mask

@@ -51,7 +51,7 @@ _SHAPE_TYPES: dict[str, tuple[str, int, int | None]] = {
     "points": ("points", 1, None),
     "mask": ("mask", 2, 2),
 }
-_HEADER_CHARACTERS = 1 << 17  # Enough base64 to get past a photo's EXIF block.
+_SHORT_HEADER = 1 << 12  # Enough base64 for a photo's header, unless its EXIF holds a thumbnail.
 
 
 class _Shape(Struct):
@@ -123,8 +123,11 @@ def _from_base64(text: bytes, path: str, location: str) -> bytes:
         raise BAD_FIELD.error(path, f"is not base64: {error}", hint, location) from None
 
 
-def embedded_header(embedded: Raw, path: str, characters: int | None = None) -> Header:
-    return decode_header(io.BytesIO(embedded_bytes(embedded, path, characters)), path)
+def embedded_header(embedded: Raw, path: str) -> Header:
+    try:
+        return decode_header(io.BytesIO(embedded_bytes(embedded, path, _SHORT_HEADER)), path)
+    except LabelError:
+        return decode_header(io.BytesIO(embedded_bytes(embedded, path)), path)
 
 
 def _size(top: dict[str, Raw], embedded: Raw | None, photo: str | None, job: Job, log: Log) -> Size:
@@ -144,7 +147,7 @@ def _size(top: dict[str, Raw], embedded: Raw | None, photo: str | None, job: Job
     # --images paired is checked with every other format's.
     try:
         if embedded is not None:
-            header = embedded_header(embedded, path, _HEADER_CHARACTERS)
+            header = embedded_header(embedded, path)
             if not log.item.photo and header.shown_size != (width, height):
                 check_photo((width, height), "the embedded photo", header, job, log)
         elif on_disk and not log.item.photo:

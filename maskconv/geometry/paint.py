@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from maskconv.geometry.shapes import Shape, draw_numbered, each_spans
 from maskconv.geometry.spans import Spans, area, covered, cuts
 from maskconv.model import Counts, Size
-from maskconv.pixels.runs import Mask, count_values, map_values
+from maskconv.pixels.runs import Mask, find_runs
 
 
 class Painted(NamedTuple):
@@ -39,17 +39,15 @@ def paint(
     """`values` has each shape's value; `contested` is that of overlaps, for overlap "ignore"."""
     table = [unlabeled, *values, contested]  # By owner: nobody, each shape, two classes at once.
     if overlap == "order" and 0 < len(shapes) < 256 and shapes[0].spans is None:
-        numbered = draw_numbered(shapes, size)
-        by_owner = count_values(numbered)
-        mask = map_values(numbered, dict(enumerate(table)), np.uint8)
-        owned = [by_owner.get(owner, 0) for owner in range(len(table))]
+        owners, _, lengths = find_runs(draw_numbered(shapes, size))
+        mask = np.array(table, np.uint8)[owners].repeat(lengths).reshape(size[::-1])
     else:
         objects = list(each_spans(shapes, size))
         offsets = cuts(objects, size[0] * size[1])
         owners, lengths = _owners(objects, offsets, np.array(table), overlap), np.diff(offsets)
         columns = np.array(table, np.uint8)[owners].repeat(lengths).reshape(size)
         mask = np.ascontiguousarray(columns.T)
-        owned = np.bincount(owners, lengths, len(table)).astype(np.int64).tolist()
+    owned = np.bincount(owners, lengths, len(table)).astype(np.int64).tolist()
     counts: Counter[int] = Counter()
     for value, pixels in zip(table, owned, strict=True):
         counts[value] += pixels

@@ -40,11 +40,18 @@ def coordinate_fault(ring: Sequence[float | None]) -> str | None:
 
 def draw_polygons(rings: Sequence[Ring], size: Size) -> Spans:
     """What `annToMask` sets. Each ring has three points or more and no `coordinate_fault`."""
-    if not rings:
-        return NO_SPANS
+    return _from_counts(_expand(_encode(rings, size)["counts"])) if rings else NO_SPANS
+
+
+def measure_polygons(rings: Sequence[Ring], size: Size) -> tuple[int, list[float]]:
+    """The area and box of what `draw_polygons` gives, without expanding its runs."""
+    encoded = _encode(rings, size)
+    return int(coco_mask.area(encoded)), coco_mask.toBbox(encoded).tolist()
+
+
+def _encode(rings: Sequence[Ring], size: Size) -> Any:
     parts = coco_mask.frPyObjects([list(ring) for ring in rings], size[1], size[0])
-    whole = parts[0] if len(parts) == 1 else coco_mask.merge(parts)
-    return _from_counts(_expand(whole["counts"]))
+    return parts[0] if len(parts) == 1 else coco_mask.merge(parts)
 
 
 def read_rle(counts: str | list[int], size: Size) -> Spans:

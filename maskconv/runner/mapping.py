@@ -37,7 +37,7 @@ _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 500
 _BATCHES_PER_WORKER = 3
 # The least remaining work that repays starting a pool. Without fork, each worker imports anew.
-_WORTH_A_FORK, _WORTH_A_SPAWN = 0.2, 2.0
+_WORTH_A_FORK, _WORTH_A_SPAWN = 0.1, 2.0
 
 
 def usable_cores() -> int:
