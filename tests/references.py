@@ -13,7 +13,7 @@ def coco_masks(path, names, *, smallest=False):
         layers = [(file.annToMask(a) > 0, a["category_id"]) for a in file.imgToAnns[image["id"]]]
         for pixels, category in sorted(layers, key=lambda layer: -layer[0].sum() * smallest):
             mask[pixels] = names.index(file.cats[category]["name"].strip())
-        yield image["file_name"], mask
+        yield image.get("file_name") or image["coco_url"], mask
 
 
 def own_precision(path, kind):
