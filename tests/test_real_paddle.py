@@ -126,11 +126,11 @@ def test_paddledetection_loads_converted_coco(source):
     convert("data/annotations.json", "coco", overlap="order")
     samples = detection_samples(config)
     assert sum(len(s["gt_class"]) for s in samples) == sum(c.objects for c in report.classes)
-    for sample in samples:
+    for sample, path in zip(samples, sorted(Path("out").glob("*.png")), strict=True):
         mask = np.zeros(sample["image"].shape[:2], np.uint8)
         for pixels, (index,) in zip(sample["gt_segm"], sample["gt_class"], strict=True):
             mask[pixels > 0] = index + 1
-        assert np.array_equal(mask, load(f"out/{Path(sample['im_file']).stem}.png"))
+        assert np.array_equal(mask, load(path))
 
 
 @pytest.mark.parametrize(
