@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+from pycocotools import mask as coco_mask
 
 from benchmarks import data
 from benchmarks.measure import Timing, maskconv, measure, peer
@@ -89,29 +90,25 @@ def coco2index(setup: Setup) -> Iterator[Row]:
 
 
 def labelme2coco(setup: Setup) -> Iterator[Row]:
-    def corners(annotation: dict) -> list[int]:
-        """The package truncates vertices, and reorders those of a polygon that crosses itself."""
-        points = np.concatenate(annotation["segmentation"]).astype(int).reshape(-1, 2)
-        return [*points.min(axis=0).tolist(), *points.max(axis=0).tolist()]
-
-    def objects(path: Path) -> list[tuple[str, str, list[int]]]:
+    def objects(path: Path) -> list[tuple[str, str, dict]]:
+        """As pixels of whole-number vertices: the package truncates and reorders them."""
         file = json.loads(path.read_bytes())
         images = {image["id"]: Path(image["file_name"]).name for image in file["images"]}
         names = {category["id"]: category["name"] for category in file["categories"]}
-        return sorted(
-            (
-                images[a["image_id"]],
-                names[a["category_id"]],
-                corners(a),
-            )
-            for a in file["annotations"]
-        )
+        found = []
+        for annotation in file["annotations"]:
+            parts = [np.trunc(part).tolist() for part in annotation["segmentation"]]
+            pixels = coco_mask.merge(coco_mask.frPyObjects(parts, 1080, 1920))
+            found.append((images[annotation["image_id"]], names[annotation["category_id"]], pixels))
+        return sorted(found, key=lambda row: row[0])
 
     src = data.files(setup.work, data.labelme_file, 300)
     ours = _both(setup, "labelme2coco", src, "--remap-ids")
     theirs = measure(peer("labelme2coco", src, setup.theirs), setup.theirs)
     files = setup.ours / "annotations.json", setup.theirs / "dataset.json"
-    _require(objects(files[0]) == objects(files[1]), files)
+    for one, other in zip(*map(objects, files), strict=True):
+        overlap = coco_mask.iou([one[2]], [other[2]], [0]).item()
+        _require(one[:2] == other[:2] and overlap > 0.99, (*one[:2], overlap))
     yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *ours, theirs, 2.5)
 
 

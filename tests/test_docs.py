@@ -15,8 +15,8 @@ BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.D
 RULES_HEAD = """\
 # Rules
 
-An error will crash or corrupt training, or stops a run. A warning might. `check --skip RULE` silences a
-rule, `--strict` makes warnings fail, and `maskconv explain RULE` prints its text.
+An error will crash or corrupt training, or stops a run. A warning might. `check --skip RULE`
+silences a rule, `--strict` makes warnings fail, and `maskconv explain RULE` prints its text.
 
 | Rule | Severity | Meaning |
 |---|---|---|
