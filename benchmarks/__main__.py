@@ -16,7 +16,7 @@ from benchmarks.measure import Timing
 def _cell(timing: Timing | None) -> str:
     if timing is None:
         return ""
-    if timing.seconds < 0.2:
+    if timing.seconds < 0.5:
         return f"{1000 * timing.seconds:.1f} ms"
     once = " (one run)" * (timing.runs == 1)
     return f"{timing.seconds:.2f} s{once}, {timing.megabytes:,.0f} MB"

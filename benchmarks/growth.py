@@ -15,23 +15,25 @@ class Row(NamedTuple):
     holds: bool = True
 
 
-def _convert(setup: Setup, *words: object, repeats: int = 1) -> Timing:
-    return measure(maskconv(*words, "-o", setup.ours), setup.ours, repeats)
+def _convert(setup: Setup, *words: object) -> Timing:
+    return measure(maskconv(*words, out=setup.ours), repeats=1)[0]
 
 
 def many_files(setup: Setup) -> Iterator[Row]:
+    sources = [data.files(setup.work, data.small_mask, total) for total in (10_000, 100_000)]
+    outs = [setup.ours.with_name(src.name) for src in sources]
     commands = [
-        ("rgb2index", data.files(setup.work, data.small_mask, total), "--palette", "cityscapes")
-        for total in (10_000, 100_000)
+        maskconv("rgb2index", src, "--palette", "cityscapes", out=out)
+        for src, out in zip(sources, outs, strict=True)
     ]
-    few, many = (_convert(setup, *command, repeats=3) for command in commands)
+    few, many = measure(*commands, repeats=3)
     yield Row("`rgb2index`, 10,000 masks of 64x64", few)
     growth, each = many.seconds / few.seconds, (many.megabytes - few.megabytes) / 0.09
     bound = f"{growth:.1f} times the time (at most 11); {each:.0f} bytes more for each file"
     yield Row("`rgb2index`, 100,000 such masks", many, bound, growth <= 11)
 
-    page, checking = setup.work / "report.html", maskconv("check", setup.ours)
-    plain, pictured = measure(checking), measure([*checking, "--report", page])
+    page, checking = setup.work / "report.html", ("check", outs[1])
+    plain, pictured = measure(maskconv(*checking), maskconv(*checking, "--report", page), repeats=3)
     yield Row("`check`, those 100,000", plain)
     size = page.stat().st_size / 1e6
     yield Row(

@@ -26,34 +26,47 @@ class Timing(NamedTuple):
     stdout: str
 
 
-def maskconv(*words: object) -> list[object]:
-    return [Path(sys.executable).with_name("maskconv"), *words]
+class Command(NamedTuple):
+    words: Sequence[object]
+    out: Path | None = None  # emptied before each run
 
 
-def peer(name: str, src: Path, out: Path, table: object = ()) -> list[object]:
-    return [sys.executable, Path(__file__).with_name("peers.py"), name, src, out, json.dumps(table)]
+def maskconv(*words: object, out: Path | None = None) -> Command:
+    program = Path(sys.executable).with_name("maskconv")
+    return Command([program, *words, *(["-o", out] if out else [])], out)
 
 
-def measure(command: Sequence[object], out: Path | None = None, repeats: int = 3) -> Timing:
-    """`out` is emptied before each run. Memory is watched in the first only, as that takes time."""
-    times: list[float] = []
-    peak = [0]
-    while len(times) < repeats and sum(times) < _PATIENCE:
-        if out:
-            shutil.rmtree(out, ignore_errors=True)
-            out.mkdir(parents=True)
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        )
-        resource.prlimit(process.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-        if not times:
-            threading.Thread(target=_watch, args=(process.pid, peak), daemon=True).start()
-        stdout, stderr = process.communicate()
-        times.append(time.perf_counter() - began)
-        if process.returncode:
-            sys.exit(f"{command[:4]} failed:\n{stdout[-2000:]}\n{stderr[-2000:]}")
-    return Timing(statistics.median(times), len(times), peak[0] / 1e6, stdout)
+def peer(name: str, src: Path, work: Path, table: object = ()) -> Command:
+    script, out = Path(__file__).with_name("peers.py"), work / "output" / name
+    return Command([sys.executable, script, name, src, out, json.dumps(table)], out)
+
+
+def measure(*commands: Command, repeats: int = 5) -> list[Timing]:
+    """The commands take turns, so that a machine whose speed drifts treats them alike."""
+    runs: list[list[Timing]] = [[] for _ in commands]
+    for _ in range(repeats):
+        for command, own in zip(commands, runs, strict=True):
+            if sum(run.seconds for run in own) < _PATIENCE:
+                own.append(_run(command, watched=not own))  # Watching memory takes time.
+    return [
+        own[0]._replace(seconds=statistics.median(run.seconds for run in own), runs=len(own))
+        for own in runs
+    ]
+
+
+def _run(command: Command, *, watched: bool) -> Timing:
+    if command.out:
+        shutil.rmtree(command.out, ignore_errors=True)
+        command.out.mkdir(parents=True)
+    words, peak, began = list(map(str, command.words)), [0], time.perf_counter()
+    process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    resource.prlimit(process.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    if watched:
+        threading.Thread(target=_watch, args=(process.pid, peak), daemon=True).start()
+    stdout, stderr = process.communicate()
+    if process.returncode:
+        sys.exit(f"{words[:4]} failed:\n{stdout[-2000:]}\n{stderr[-2000:]}")
+    return Timing(time.perf_counter() - began, 1, peak[0] / 1e6, stdout)
 
 
 def _watch(pid: int, peak: list[int]) -> None:
@@ -63,4 +76,4 @@ def _watch(pid: int, peak: list[int]) -> None:
             parent = psutil.Process(pid)
             family = [parent, *parent.children(recursive=True)]
             peak[0] = max(peak[0], sum(process.memory_info().rss for process in family))
-        time.sleep(0.02)
+        time.sleep(0.05)

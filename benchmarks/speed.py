@@ -12,7 +12,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 from benchmarks import data
-from benchmarks.measure import Timing, maskconv, measure, peer
+from benchmarks.measure import Command, Timing, maskconv, measure, peer
 from maskconv import Palette
 
 
@@ -23,11 +23,7 @@ class Setup(NamedTuple):
 
     @property
     def ours(self) -> Path:
-        return self.work / "ours"
-
-    @property
-    def theirs(self) -> Path:
-        return self.work / "theirs"
+        return self.work / "output" / "maskconv"
 
 
 class Row(NamedTuple):
@@ -40,9 +36,8 @@ class Row(NamedTuple):
     target_of_one: float | None = None
 
 
-def _both(setup: Setup, *words: object, writes: bool = True) -> tuple[Timing, Timing]:
-    command = maskconv(*words, *(["-o", setup.ours] if writes else []))
-    return measure([*command, "--workers", 1], setup.ours, 5), measure(command, setup.ours, 5)
+def _both(*words: object, out: Path | None = None) -> tuple[Command, Command]:
+    return maskconv(*words, "--workers", 1, out=out), maskconv(*words, out=out)
 
 
 def _require(agree: bool, what: object) -> None:
@@ -50,8 +45,8 @@ def _require(agree: bool, what: object) -> None:
         sys.exit(f"The outputs differ: {what}")
 
 
-def _require_same_masks(setup: Setup) -> None:
-    ours, theirs = (sorted(folder.glob("*.png")) for folder in (setup.ours, setup.theirs))
+def _require_same_masks(setup: Setup, rival: Command) -> None:
+    ours, theirs = (sorted(folder.glob("*.png")) for folder in (setup.ours, rival.out))
     _require(len(ours) == len(theirs) > 0, "the number of files")
     for one, other in zip(ours, theirs, strict=True):
         _require(np.array_equal(np.asarray(Image.open(one)), np.asarray(Image.open(other))), one)
@@ -60,33 +55,34 @@ def _require_same_masks(setup: Setup) -> None:
 def rgb2index(setup: Setup) -> Iterator[Row]:
     src = setup.masks or data.files(setup.work, data.color_mask, 200)
     job = f"`rgb2index`, {len(list(src.glob('*.png')))} masks" + " of 2048x1024" * (not setup.masks)
-    ours = _both(setup, "rgb2index", src, "--palette", setup.palette)
     colors = Palette.load(setup.palette)._classes.value_by_color
-    for name, title, *targets in (
-        ("opencv_table", "OpenCV and a 24-bit table", 5, 3),
-        ("datumaro", "Datumaro's `unpaint_mask`", 40),
-    ):
-        theirs = measure(peer(name, src, setup.theirs, colors), setup.theirs)
-        _require_same_masks(setup)
-        yield Row(job, title, *ours, theirs, *targets)
-    yield Row(job, "decoding alone", *ours, measure(peer("decoding", src, setup.theirs)), None)
+    peers = [
+        peer(name, src, setup.work, colors) for name in ("opencv_table", "datumaro", "decoding")
+    ]
+    ours = _both("rgb2index", src, "--palette", setup.palette, out=setup.ours)
+    one, every, table, datumaro, decoding = measure(*ours, *peers)
+    for rival in peers[:2]:
+        _require_same_masks(setup, rival)
+    yield Row(job, "OpenCV and a 24-bit table", one, every, table, 5, 3)
+    yield Row("the same", "Datumaro's `unpaint_mask`", one, every, datumaro, 40)
+    yield Row("the same", "decoding alone", one, every, decoding, None)
 
 
 def labelme2index(setup: Setup) -> Iterator[Row]:
     src = data.files(setup.work, data.labelme_file, 300)
-    ours = _both(setup, "labelme2index", src)
-    theirs = measure(peer("labelme", src, setup.theirs, data.LABELS), setup.theirs)
-    _require_same_masks(setup)
+    rival = peer("labelme", src, setup.work, data.LABELS)
+    timings = measure(*_both("labelme2index", src, out=setup.ours), rival)
+    _require_same_masks(setup, rival)
     job = "`labelme2index`, 300 files of 1920x1080"
-    yield Row(job, "labelme's `shapes_to_label` and Pillow", *ours, theirs, 8)
+    yield Row(job, "labelme's `shapes_to_label` and Pillow", *timings, 8)
 
 
 def coco2index(setup: Setup) -> Iterator[Row]:
     src = data.coco_file(setup.work, 5000, 38_200)
-    ours = _both(setup, "coco2index", src, "--overlap", "order")
-    theirs = measure(peer("pycocotools", src, setup.theirs), setup.theirs)
-    _require_same_masks(setup)
-    yield Row("`coco2index`, 5,000 images", "pycocotools' `annToMask` and Pillow", *ours, theirs, 5)
+    rival = peer("pycocotools", src, setup.work)
+    timings = measure(*_both("coco2index", src, "--overlap", "order", out=setup.ours), rival)
+    _require_same_masks(setup, rival)
+    yield Row("`coco2index`, 5,000 images", "pycocotools' `annToMask` and Pillow", *timings, 5)
 
 
 def labelme2coco(setup: Setup) -> Iterator[Row]:
@@ -103,22 +99,22 @@ def labelme2coco(setup: Setup) -> Iterator[Row]:
         return sorted(found, key=lambda row: row[0])
 
     src = data.files(setup.work, data.labelme_file, 300)
-    ours = _both(setup, "labelme2coco", src, "--remap-ids")
-    theirs = measure(peer("labelme2coco", src, setup.theirs), setup.theirs)
-    files = setup.ours / "annotations.json", setup.theirs / "dataset.json"
+    rival = peer("labelme2coco", src, setup.work)
+    timings = measure(*_both("labelme2coco", src, "--remap-ids", out=setup.ours), rival, repeats=9)
+    files = setup.ours / "annotations.json", rival.out / "dataset.json"
     for one, other in zip(*map(objects, files), strict=True):
         overlap = coco_mask.iou([one[2]], [other[2]], [0]).item()
         _require(one[:2] == other[:2] and overlap > 0.99, (*one[:2], overlap))
-    yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *ours, theirs, 2.5)
+    yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *timings, 2.5)
 
 
 def check(setup: Setup) -> Iterator[Row]:
     src = data.files(setup.work, data.index_mask, 400)
-    ours = _both(setup, "check", src, "--num-classes", len(data.COLORS), "--json", writes=False)
-    theirs = measure(peer("unique", src, setup.theirs))
-    found = [row["index"] for row in json.loads(ours[1].stdout)["classes"] if row["pixels"]]
+    ours = _both("check", src, "--num-classes", len(data.COLORS), "--json")
+    one, every, theirs = measure(*ours, peer("unique", src, setup.work))
+    found = [row["index"] for row in json.loads(every.stdout)["classes"] if row["pixels"]]
     _require(found == json.loads(theirs.stdout), found)
-    yield Row("`check`, 400 masks of 2048x1024", "Pillow and `np.unique`", *ours, theirs, 8)
+    yield Row("`check`, 400 masks of 2048x1024", "Pillow and `np.unique`", one, every, theirs, 8)
 
 
 def to_index(_: Setup) -> Iterator[Row]:
@@ -147,8 +143,8 @@ def to_index(_: Setup) -> Iterator[Row]:
 
 
 def startup(_: Setup) -> Iterator[Row]:
-    ours = measure(maskconv("--help"), repeats=21)
-    theirs = measure([sys.executable, "-c", "import numpy"], repeats=21)
+    numpy = Command([sys.executable, "-c", "import numpy"])
+    ours, theirs = measure(maskconv("--help"), numpy, repeats=21)
     yield Row("`maskconv --help`", '`python -c "import numpy"`', ours, None, theirs, None, 1)
 
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from maskconv.geometry.spans import NO_SPANS, Patch, Spans, from_patch
 from maskconv.model import Point, Size
 from maskconv.pixels.runs import Mask, bands
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 LINE_WIDTH = 10
 POINT_RADIUS = 5
@@ -64,7 +67,15 @@ def _around(center: Point, radius: float) -> Box:
     return center[0] - radius, center[1] - radius, center[0] + radius, center[1] + radius
 
 
+def _blank(size: Size) -> Image.Image:
+    from PIL import Image  # Here, so that jobs which draw no labelme shape start sooner.
+
+    return Image.new("L", size)
+
+
 def _draw(canvas: Image.Image, shape: Shape, ink: int) -> None:
+    from PIL import Image, ImageDraw
+
     pen, points = ImageDraw.Draw(canvas), list(shape.points)
     if shape.patch:
         stencil = Image.fromarray(shape.patch.pixels)
@@ -95,7 +106,7 @@ def _pixels(canvas: Image.Image, box: tuple[int, int, int, int]) -> Mask:
 
 def draw_numbered(shapes: Sequence[Shape], size: Size) -> Mask:
     """Up to 255 labelme shapes on one canvas, in order, each as its number from 1."""
-    canvas = Image.new("L", size)
+    canvas = _blank(size)
     for number, shape in enumerate(shapes, 1):
         _draw(canvas, shape, number)
     return np.asarray(canvas)
@@ -109,7 +120,7 @@ def each_spans(shapes: Sequence[Shape], size: Size) -> Iterator[Spans]:
             yield shape.spans
             continue
         # In place on a full-size canvas, because a shifted shape rounds differently.
-        canvas = canvas or Image.new("L", size)
+        canvas = canvas or _blank(size)
         _draw(canvas, shape, 1)
         box = _reach(shape, size)
         if box[0] >= box[2] or box[1] >= box[3]:
