@@ -1,6 +1,7 @@
 """Timing whole processes, with the memory of all their children."""
 
 import json
+import os
 import resource
 import shutil
 import statistics
@@ -16,7 +17,6 @@ from typing import NamedTuple
 import psutil
 
 MEMORY_CAP = 12 << 30  # of address space, for each process
-_PATIENCE = 60  # A command that has taken this many seconds is not run again.
 
 
 class Timing(NamedTuple):
@@ -41,12 +41,15 @@ def peer(name: str, src: Path, work: Path, table: object = ()) -> Command:
     return Command([sys.executable, script, name, src, out, json.dumps(table)], out)
 
 
-def measure(*commands: Command, repeats: int = 5) -> list[Timing]:
-    """The commands take turns, so that a machine whose speed drifts treats them alike."""
+def measure(*commands: Command, repeats: int = 5, patience: float = 60) -> list[Timing]:
+    """The commands take turns, so that a machine whose speed drifts treats them alike.
+
+    One that has taken `patience` seconds in all is not run again.
+    """
     runs: list[list[Timing]] = [[] for _ in commands]
     for _ in range(repeats):
         for command, own in zip(commands, runs, strict=True):
-            if sum(run.seconds for run in own) < _PATIENCE:
+            if sum(run.seconds for run in own) < patience:
                 own.append(_run(command, watched=not own))  # Watching memory takes time.
     return [
         own[0]._replace(seconds=statistics.median(run.seconds for run in own), runs=len(own))
@@ -58,6 +61,7 @@ def _run(command: Command, *, watched: bool) -> Timing:
     if command.out:
         shutil.rmtree(command.out, ignore_errors=True)
         command.out.mkdir(parents=True)
+    os.sync()  # Or this run pays for the last one's writes.
     words, peak, began = list(map(str, command.words)), [0], time.perf_counter()
     process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     resource.prlimit(process.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
