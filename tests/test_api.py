@@ -4,12 +4,27 @@ import sys
 
 import numpy as np
 import pytest
-from builders import COLORS, SAMPLES, colored, convert, load, paletted, run, save, stripes
+from builders import COLORS, SAMPLES, colored, convert, load, paletted, run, save, stripes, write
 
 import maskconv
 from maskconv import LabelError, Palette, open_masks, read_mask, verify
 
 SCENES = SAMPLES / "scenes"
+
+
+@pytest.mark.parametrize("unknown", ["ignore", "nearest", "repair"])
+def test_an_index_mask_with_a_stray_is_never_read_by_color(unknown):
+    path = save("a.png", stripes(0, 1, 2, 7))
+    with pytest.raises(LabelError, match="source="):
+        read_mask(path, COLORS, unknown=unknown)
+    kept = read_mask(path, COLORS, source="index", unknown="ignore")
+    assert np.array_equal(kept, stripes(0, 1, 2, 255))
+
+
+def test_the_encoding_reaches_the_palette():
+    table = write("classes.txt", "背景\n道路\n", "gbk")
+    assert read_mask(save("a.png", stripes(0, 1)), table, encoding="gbk").max() == 1
+    assert open_masks("a.png", table, encoding="gbk").palette.names == ["背景", "道路"]
 
 
 def test_to_rgb_is_the_inverse_of_to_index():

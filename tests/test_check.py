@@ -17,6 +17,7 @@ from builders import (
     follow,
     labelme,
     load,
+    load_json,
     only,
     paletted,
     photo,
@@ -25,6 +26,7 @@ from builders import (
     shape,
     stripes,
 )
+from PIL import Image
 
 from maskconv import check
 
@@ -85,6 +87,45 @@ def test_a_cause_replaces_its_symptoms_and_its_hint_mends_it(rule, mask, num_cla
     follow(report.findings[0])
     assert set(rules(check("my masks", num_classes=num_classes))) <= {"empty-class"}
     assert np.array_equal(load(paths[2]), mended)
+
+
+def test_one_draft_serves_all_color_masks():
+    save("in/cat.png", colored(stripes(0, 1)))
+    save("in/dog.png", colored(stripes(0, 2)))
+    save("in/empty.png", stripes(0))
+    first, second = check("in", num_classes=3).findings
+    assert first.hint.splitlines()[1] == second.hint.splitlines()[1]
+    follow(first)
+    assert cli(second.hint.split("\nmaskconv ")[2]).exit_code == 0
+    assert {load("in/cat.png").max(), load("fixed/dog/dog.png").max()} == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("rule", "masks", "options"),
+    [
+        ("saved-as-gray", [(0, 76), (0, 76), (0, 1)], {"num_classes": 2}),
+        ("ids-from-one", [(1, 2, 3, 100)], {"num_classes": 3, "ignore_index": 100}),
+        ("id-gaps", [(0, 4, 100)], {"ignore_index": 100}),
+    ],
+)
+def test_no_hint_counts_off_values_that_are_no_classes(rule, masks, options):
+    for number, values in enumerate(masks):
+        save(f"in/{number}.png", stripes(*values))
+    (line,) = only(check("in", **options), rule).hint.split("\nmaskconv ")[1:]
+    assert line.startswith("palette ") and cli(line).exit_code == 0
+
+
+def test_snapping_blended_masks_spares_the_sound_one_beside_them():
+    blurred = Image.fromarray(stripes(0, 255, 0)).resize((96, 72), Image.Resampling.BILINEAR)
+    for name, mask in (("a", blurred), ("b", blurred), ("sound", stripes(0, 1))):
+        save(f"in/{name}.png", mask)
+    follow(only(check("in", num_classes=2), "blended-edges"))
+    assert load("in/a.png").max() == 1 and np.array_equal(load("in/sound.png"), stripes(0, 1))
+
+
+def test_raw_coco_ids_need_a_class_for_the_background():
+    found = only(check(save("a.png", stripes(0, 1, 88, 90)), num_classes=80), "raw-ids")
+    assert "num_classes to 81" in found.hint
 
 
 def test_shuffled_file_palettes_are_mended_by_color():
@@ -177,6 +218,31 @@ def test_splits_get_one_list_of_categories():
     coco("in/val.json", *both, categories=[(0, "dog"), (1, "cat")])
     follow(only(check("in"), "splits-differ"))
     assert check("in").findings == ()
+
+
+def test_mending_one_split_keeps_its_category_ids():
+    for split, faults in (("train", {}), ("val", {"area": ...})):
+        coco(f"in/{split}.json", annotation(category_id=1, **faults), categories=[(1, "cat")])
+    follow(only(check("in", first_id=1), "missing-key"))
+    assert check("in", first_id=1).findings == ()
+
+
+def test_splits_are_renumbered_together_from_the_first_id():
+    both = annotation(category_id=5), annotation(category_id=9)
+    coco("in/train.json", *both, categories=[(5, "cat"), (9, "dog")])
+    coco("in/val.json", both[1], categories=[(9, "dog")])
+    findings = check("in", first_id=1).findings
+    assert len({finding.hint.splitlines()[-1] for finding in findings}) == 1
+    follow(findings[0])
+    assert load_json("in/val.json")["annotations"][0]["category_id"] == 2
+
+
+def test_numbers_written_as_text_draw_the_same_mask():
+    convert(coco("a.json", annotation()), "coco")
+    assert convert(
+        coco("b.json", annotation(segmentation=[list(map(str, RING))])), "coco", out="b"
+    ).ok
+    assert np.array_equal(load("b/a.png"), load("out/a.png"))
 
 
 def test_skip_silences_a_rule():

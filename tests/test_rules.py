@@ -117,6 +117,12 @@ CASES = {
         lambda: read_mask(save("a.png", paletted(stripes(0, 1), [(255, 0, 0), (0, 0, 0)])), COLORS),
     ),
     "annotation-id-zero": ("annotation 0", lambda: objects(annotation(id=0))),
+    "background-left-out": (
+        "1 annotation",
+        lambda: convert(
+            coco("a.json", annotation(), categories=[(0, "Background"), (1, "cat")]), "coco", "coco"
+        ),
+    ),
     "bad-box": ("[1, 2, 3, 4, 5]", lambda: objects(annotation(bbox=[1, 2, 3, 4, 5]))),
     "bad-config": ("has no iters", lambda: edited(paddleseg(), "iters: 10\n", "")),
     "bad-coordinate": ("NaN", lambda: shapes(shape(points=[[0, 0], [1, float("nan")], [4, 4]]))),

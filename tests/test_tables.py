@@ -57,6 +57,8 @@ def test_bonnetal_has_no_ignore_value():
         ("a.csv", "name,r,g\ncat,1,2", "lacks a color column"),
         ("a.csv", "name,r,g,b\n", "no rows"),
         ("a.csv", "name,color\ncat,255,0,0", "more cells than the header"),
+        ("a.csv", "name,r,g,b\ncat,1,2,3\nSource: our survey,,,", "line 3.*a note under"),
+        ("a.txt", '"cat:1","2","3::"\n"dog:4","5","6::"', "no header"),
         ("a.txt", "48.8 10.7 5.7 cat\n1 2 3 dog", "not a color"),
         ("a.txt", "1 2 3 cat\n4 5 6 dog\n7 8 bird", "line 3"),
         ("a.xlsx", "PK", "Save the sheet as CSV"),

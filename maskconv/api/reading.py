@@ -31,7 +31,8 @@ AMBIGUOUS_MASK = Rule(
     "ambiguous-mask",
     "error",
     "A single-channel file fits the palette both by color and by stored value, and the two "
-    "readings differ. `read_mask` does not guess.",
+    "readings differ; or it fits neither way, and `unknown` would change it. `read_mask` does not "
+    "guess.",
 )
 
 
@@ -76,7 +77,7 @@ def read_mask(
     color or by stored value, whichever fits the palette.
     """
     require_choice("source", source or "rgb", ("rgb", "index", "ids", "labelme"))
-    item, classes = Item(os.fspath(path), ""), Palette.load(palette)._classes
+    item, classes = Item(os.fspath(path), ""), Palette.load(palette, encoding=encoding)._classes
     options = Options(
         unknown,
         tolerance,
@@ -132,13 +133,15 @@ def _read_image(item: Item, classes: Classes, options: Options) -> Mask:
             readings.append(reading())
         except LabelError as error:
             errors += error.findings
+    hint = 'Say which is meant: source="rgb" or source="index".'
     if len(readings) == 2 and not np.array_equal(readings[0], readings[1]):
-        hint = 'Say which is meant: source="rgb" or source="index".'
         raise AMBIGUOUS_MASK.error(item.path, "reads differently by color and by value", hint)
     if readings:
         return readings[0]
     if options.unknown != "error":
-        return by_color(options)
+        # Read by color, an index mask with one stray pixel would lose every class.
+        message = "fits the palette neither by color nor by value"
+        raise AMBIGUOUS_MASK.error(item.path, message, hint)
     raise LabelError(*errors)
 
 
@@ -226,7 +229,7 @@ def open_masks(
     if palette is None:
         classes = palettes.derive(found, path, kind, "index", options, runner)
     else:
-        classes = Palette.load(palette)._classes
+        classes = Palette.load(palette, encoding=encoding)._classes
     job = converting(kind, "index", classes, options) if either else _job(kind, classes, options)
     for file in found.files:
         found.findings += [*coco.check_has_masks(file), *coco.check_references(file, job)]

@@ -127,9 +127,11 @@ def _check_masks(asked: Check, items: Sequence[Item], runner: Runner) -> _Part:
     tally = _run(_job(asked, expected.mask_format, table, number), items, asked, runner)
 
     colors = given.value_by_color if given else ()
-    masks = causes.MaskSet(tally.paths, tally.blended, number, ignore, expected.setting, colors)
-    tally.findings, explained = causes.diagnose(tally.findings, masks, asked.skip)
     paths = [item.path for item in items]
+    masks = causes.MaskSet(
+        tally.paths, tally.blended, number, ignore, expected.setting, colors, paths
+    )
+    tally.findings, explained = causes.diagnose(tally.findings, masks, asked.skip)
     mended = mends.with_commands(tally.findings, paths, expected.palette_path)
     tally.findings = [mends.with_ignoring(finding, tally.job) for finding in mended]
     tally.report(classes.check_palettes(tally.palettes, expected.palette_path))
@@ -142,7 +144,7 @@ def _check_masks(asked: Check, items: Sequence[Item], runner: Runner) -> _Part:
     # Faults distort the counts, so these wait until the faults are mended.
     if not explained and not has_error(tally.findings):
         if tally.job.num_classes is None:
-            tally.report(classes.check_gaps(values, where))
+            tally.report(classes.check_gaps(values, where, densely=masks.can_count_off(paths)))
         else:
             tally.report(classes.check_empty([r for r in rows if r.index != ignore], where))
         tally.report(classes.check_splits(rows, tally.present_by_split(), where))
@@ -202,20 +204,22 @@ def _check_coco(
     job = _job(asked, "coco", table, len(table))
     structure: list[Finding] = []
     strict_ids = expected.num_classes or asked.given or asked.first_id is not None
+    first_id = asked.first_id or 0
+    remap = categories.remap_command(files, first_id)
     for file in files:
         boxes = list(coco.check_has_masks(file)) if job.trainer.masks == "required" else []
         if boxes:
             job = replace(job, trainer=replace(job.trainer, masks="optional"))
         structure += [*boxes, *coco.check_references(file, job), *coco.check_loading(file, job)]
-        structure += categories.check_repeats(file)
+        structure += categories.check_repeats(file, remap)
         if expected.by_position:
             structure += coco.check_dropped(file, job)
         else:
-            structure += categories.check_dense(file, asked.first_id or 0, mild=not strict_ids)
+            structure += categories.check_dense(file, first_id, remap, mild=not strict_ids)
         if expected.num_classes:
             structure += categories.check_count(file, expected.num_classes, expected.setting)
     structure += categories.check_unused(files)
-    structure += categories.check_splits(files, ids_matter=not expected.by_position)
+    structure += categories.check_splits(files, remap, ids_matter=not expected.by_position)
     if expected.by_position and expected.num_classes:
         structure += categories.check_spare(files[0], expected.num_classes, expected.setting)
 

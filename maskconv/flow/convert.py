@@ -15,7 +15,7 @@ from maskconv.flow import indexes, journal, output, palettes, photos, sources, s
 from maskconv.flow.sources import Source
 from maskconv.flow.tally import Tally
 from maskconv.formats.coco_out import category_ids
-from maskconv.formats.coco_rewrite import count_left_out
+from maskconv.formats.coco_rewrite import check_background, count_left_out
 from maskconv.job import Item, Job, Outcome, Trainer, converting
 from maskconv.model import FileCounts, Finding, Report, has_error
 from maskconv.options import ENCODING, MASK_FORMATS, Options
@@ -94,6 +94,8 @@ def _prepare(asked: Conversion, found: Source, runner: Runner) -> Job:
             found.items = [item for item in found.items if item.path != file.path]
             continue
         found.findings += coco_rules.check_references(file, job)
+        if target == "coco":
+            found.findings += check_background(file, job)
         if target == "coco" and not options.mend:
             found.findings += coco_rules.check_loading(file, job)
     if asked.images:

@@ -112,7 +112,10 @@ def fit(classes: Classes, found: Source, source: str, target: str, options: Opti
     unlabeled = checks.unlabeled_value(classes, options.unlabeled)
     draws = source not in MASK_FORMATS and target != "coco"
     if draws and unlabeled is None and target != "labelme":
-        hint = "Add --unlabeled background to add one as class 0, or name a class or `ignore`."
+        hint = (
+            "Add --unlabeled ignore, or name their class. --unlabeled background adds a class 0, "
+            "and raises every other index by 1."
+        )
         raise bad_option("the palette has no background for the pixels that no shape covers", hint)
     if draws or source in MASK_FORMATS:
         checks.require_uint8(classes)

@@ -25,7 +25,7 @@ NOT_COCO_INSTANCES = Rule(
 
 Id = int | str
 
-_MASK = re.compile(rb'"segmentation"\s*:[\s\[\],]*[-{0-9]')
+_MASK = re.compile(rb'"segmentation"\s*:[\s\[\],]*(?:\{|"?-?[0-9])')
 
 
 class Image(Struct, gc=False):

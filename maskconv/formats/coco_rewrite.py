@@ -14,8 +14,17 @@ from maskconv.formats.coco_out import category_ids
 from maskconv.geometry.rle import bounding_box
 from maskconv.geometry.spans import area
 from maskconv.job import Item, Job, Log
-from maskconv.model import Size
+from maskconv.model import Finding, Rule, Size
+from maskconv.palette.rows import is_background
+from maskconv.phrases import count
 from maskconv.rules.labels import is_dropped
+
+BACKGROUND_LEFT_OUT = Rule(
+    "background-left-out",
+    "warning",
+    "COCO output has no category for the background, which a detector does not count as a class. "
+    "Annotations of a category with that name are left out.",
+)
 
 Fields = dict[str, Any]
 
@@ -36,6 +45,18 @@ def count_left_out(file: CocoFile, job: Job) -> int:
     return sum(
         as_id(h.category_id) not in ids or as_id(h.image_id) not in images for h in file.heads
     )
+
+
+def check_background(file: CocoFile, job: Job) -> Iterator[Finding]:
+    lost = {
+        old
+        for old, name in file.names.items()
+        if name and is_background(name) and not is_dropped(name, job)
+    }
+    if number := sum(as_id(head.category_id) in lost for head in file.heads):
+        message = f"the output lacks its {count(number, 'annotation')} of the background"
+        hint = "If a detector is to find these, give their category another name."
+        yield BACKGROUND_LEFT_OUT.at(file.path, message, hint)
 
 
 def shared_categories(files: list[CocoFile], job: Job) -> list[Fields]:

@@ -163,6 +163,8 @@ def _refuse(unknown: Unknown, width: int, lossy: str, job: Job, log: Log, lead: 
         return
     if unknown.colors[0] >> 24 == 0:
         hint = "Say what transparent pixels are: --unlabeled background, a class, or ignore."
+    elif job.options.unknown != "error":
+        hint = "Add the color to the palette, with `index: ignore` if it is no class."
     elif len(unknown.colors) > 1000 and 2 * unknown.pixels.sum() > unknown.first.max():
         hint = "If it is a photo, give the folder of masks alone. Else add --unknown repair."
     elif lossy or len(unknown.colors) > 8:

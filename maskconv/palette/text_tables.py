@@ -8,7 +8,14 @@ from collections.abc import Iterator
 
 from maskconv.model import IGNORE
 from maskconv.palette.own_form import parse_index
-from maskconv.palette.rows import BAD_PALETTE, Row, parse_color, parse_number, whole_number
+from maskconv.palette.rows import (
+    BAD_PALETTE,
+    Row,
+    is_object,
+    parse_color,
+    parse_number,
+    whole_number,
+)
 
 ACCEPTED = (
     "Accepted: palette.yml; CSV or TSV with a header such as name,r,g,b; lines of `R G B name`, "
@@ -40,6 +47,12 @@ def read(text: str, path: str) -> list[Row]:
     numbered = enumerate(text.split("\n"), 1)
     lines = [(f"line {n}", line) for n, line in numbered if line.strip(' \t,;"')]
     rows = list(_with_header(lines, path))
+    if len(rows) > 1 and [row for row in rows if _is_bare(row)] == rows[-1:]:
+        message = (
+            f"{rows[-1].name!r} alone has no color or number: it may be a note under the table"
+        )
+        hint = "Remove that line, or fill in its other cells."
+        raise BAD_PALETTE.error(path, message, hint, rows[-1].place)
     if not rows:
         lines = [(place, line.strip()) for place, line in lines if line.lstrip()[0] != "#"]
         rows = list(_by_line_form(lines, path)) or list(_names(lines, path))
@@ -47,6 +60,10 @@ def read(text: str, path: str) -> list[Row]:
     if all(row.id is not None and row.index is None for row in rows):
         rows.sort(key=lambda row: row.id or 0)
     return rows
+
+
+def _is_bare(row: Row) -> bool:
+    return row.color is None and row.id is None and row.index is None and is_object(row.name)
 
 
 def _cells(line: str, delimiter: str, path: str, place: str) -> list[str]:
@@ -123,7 +140,7 @@ def _by_line_form(lines: Lines, path: str) -> Iterator[Row]:
 
 def _names(lines: Lines, path: str) -> Iterator[Row]:
     for place, line in lines:
-        if re.search(r"\t|[,;]\s*[\d#]|^\d+\s*[,;]|\d\s+\d+\s+\d", line):
+        if re.search(r"\t|[,;][\s\"]*[\d#]|^\d+\s*[,;]|\d\s+\d+\s+\d", line):
             message = f"{line[:60]!r} has columns, but no header says what they are"
             raise BAD_PALETTE.error(path, message, ACCEPTED, place)
         yield Row(line, place=place)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from maskconv.files.listing import common_folder
 from maskconv.formats.coco_file import CocoFile, as_id
 from maskconv.model import Finding, Rule
 from maskconv.phrases import count, some
 from maskconv.rules.coco import REPEATED_CATEGORY, about
-from maskconv.rules.mends import convert_command
+from maskconv.rules.mends import convert_command, scope
 
 TOO_MANY_CATEGORIES = Rule(
     "too-many-categories",
@@ -46,16 +45,17 @@ SPLITS_DIFFER = Rule(
 )
 
 
-def _remap(path: str, first_id: int = 0) -> str:
+def remap_command(files: Sequence[CocoFile], first_id: int) -> str:
+    """For all splits at once: numbered apart, they would give one class different ids."""
     start = ["--first-id", first_id] if first_id else []
-    return convert_command("remap", path, *start)
+    return convert_command("remap", scope([file.path for file in files]), *start)
 
 
-def check_repeats(file: CocoFile) -> Iterator[Finding]:
+def check_repeats(file: CocoFile, remap: str) -> Iterator[Finding]:
     names = Counter(category.label for category in file.categories)
     if twice := [repr(name) for name, times in names.items() if times > 1]:
         message = f"lists {some(twice)} more than once"
-        hint = "Merge the entries of one name:" + _remap(file.path)
+        hint = "Merge the entries of one name:" + remap
         yield REPEATED_CATEGORY.at(file.path, message, hint, "categories", mild=True)
 
 
@@ -88,13 +88,13 @@ def check_spare(file: CocoFile, num_classes: int, setting: str) -> Iterator[Find
         yield TOO_FEW_CATEGORIES.at(file.path, message, hint, "categories")
 
 
-def check_dense(file: CocoFile, first_id: int, *, mild: bool) -> Iterator[Finding]:
+def check_dense(file: CocoFile, first_id: int, remap: str, *, mild: bool) -> Iterator[Finding]:
     ids = sorted({category.id for category in file.categories})
     if ids != list(range(first_id, first_id + len(ids))):
         message = f"has the category ids {some(ids, 8)}, which do not count up from {first_id}"
         from_one = ids == list(range(1, len(ids) + 1))
         lead = "If the trainer counts from 1, add --first-id 1. Else renumber" * from_one
-        hint = f"{lead or 'Renumber'} them:{_remap(file.path, first_id)}"
+        hint = f"{lead or 'Renumber'} them:{remap}"
         yield SPARSE_IDS.at(file.path, message, hint, "categories", mild=mild)
 
 
@@ -114,7 +114,7 @@ def check_unused(files: Sequence[CocoFile]) -> Iterator[Finding]:
         yield UNUSED_CATEGORY.at(file.path, message, hint, "categories")
 
 
-def check_splits(files: Sequence[CocoFile], *, ids_matter: bool) -> Iterator[Finding]:
+def check_splits(files: Sequence[CocoFile], remap: str, *, ids_matter: bool) -> Iterator[Finding]:
     def entries(file: CocoFile) -> list[str]:
         return [f"{c.label!r}" + f" (id {c.id})" * ids_matter for c in file.categories]
 
@@ -127,7 +127,6 @@ def check_splits(files: Sequence[CocoFile], *, ids_matter: bool) -> Iterator[Fin
         yield SPLITS_DIFFER.at(
             file.path,
             f"class {position} is {here} here, but {there} in {files[0].path}",
-            "Give every split one list of categories:"
-            + _remap(common_folder(f.path for f in files)),
+            "Give every split one list of categories:" + remap,
             "categories",
         )

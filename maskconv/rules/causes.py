@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from maskconv.model import IGNORE, Color, Finding, Mark, Rule
 from maskconv.palette.derived import VOID_COLOR, voc_color
 from maskconv.palette.presets import PRESETS
-from maskconv.phrases import command, count, path_word, some
+from maskconv.phrases import count, some
 from maskconv.rules.masks import ALL_IGNORED, VALUE_OUT_OF_RANGE, brightness, out_of_range
-from maskconv.rules.mends import THEN_REPLACE, convert_command, fixed_folder, scope
+from maskconv.rules.mends import THEN_REPLACE, convert_command, renumbering, scope
 
 FOREGROUND_255 = Rule(
     "foreground-255",
@@ -65,6 +66,7 @@ class MaskSet:
     ignore_index: int | None
     setting: str = ""  # where num_classes is set, as " in FILE, line N"
     colors: Sequence[tuple[Color, int]] = field(default_factory=tuple)
+    checked: Sequence[str] = ()  # every mask, whether it could be read or not
 
     def values(self) -> set[int]:
         """Without those of 16-bit instance masks, which often lie in the same folder."""
@@ -85,6 +87,18 @@ class MaskSet:
 
     def everything(self) -> str:
         return scope(self.where(bool))
+
+    def are_alone(self, files: Sequence[str]) -> bool:
+        """Whether a command for the folder of these files would touch no other mask."""
+        if len(files) == 1:
+            return True
+        folder = os.path.join(os.path.abspath(scope(files)), "")
+        return sum(os.path.abspath(p).startswith(folder) for p in self.checked) == len(files)
+
+    def can_count_off(self, files: Sequence[str]) -> bool:
+        """Whether `remap` without a palette is safe. It knows no ignore value but 255."""
+        ignores = any(self.ignore_index in values for values in self.paths)
+        return self.are_alone(files) and (self.ignore_index == 255 or not ignores)
 
 
 def diagnose(
@@ -121,8 +135,10 @@ def _blended(masks: MaskSet) -> Iterator[Finding]:
             hint = "Resize the original again, with nearest-neighbor interpolation, or remove it."
             if all(held[path].difference(masks.blended[path]) <= {0, 255} for path in group):
                 flags = ("--palette", "binary", "--unknown", "repair")
-                hint += f" Or snap to black and white, {THEN_REPLACE}"
-                hint += convert_command("rgb2index", scope(group), *flags)
+                # The same command would blank a sound mask of 0 and 1 beside these.
+                alone = masks.are_alone(group)
+                hint += f" Or snap {'it' if alone else 'each'} to black and white, {THEN_REPLACE}"
+                hint += convert_command("rgb2index", scope(group) if alone else group[0], *flags)
             what = f"values that occur only along edges: {some(blends)}"
             yield _cause(BLENDED_EDGES, group, what, hint, masks.blended[group[0]], mild)
 
@@ -148,12 +164,8 @@ def _gray(masks: MaskSet) -> Iterator[Finding]:
             continue
         files = masks.where(fitting.__contains__)
         pairs = some(f"{gray} for {index_of[gray]}" for gray in grays if gray != index_of[gray])
-        if [index_of[gray] for gray in grays] == list(range(len(grays))):
-            hint = f"Number them densely, {THEN_REPLACE}{convert_command('remap', scope(files))}"
-        else:
-            hint = "Give each class its gray as `id` in a palette, for `maskconv remap`. Draft one:"
-            draft = fixed_folder(scope(files)) + ".yml"
-            hint += command("palette", path_word(scope(files)), "-o", draft)
+        in_order = [index_of[gray] for gray in grays] == list(range(len(grays)))
+        hint = renumbering(scope(files), densely=in_order and masks.can_count_off(files))
         what = f"the brightness of colors in place of their indices: {pairs}"
         marked = [gray for gray in grays if gray]
         yield _cause(SAVED_AS_GRAY, files, what, hint, marked, masks.num_classes is None)
@@ -193,6 +205,10 @@ def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
         if likely:
             files = masks.where(lambda held: not held.isdisjoint(beyond))  # noqa: B023
             hint = f"Map all of the masks to training indices, {THEN_REPLACE}"
+            if masks.num_classes not in (None, counts[-1]):
+                hint = (
+                    f"Set num_classes to {counts[-1]}{masks.setting}, with the background. {hint}"
+                )
             hint += convert_command("remap", masks.everything(), "--palette", preset)
             what = f"raw {title} ids, such as {some(beyond)}"
             yield _cause(RAW_IDS, files, what, hint, beyond, masks.num_classes is None)
@@ -207,10 +223,8 @@ def _from_one(masks: MaskSet) -> Iterator[Finding]:
     complete = len(values) == last
     if masks.num_classes is None and not (complete and last > 1):
         return
-    hint = f"Give the classes the ids 1 to {last} in a palette, and run `maskconv remap` with it."
-    if complete:
-        hint = f"Number all of the masks from 0, {THEN_REPLACE}"
-        hint += convert_command("remap", masks.everything())
+    densely = complete and masks.can_count_off(masks.where(bool))
+    hint = "All of the masks must count from 0. " + renumbering(masks.everything(), densely=densely)
     files = masks.where(lambda held: last in held)
     what = f"{last}, and no mask holds 0: the classes are numbered 1 to {last}"
     yield _cause(IDS_FROM_ONE, files, what, hint, [last], masks.num_classes is None)

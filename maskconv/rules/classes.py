@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from maskconv.model import ClassStats, Finding, Rule
 from maskconv.phrases import some
-from maskconv.rules.mends import THEN_REPLACE, by_color, convert_command, scope
+from maskconv.rules.mends import THEN_REPLACE, by_color, renumbering, scope
 
 EMPTY_CLASS = Rule(
     "empty-class",
@@ -47,13 +47,13 @@ def check_empty(rows: Sequence[ClassStats], path: str) -> Iterator[Finding]:
         yield EMPTY_CLASS.at(path, f"no file has pixels of class {_names(empty)}", hint)
 
 
-def check_gaps(values: Collection[int], path: str) -> Iterator[Finding]:
+def check_gaps(values: Collection[int], path: str, *, densely: bool) -> Iterator[Finding]:
     if missing := [
         value for value in range(min(256, max(values, default=0))) if value not in values
     ]:
         message = f"the masks hold {some(sorted(values), 10)}, but not {some(missing)}"
-        hint = "If classes are merely absent, give --num-classes. Else number them densely, "
-        yield ID_GAPS.at(path, message, hint + THEN_REPLACE + convert_command("remap", path))
+        hint = "If classes are merely absent, give --num-classes. Else these are ids. "
+        yield ID_GAPS.at(path, message, hint + renumbering(path, densely=densely))
 
 
 def check_splits(

@@ -45,7 +45,19 @@ def convert_command(verb: str, path: str, *flags: object) -> str:
 
 
 def mend_command(coco_path: str) -> str:
-    return convert_command("remap", coco_path, "--mend")
+    """Not `remap`, whose new category ids would set this split apart from the others."""
+    flags = ("--from", "coco", "--to", "coco", "--mend")
+    return command(
+        "convert", path_word(coco_path), *flags, "-o", fixed_folder(coco_path) + "-mended"
+    )
+
+
+def renumbering(path: str, *, densely: bool) -> str:
+    """How to turn the values of masks into indices. Without a palette, `remap` counts them off."""
+    if densely:
+        return f"Number them densely, {THEN_REPLACE}{convert_command('remap', path)}"
+    draft = command("palette", path_word(path), "--from", "ids", "-o", fixed_folder(path) + ".yml")
+    return f"Draft a palette, give each value its `index` there, and run `maskconv remap`:{draft}"
 
 
 def by_color(path: str, palette: str | None, *flags: object, draft_from: str = "") -> str:
@@ -65,17 +77,21 @@ def with_commands(
     faulty = Counter((finding.rule, os.path.dirname(finding.path)) for finding in findings)
     whole = {key for key, number in faulty.items() if number == in_folder[key[1]] > 1}
     hints: dict[tuple[str, str], str] = {}
+    # One draft for all files, so that a color gets one index in every file and split.
+    by_colors = (masks.COLOR_MASK.name, masks.LOSSY_MASK.name)
+    colored = sorted({finding.path for finding in findings if finding.rule in by_colors})
+    shared = scope(colored) if colored else ""
+    review = "Draft a palette once, and check its order. "
+    if len(colored) < in_folder.total():
+        review = "Draft a palette once, and give each color the `index` that the other masks use. "
     for finding in findings:
         rule, folder = finding.rule, os.path.dirname(finding.path)
-        if rule not in (*_STORAGE_RULES, masks.COLOR_MASK.name, masks.LOSSY_MASK.name):
+        if rule not in (*_STORAGE_RULES, *by_colors):
             yield finding
             continue
         path = (folder or ".") if (rule, folder) in whole else finding.path
         if (rule, path) not in hints:
-            # One draft for all folders, so that every split gets the same indices.
-            folders = [os.path.join(other, "_") for name, other in whole if name == rule]
-            shared = common_folder(folders) if (rule, folder) in whole else path
-            hints[rule, path] = _hint(rule, path, palette, shared)
+            hints[rule, path] = _hint(rule, path, palette, shared, "" if palette else review)
         yield replace(finding, hint=hints[rule, path])
 
 
@@ -89,11 +105,10 @@ def with_ignoring(finding: Finding, job: Job) -> Finding:
     return replace(finding, hint=f"{finding.hint} Or ignore them, {THEN_REPLACE}{ignoring}")
 
 
-def _hint(rule: str, path: str, palette: str | None, draft_from: str) -> str:
+def _hint(rule: str, path: str, palette: str | None, draft_from: str, review: str) -> str:
     if rule in _STORAGE_RULES:
         rewrite = convert_command("convert", path, "--from", "index", "--to", "index")
         return f"Save it as 8-bit gray, {THEN_REPLACE}{rewrite}"
-    review = "" if palette else "Draft a palette and check its order. "
     if rule == masks.COLOR_MASK.name:
         convert = by_color(path, palette, draft_from=draft_from)
         return f"{review}Convert it, {THEN_REPLACE}{convert}"

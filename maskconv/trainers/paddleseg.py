@@ -136,7 +136,10 @@ def _add_cityscapes(config: Config, dataset: Section, mode: str, split: str) -> 
     photos = os.path.join(os.path.dirname(os.path.dirname(folder)), "leftImg8bit", mode)
     names = [name for name in list_files(folder) if name.endswith(suffix)]
     if not names:
-        hint = "Make them from the labelIds masks with `maskconv remap --palette cityscapes`."
+        hint = (
+            "Make them from the labelIds masks with `maskconv remap --palette cityscapes`, and "
+            f"put each beside its source, renamed to end in {suffix}."
+        )
         config.expected.findings.append(NO_SAMPLES.at(folder, f"holds no *{suffix}", hint))
     for name in names:
         photo = join(photos, name.removesuffix(suffix) + "_leftImg8bit.png")
