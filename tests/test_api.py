@@ -21,6 +21,13 @@ def test_an_index_mask_with_a_stray_is_never_read_by_color(unknown):
     assert np.array_equal(kept, stripes(0, 1, 2, 255))
 
 
+def test_a_mask_without_its_photo_is_named_when_the_set_is_opened():
+    for name in ("masks/a.png", "masks/b.png", "photos/a.png"):
+        save(name, stripes(0, 1))
+    with pytest.raises(LabelError, match=r"b\.png"):
+        open_masks("masks", images="photos")
+
+
 def test_the_encoding_reaches_the_palette():
     table = write("classes.txt", "背景\n道路\n", "gbk")
     assert read_mask(save("a.png", stripes(0, 1)), table, encoding="gbk").max() == 1

@@ -212,6 +212,11 @@ def test_the_hints_for_coco_mend_it(faults):
     assert check("a.json").findings == ()
 
 
+def test_the_summary_of_a_mend_counts_what_it_writes():
+    coco("a.json", annotation(), annotation(category_id=9))
+    assert convert("a.json", "coco", "coco", mend=True).classes == check("out").classes
+
+
 def test_splits_get_one_list_of_categories():
     both = annotation(), annotation(category_id=1)
     coco("in/train.json", *both, categories=[(0, "cat"), (1, "dog")])

@@ -48,6 +48,12 @@ def shapes(*drawn, **options):
     return check(labelme("in/a.json", *drawn), **options)
 
 
+def one_file_for_each(*labels, **options):
+    for label in labels:
+        labelme(f"in/{label}.json", shape(label))
+    return convert("in", "labelme", "coco", **options)
+
+
 def objects(*annotations, **more):
     return check(coco("a.json", *annotations, **more))
 
@@ -143,7 +149,7 @@ CASES = {
     "cannot-resume": ("--colormap", lambda: rerun(list, resume=True, colormap=True)),
     "cannot-write": ("is a file", lambda: convert(mask(), "index", out=write("out", ""))),
     "class-missing-from-split": (
-        "val has no 2",
+        "val has no 'class_2'",
         lambda: check(
             save("train/a.png", stripes(0, 1, 2)), save("val/a.png", stripes(0, 1)), num_classes=3
         ),
@@ -162,7 +168,11 @@ CASES = {
         lambda: check(config=paddledetection(annotation(), annotation(ignore=1))),
     ),
     "empty-box": ("[2, 2, 0, 6]", lambda: objects(annotation(bbox=[2, 2, 0, 6]))),
-    "empty-class": ("class 2", lambda: masks(stripes(0, 1), num_classes=3)),
+    "empty-class": ("index 2", lambda: masks(stripes(0, 1), num_classes=3)),
+    "empty-split": (
+        "val gets none of the 2 files, because",
+        lambda: one_file_for_each("cat", "dog", split="train=0.5,val=0.5"),
+    ),
     "exif-rotation": ("orientation 3", lambda: with_photo(mask(), (32, 24), 3)),
     "foreground-255": ("--palette binary", lambda: masks(stripes(0, 255), num_classes=2)),
     "hidden-shape": ("shape 1 'cat'", lambda: shapes(shape(), shape("dog"))),

@@ -208,3 +208,12 @@ def test_explain(text, words):
 
 def test_explain_does_not_guess():
     assert cli(["explain", "epoch 17, step 25: out of memory"]).exit_code == 2
+
+
+def test_a_box_detector_s_summary_names_its_files_and_counts_no_pixels():
+    config = paddledetection()
+    same = "EvalDataset: {name: COCODataSet, dataset_dir: data, anno_path: train.json}\n"
+    write(config, PADDLEDETECTION.replace("SOLOv2", "YOLOv3") + same)
+    output = cli(f"check --config {config}").output
+    assert "train.json.\nEvalDataset is the training file" in output
+    assert "0 0 cat - - 1 1" in " ".join(output.split())

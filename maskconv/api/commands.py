@@ -284,4 +284,5 @@ def _finish(result: Report, tallies: list[Tally], strict: bool, page: PathLike |
 
         html = render(result, tallies, {name: rule.explanation for name, rule in catalog().items()})
         write_atomic(os.fspath(page), html.encode(errors="backslashreplace"))
+        result = replace(result, notes=(*result.notes, f"Open {os.fspath(page)} in a browser."))
     return result

@@ -237,5 +237,7 @@ def open_masks(
         raise LabelError(*(f for f in found.findings if f.severity == "error"))
     items = list(sources.only_labelme(found.items, encoding)) if kind == "labelme" else found.items
     if folder:
-        items = photos.pair(items, photos.open_album(folder, items), mild=True)[0]
+        items, missing = photos.pair(items, photos.open_album(folder, items), mild=False)
+        if missing:
+            raise LabelError(*missing)
     return Masks(items, job, either)

@@ -190,6 +190,7 @@ def _deal(job: Job, done: indexes.Done, tally: Tally) -> indexes.Done:
     dealt = split.assign(
         [item.key for item, _ in done], classes, job.options.split, job.options.seed
     )
+    tally.report(split.check_filled(dealt, job.options.split, job.out))
     for name, _ in job.options.split:
         tally.add_to_split(name, Outcome((), {}, {}, {}))
         tally.totals[f"files_in_{name}"] = dealt.count(name)

@@ -5,10 +5,19 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import sha256
 
+from maskconv.model import Finding, Rule
 from maskconv.options import bad_option
+from maskconv.phrases import count
+
+EMPTY_SPLIT = Rule(
+    "empty-split",
+    "warning",
+    "`--split` left a split without files. Train gets every class first, which can take all the "
+    "files of a small set. A trainer cannot evaluate on an empty split.",
+)
 
 Split = tuple[tuple[str, float], ...]
 
@@ -89,3 +98,16 @@ def assign(
             chosen[number] = name
             sizes[name] += 1
     return [chosen[number] for number in range(len(keys))]
+
+
+def check_filled(dealt: Sequence[str], split: Split, out: str) -> Iterator[Finding]:
+    empty = [name for name, _ in split if name not in dealt]
+    for name in empty if dealt else ():
+        message = f"{name} gets none of the {count(len(dealt), 'file')}"
+        if len(dealt) >= len(split):
+            message += ", because training needs them to see every class"
+        hint = (
+            "Label more files, or --drop the rarest classes. Or sort the files into a folder for "
+            "each split, and convert each with the saved palette.yml as --palette."
+        )
+        yield EMPTY_SPLIT.at(out, message, hint)

@@ -88,7 +88,7 @@ def process(job: Job, item: Item) -> Outcome:
             check_photo(sample.size, item.photo, read_header(item.photo), job, log)
         if job.target is None:
             product = _measure(sample, job, log)
-        elif not log.failed:
+        elif not log.failed or job.source == "coco" == job.target:  # That writer only counts.
             product = FORMATS[job.target].write(sample, job, log)
     except LabelError as error:
         log.findings += error.findings

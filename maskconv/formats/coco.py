@@ -108,7 +108,7 @@ def _shape(annotation: Annotation, label: str, size: Size, job: Job, log: Log) -
     polygons = annotation.segmentation
     if job.checking and isinstance(polygons, list) and polygons and all(p == [] for p in polygons):
         # Even for a box detector: PaddleDetection's loader then misaligns boxes and classes.
-        hint = "Outline the object, or keep only its box:" + mend_command(log.item.path)
+        hint = "Outline the object, or keep only its box" + mend_command(log.item.path)
         log.add(BAD_POLYGON, "has an empty polygon", hint, place, outline=corners(annotation.bbox))
         return None
     if job.trainer.masks == "unused":
@@ -148,7 +148,7 @@ def read_segmentation(
 
 def _rings(segmentation: list[Any], place: str, job: Job, log: Log) -> list[Ring]:
     def report(message: str, crashes: bool, ring: Ring) -> None:
-        hint = "Redraw it, or keep what can be drawn:" + mend_command(log.item.path)
+        hint = "Redraw it, or keep what can be drawn" + mend_command(log.item.path)
         points = zip(ring[::2], ring[1::2], strict=False)
         log.add(
             BAD_POLYGON, message, hint, place, mild=not (crashes and job.checking), outline=points

@@ -98,9 +98,10 @@ def _table(report: Report, style: Style) -> Iterator[str]:
     }
     if report.files.read:
         has_objects = any(row.objects for row in classes)
+        has_pixels = any(row.pixels for row in classes)  # A box detector's are not drawn.
         columns |= {
-            "pixels": [f"{row.pixels:,}" for row in classes],
-            "share": [wording.percent(row.share) for row in classes],
+            "pixels": [f"{row.pixels:,}" if has_pixels else "-" for row in classes],
+            "share": [wording.percent(row.share) if has_pixels else "-" for row in classes],
             "files": [f"{row.files:,}" for row in classes],
             "objects": [f"{row.objects:,}" if has_objects else "-" for row in classes],
         }

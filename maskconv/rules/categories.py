@@ -9,7 +9,7 @@ from maskconv.formats.coco_file import CocoFile, as_id
 from maskconv.model import Finding, Rule
 from maskconv.phrases import count, some
 from maskconv.rules.coco import REPEATED_CATEGORY, about
-from maskconv.rules.mends import convert_command, scope
+from maskconv.rules.mends import THEN_REPLACE, convert_command, scope
 
 TOO_MANY_CATEGORIES = Rule(
     "too-many-categories",
@@ -46,16 +46,17 @@ SPLITS_DIFFER = Rule(
 
 
 def remap_command(files: Sequence[CocoFile], first_id: int) -> str:
-    """For all splits at once: numbered apart, they would give one class different ids."""
+    """The end of a hint. Splits that were numbered apart would give one class different ids."""
     start = ["--first-id", first_id] if first_id else []
-    return convert_command("remap", scope([file.path for file in files]), *start)
+    path = scope([file.path for file in files])
+    return f", {THEN_REPLACE}{convert_command('remap', path, *start)}"
 
 
 def check_repeats(file: CocoFile, remap: str) -> Iterator[Finding]:
     names = Counter(category.label for category in file.categories)
     if twice := [repr(name) for name, times in names.items() if times > 1]:
         message = f"lists {some(twice)} more than once"
-        hint = "Merge the entries of one name:" + remap
+        hint = "Merge the entries of one name" + remap
         yield REPEATED_CATEGORY.at(file.path, message, hint, "categories", mild=True)
 
 
@@ -94,7 +95,7 @@ def check_dense(file: CocoFile, first_id: int, remap: str, *, mild: bool) -> Ite
         message = f"has the category ids {some(ids, 8)}, which do not count up from {first_id}"
         from_one = ids == list(range(1, len(ids) + 1))
         lead = "If the trainer counts from 1, add --first-id 1. Else renumber" * from_one
-        hint = f"{lead or 'Renumber'} them:{remap}"
+        hint = f"{lead or 'Renumber'} them{remap}"
         yield SPARSE_IDS.at(file.path, message, hint, "categories", mild=mild)
 
 
@@ -127,6 +128,6 @@ def check_splits(files: Sequence[CocoFile], remap: str, *, ids_matter: bool) -> 
         yield SPLITS_DIFFER.at(
             file.path,
             f"class {position} is {here} here, but {there} in {files[0].path}",
-            "Give every split one list of categories:" + remap,
+            "Give every split one list of categories" + remap,
             "categories",
         )

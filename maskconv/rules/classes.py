@@ -38,13 +38,13 @@ FileColors = tuple[tuple[int, bytes], ...]  # each value in use, with its color
 
 
 def _names(rows: Sequence[ClassStats]) -> str:
-    return some((f"{row.index} {row.name!r}" for row in rows), 10)
+    return some((f"{row.name!r} (index {row.index})" for row in rows), 10)
 
 
 def check_empty(rows: Sequence[ClassStats], path: str) -> Iterator[Finding]:
     if empty := [row for row in rows if not row.files]:
         hint = "Add examples, or remove the class and lower num_classes."
-        yield EMPTY_CLASS.at(path, f"no file has pixels of class {_names(empty)}", hint)
+        yield EMPTY_CLASS.at(path, f"no file has pixels of {_names(empty)}", hint)
 
 
 def check_gaps(values: Collection[int], path: str, *, densely: bool) -> Iterator[Finding]:

@@ -101,7 +101,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
     if heads := [head for head in file.heads if as_id(head.category_id) not in file.names]:
         ids = some(dict.fromkeys(head.category_id for head in heads))
         what = f"has a category_id that `categories` lacks: {ids}"
-        hint = "Add the category, or leave these annotations out:" + mend_command(file.path)
+        hint = "Add the category, or leave these annotations out" + mend_command(file.path)
         if mending:
             what, hint = f"{what}; left out", "Add the category to keep them."
         yield about(UNLISTED_CATEGORY, file, heads, what, hint, mild=mending)
@@ -110,7 +110,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
     if heads := [head for head in file.heads if as_id(head.image_id) not in images]:
         ids = some(dict.fromkeys(head.image_id for head in heads))
         what = f"has an image_id that `images` lacks: {ids}"
-        hint = "Add the image, or leave these annotations out:" + mend_command(file.path)
+        hint = "Add the image, or leave these annotations out" + mend_command(file.path)
         if left_out := mending or not (job.checking or rewriting):
             what, hint = f"{what}; left out", "Add the image to keep them."
         yield about(UNKNOWN_IMAGE, file, heads, what, hint, mild=left_out)
@@ -135,7 +135,7 @@ def check_references(file: CocoFile, job: Job) -> Iterator[Finding]:
 def check_loading(file: CocoFile, job: Job) -> Iterator[Finding]:
     """The faults that maskconv reads past, but that stop or mislead pycocotools and trainers."""
     mild = not job.checking
-    hint = "Write a copy with fresh ids and the missing keys:" + mend_command(file.path)
+    hint = "Write a copy with fresh ids and the missing keys" + mend_command(file.path)
 
     def where(test: Callable[[Head], object]) -> list[Head]:
         return [head for head in file.heads if test(head)]
@@ -170,7 +170,7 @@ def check_loading(file: CocoFile, job: Job) -> Iterator[Finding]:
 
     if file.heads and not job.trainer.loads_crowds and all(is_crowd(h.iscrowd) for h in file.heads):
         message = f"every annotation is a crowd ({len(file.heads):,} of them)"
-        hint = "If they are single objects, set iscrowd to 0:" + mend_command(file.path)
+        hint = "If they are single objects, set iscrowd to 0" + mend_command(file.path)
         yield ALL_CROWD.at(file.path, message, hint, mild=mild)
 
 
@@ -192,7 +192,7 @@ def check_dropped(file: CocoFile, job: Job) -> Iterator[Finding]:
     if not file.heads:
         message = "has no annotations, so the loader finds no image to use"
         yield DROPPED_ANNOTATION.at(
-            file.path, message, "Export the labeled set, not its image list."
+            file.path, message, "Give it labeled images. An image list has none."
         )
     elif dropped and not all(is_crowd(head.iscrowd) for head in file.heads):
         what = "is a crowd or marked `ignore`, so the loader leaves it out"

@@ -45,11 +45,9 @@ def convert_command(verb: str, path: str, *flags: object) -> str:
 
 
 def mend_command(coco_path: str) -> str:
-    """Not `remap`, whose new category ids would set this split apart from the others."""
-    flags = ("--from", "coco", "--to", "coco", "--mend")
-    return command(
-        "convert", path_word(coco_path), *flags, "-o", fixed_folder(coco_path) + "-mended"
-    )
+    """The end of a hint. Not `remap`, whose new category ids would set this split apart."""
+    flags = ("--from", "coco", "--to", "coco", "--mend", "-o", fixed_folder(coco_path) + "-mended")
+    return f", {THEN_REPLACE}{command('convert', path_word(coco_path), *flags)}"
 
 
 def renumbering(path: str, *, densely: bool) -> str:

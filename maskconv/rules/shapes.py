@@ -63,7 +63,7 @@ def report_invisible(shapes: Sequence[Shape], size: Size, log: Log) -> None:
     """For shapes that left no pixel."""
     for shape, spans in zip(shapes, each_spans(shapes, size), strict=True):
         if len(spans):
-            hint = "Delete it, or draw small shapes on top with --overlap smallest."
+            hint = "Delete it, or convert with --overlap smallest to put small shapes on top."
             message = "is completely covered by other shapes"
             log.add(HIDDEN_SHAPE, message, hint, shape.place, outline=trace(shape, size))
         else:

@@ -139,7 +139,8 @@ class Config:
         for folder in self.folders_above():
             if os.path.exists(os.path.join(folder, written)):
                 again = ("check", "--config", path_word(self.path), "--root", folder)
-                hint = f"It exists if the trainer is started in {folder}:{command(*again)}"
+                hint = f"{hint} If {os.path.join(folder, written)} is the one meant:"
+                hint += command(*again)
                 break
         message = f"{key} leads to {os.path.abspath(path)}, which does not exist"
         self.report(MISSING_DATA, section, key, message, hint)

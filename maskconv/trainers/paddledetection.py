@@ -81,5 +81,10 @@ def _find_data(config: Config, name: str, dataset: Section, split: str) -> None:
         return
     path = config.existing(dataset, "anno_path", folder, dataset["anno_path"])
     photos = config.existing(dataset, "image_dir", folder or ".", dataset.get("image_dir") or "")
-    if path and all(entry.path != path for entry in config.expected.coco):
+    if any(entry.path == path for entry in config.expected.coco):
+        config.expected.notes.append(
+            f"{name} is the training file, so its scores will be too good."
+        )
+    elif path:
+        config.expected.notes.append(f"{name} is {path}.")
         config.expected.coco.append(CocoSet(path, split, photos))

@@ -23,8 +23,6 @@ class Pairs(Dataset):
         self.items = maskconv.open_masks(
             folder / "lbl", palette, source="rgb", images=folder / "img"
         )
-        if alone := [item.key for item in self.items if item.image_path is None]:
-            raise ValueError(f"{folder / 'img'} has no photo for {alone[0]}")
         self.num_classes, self.size, self.crop = palette.num_classes, size, crop
         self.means, self.stds = (torch.tensor(values).view(3, 1, 1) for values in (means, stds))
 
