@@ -26,7 +26,7 @@ def many_files(setup: Setup) -> Iterator[Row]:
         maskconv("rgb2index", src, "--palette", "cityscapes", out=out)
         for src, out in zip(sources, outs, strict=True)
     ]
-    few, many = measure(*commands, repeats=3, patience=600)
+    few, many = measure(*commands, repeats=3)
     yield Row("`rgb2index`, 10,000 masks of 64x64", few)
     growth, each = many.seconds / few.seconds, (many.megabytes - few.megabytes) / 0.09
     bound = f"{growth:.1f} times the time (at most 11); {each:.0f} bytes more for each file"

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import psutil
 
 MEMORY_CAP = 12 << 30  # of address space, for each process
+_PATIENCE = 60  # After three runs, a command that has taken this many seconds has had its turns.
 
 
 class Timing(NamedTuple):
@@ -41,15 +42,12 @@ def peer(name: str, src: Path, work: Path, table: object = ()) -> Command:
     return Command([sys.executable, script, name, src, out, json.dumps(table)], out)
 
 
-def measure(*commands: Command, repeats: int = 5, patience: float = 60) -> list[Timing]:
-    """The commands take turns, so that a machine whose speed drifts treats them alike.
-
-    One that has taken `patience` seconds in all is not run again.
-    """
+def measure(*commands: Command, repeats: int = 5) -> list[Timing]:
+    """The commands take turns, so that a machine whose speed drifts treats them alike."""
     runs: list[list[Timing]] = [[] for _ in commands]
     for _ in range(repeats):
         for command, own in zip(commands, runs, strict=True):
-            if sum(run.seconds for run in own) < patience:
+            if len(own) < 3 or sum(run.seconds for run in own) < _PATIENCE:
                 own.append(_run(command, watched=not own))  # Watching memory takes time.
     return [
         own[0]._replace(seconds=statistics.median(run.seconds for run in own), runs=len(own))

@@ -100,7 +100,7 @@ def labelme2coco(setup: Setup) -> Iterator[Row]:
 
     src = data.files(setup.work, data.labelme_file, 300)
     rival = peer("labelme2coco", src, setup.work)
-    timings = measure(*_both("labelme2coco", src, "--remap-ids", out=setup.ours), rival, repeats=9)
+    timings = measure(*_both("labelme2coco", src, "--remap-ids", out=setup.ours), rival, repeats=11)
     files = setup.ours / "annotations.json", rival.out / "dataset.json"
     for one, other in zip(*map(objects, files), strict=True):
         overlap = coco_mask.iou([one[2]], [other[2]], [0]).item()

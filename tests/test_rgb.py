@@ -29,6 +29,17 @@ def test_the_lookup_equals_a_plain_dictionary(seed):
     assert palette.to_index(image[..., ::-1], order="bgr", unknown="ignore").tolist() == expected
 
 
+@pytest.mark.parametrize("width", range(72, 80))
+def test_a_short_run_is_found_at_every_place_in_a_row(width):
+    """Runs are found eight bytes at a time, which lie across pixels in three ways."""
+    palette = Palette.load(COLORS)
+    for start in range(width):
+        for length in range(1, 6):
+            mask = np.zeros((1, width), np.uint8)
+            mask[0, start:], mask[0, start + length :] = 1, 2
+            assert np.array_equal(palette.to_index(colored(mask)), mask)
+
+
 def test_a_mask_of_several_bands():
     mask = np.random.default_rng(0).integers(0, 3, (75, 60), np.uint8).repeat(31, 0).repeat(37, 1)
     image = colored(mask)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from hashlib import blake2b
 
 import maskconv
@@ -64,17 +63,7 @@ def output_path(job: Job, key: str) -> str | None:
     return join(job.out, key + suffix) if suffix else None
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc gives each freed mask back to the system, and faults the next in page by page.
-
-    It stops for blocks below the largest that it has freed, up to 32 MB. This one is never touched.
-    """
-    bytes(30 << 20)
-
-
 def process(job: Job, item: Item) -> Outcome:
-    _keep_freed_memory()
     log, sample, product, photo = Log(item), Sample((0, 0)), Product({}), None
     path = output_path(job, item.key)
     # labelme output names the photo's place, which no stamp covers, so it is always redone.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,7 +142,7 @@ def _from_shapes(sample: Sample, job: Job, log: Log) -> Iterator[_Object]:
 
 
 def _polygons(parts: list[Shape]) -> list[list[float]] | None:
-    rings = [[c for point in outline(part) or () for c in point] for part in parts]
+    rings = [list(chain.from_iterable(outline(part) or ())) for part in parts]
     return rings if all(ring and not coordinate_fault(ring) for ring in rings) else None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import io
 import os
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -160,7 +161,7 @@ def _size(top: dict[str, Raw], embedded: Raw | None, photo: str | None, job: Job
 def _shape(record: _Shape, number: int, job: Job, log: Log) -> Shape | None:
     label, shape_type = str(record.label), (record.shape_type or "polygon").casefold()
     place = f"shape {number} {label!r}"
-    fault = coordinate_fault([c for point in record.points for c in point])
+    fault = coordinate_fault(list(chain.from_iterable(record.points)))
     points: list[Point] = [] if fault else record.points  # type: ignore[assignment]
     index = resolve_label(label, place, job, log, points)
     if index is None:

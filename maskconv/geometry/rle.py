@@ -17,6 +17,10 @@ from maskconv.pixels.runs import Ints
 MAX_COORDINATE = 1e6
 _MAX_OUTLINE = 4e6
 
+# The characters of compressed RLE start at "0". Those before "P" end a number, and carry its sign.
+_DIGITS = np.array([0] * ord("0") + [*range(16), *range(-16, 0), *range(32)], np.int64)
+_WEIGHTS = 32 ** np.arange(9, dtype=np.int64)
+
 Ring = Sequence[float]  # x, y, x, y, ...
 
 
@@ -83,13 +87,11 @@ def _expand(text: bytes) -> Ints:
 
     From the fourth on, a number is the difference from the run two before it.
     """
-    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
-    ends = (codes < 32).nonzero()[0]
-    starts = np.zeros_like(ends)
-    starts[1:] = ends[:-1] + 1
-    codes[ends] = (codes[ends] ^ 16) - 16 + 32  # The last character carries the sign.
-    shifts = 5 * (np.arange(len(codes)) - starts.repeat(ends - starts + 1))
-    runs: Ints = np.add.reduceat((codes - 32) << np.minimum(shifts, 40), starts)
+    codes = np.frombuffer(b"0" + text, np.uint8)
+    begins, offsets = codes[:-1] < ord("P"), np.arange(len(text))
+    places = offsets - np.maximum.accumulate(offsets * begins)
+    parts = _DIGITS.take(codes[1:]) * _WEIGHTS.take(places, mode="clip")
+    runs: Ints = np.add.reduceat(parts, begins.nonzero()[0])
     runs[1::2].cumsum(out=runs[1::2])
     runs[2::2].cumsum(out=runs[2::2])
     return runs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections import Counter
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ Entries = tuple[tuple[Color, int], ...]  # each color with the value it becomes
 
 OPAQUE = np.uint32(0xFF000000)
 _RGB = np.uint32(0x00FFFFFF)
-_CACHED = 1 << 19  # bytes
+_CACHED = 1 << 18  # bytes
 
 
 class Unknown(NamedTuple):
@@ -47,7 +48,8 @@ def unpack(colors: Packed) -> NDArray[np.uint8]:
 @lru_cache(maxsize=4)
 def _table(entries: Entries) -> NDArray[np.uint16]:
     # Slots hold value + 1. Zero then means unknown, and untouched pages take no memory.
-    table = np.zeros(1 << 24, np.uint16)
+    # Mapped here, since numpy would ask for huge pages, and each color would clear 2 MB.
+    table = np.frombuffer(mmap.mmap(-1, 2 << 24), np.uint16)
     for color, value in entries:
         table[pack(color) & int(_RGB)] = value + 1
     return table
@@ -92,19 +94,18 @@ def _rgb_runs(band: Mask) -> tuple[Packed, Ints] | None:
     differs = _differing_words(flat[3 : 3 + size], flat[:size])
     if np.count_nonzero(differs) * 5 > len(differs):
         return None
-    first = differs.nonzero()[0] * 8 // 3 + 1
-    tail = np.arange(size // 3, total)
-    starts = np.empty(1 + 4 * len(first) + len(tail), np.int64)
-    starts[0], starts[-len(tail) :] = 0, tail
+    firsts = np.concatenate([[0], differs.nonzero()[0] * 8 // 3 + 1])
+    fours = np.ndarray((total - 5,), "V16", flat, 0, (3,))[firsts]
+    colors = np.empty(4 * len(firsts) + total - size // 3, np.uint32)
     for step in range(4):
-        np.add(first, step, out=starts[1 + step : -len(tail) : 4])
-    np.maximum.accumulate(starts, out=starts)  # Neighboring words share pixels.
+        words: Packed = np.ndarray((len(firsts),), "<u4", fours, 3 * step, (16,))
+        np.bitwise_or(words, OPAQUE, out=colors[step : 4 * len(firsts) : 4])
+    colors[4 * len(firsts) :] = packed_colors(flat[size // 3 * 3 :].reshape(1, -1, 3), None)
+    firsts = np.concatenate([firsts, np.arange(size // 3, total, 4)])
 
-    colors = np.empty(len(starts), np.uint32)
-    np.bitwise_or(_words(flat)[starts[:-1]], OPAQUE, out=colors[:-1])
-    colors[-1] = pack(tuple(flat[-3:].tolist()))
     real = run_starts(colors)
-    return colors[real], starts[real]
+    # Neighboring words share pixels. Going over those again gives only empty runs.
+    return colors[real], np.maximum.accumulate(firsts[real >> 2] + (real & 3))
 
 
 def color_runs(band: Mask, colormap: Mask | None) -> tuple[Packed, Ints | None]:

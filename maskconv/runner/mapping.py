@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from maskconv.model import Rule
@@ -124,6 +124,7 @@ class Runner:
     def _map(
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
     ) -> Iterator[Result]:
+        _keep_freed_memory()
         if self._insist and len(items) > 1:
             self.start()
         done, spent = 0, 0.0
@@ -180,6 +181,15 @@ class Runner:
             ) from None
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives each freed mask or file back to the system, and faults the next in page by page.
+
+    It stops for blocks below the largest that it has freed, up to 32 MB. This one is never touched.
+    """
+    bytes(30 << 20)
+
+
 @lru_cache(maxsize=2)
 def _unpack(payload: bytes) -> Any:
     """Once for each worker, so that whatever the shared value caches lasts between batches."""
@@ -187,6 +197,7 @@ def _unpack(payload: bytes) -> Any:
 
 
 def _run_batch(payload: bytes, items: Sequence[Any]) -> tuple[list[Any], float]:
+    _keep_freed_memory()
     function, shared = _unpack(payload)
     began = time.perf_counter()
     return [function(shared, item) for item in items], time.perf_counter() - began
