@@ -34,6 +34,7 @@ def run(runner: Runner, job: Job, items: Sequence[Item]) -> Iterator[tuple[Item,
     outcomes = runner.map(process, limited, items, "checking" if job.checking else "converting")
     for item, outcome in zip(items, outcomes, strict=True):
         if limited is not job and any(f.rule == TOO_MANY_PIXELS.name for f in outcome.findings):
+            runner.start()  # Decoding it hears no Ctrl-C for seconds, but a worker can be killed.
             outcome = runner.call(process, job, item)
         yield item, outcome
 
