@@ -74,8 +74,9 @@ def _by_color(raster: Raster, path: str, *, with_ids: bool) -> Census:
     solid: set[int] = set()
     for _, band in bands(pixels, 1 << 22):
         colors = packed_colors(band, colormap)
-        counts.update(count_values(colors))
-        runs.update(total_by_value(find_runs(colors).values, None))
+        values, _, lengths = find_runs(colors)
+        counts.update(total_by_value(values, lengths))
+        runs.update(total_by_value(values, None))
         solid.update(solid_areas(colors))
     counts = Counter({color: n for color, n in counts.items() if color >> 24})  # Not transparent.
     total = counts.total()

@@ -156,9 +156,9 @@ def _from_mask(sample: Sample, mask: Mask, job: Job, log: Log) -> list[_Object]:
     for index, patch in regions(mask, values):
         spans = from_patch(patch, sample.size[1])
         if job.options.polygons and not coordinate_fault(ring := corner_outline(patch)):
-            objects.append(_as_polygons(index, [ring], sample.size))
-            filled += objects[-1].area - area(spans)
-            spans = draw_polygons([ring], sample.size)
+            exact, spans = spans, draw_polygons([ring], sample.size)
+            filled += area(spans) - area(exact)
+            objects.append(_Object(index, area(spans), bounding_box(spans, sample.size), [ring]))
         else:
             objects.append(_as_rle(index, spans, sample.size))
         drawn.append(Shape(index, "", "spans", spans=spans))

@@ -63,14 +63,11 @@ def packed_colors(pixels: Mask, colormap: Mask | None) -> Packed:
     if pixels.shape[2] == 4:
         return flat.view("<u4").reshape(pixels.shape[:2])
     colors = np.empty(len(flat) // 3, np.uint32)
-    np.bitwise_or(_words(flat), OPAQUE, out=colors[:-1])
+    # Four bytes at each pixel but the last, whose fourth would lie outside the array.
+    words: Packed = np.ndarray((len(colors) - 1,), "<u4", flat, 0, (3,))
+    np.bitwise_or(words, OPAQUE, out=colors[:-1])
     colors[-1] = pack(tuple(flat[-3:].tolist()))
     return colors.reshape(pixels.shape[:2])
-
-
-def _words(flat: Mask) -> Packed:
-    """Four bytes at each RGB pixel but the last, whose fourth would lie outside the array."""
-    return np.ndarray((len(flat) // 3 - 1,), "<u4", flat, 0, (3,))
 
 
 def _differing_words(one: Mask, other: Mask) -> NDArray[np.bool_]:
