@@ -35,8 +35,8 @@ class ColumnRuns:
         self.shape, self.values, self.offsets = shape, values, offsets
 
     def top_row(self) -> NDArray[Any]:
-        height, width = self.shape
-        return self.values.take(self.offsets[1:].searchsorted(np.arange(width) * height, "right"))
+        columns = -(-self.offsets // self.shape[0])  # that begin before each offset
+        return self.values.repeat(columns[1:] - columns[:-1])
 
     def changes(self) -> tuple[Ints, Ints, NDArray[Any]]:
         """Where each run but the first begins (y, x), and by how much its value differs."""
