@@ -119,3 +119,20 @@ def test_without_a_palette_the_command_to_draft_one_is_given():
     save("in/a.png", colored(stripes(0, 1)))
     result = cli("rgb2index in")
     assert result.exit_code == 2 and "maskconv palette in" in result.output
+
+
+@pytest.mark.parametrize("unknown", ["error", "nearest", "repair"])
+@pytest.mark.parametrize("values", [(0, 1), (1, 2), (0, 1, 2, 255)])
+def test_an_index_mask_is_never_repaired_into_background(values, unknown):
+    save("masks/a.png", stripes(*values))
+    hint = only(convert("masks", "rgb", palette=COLORS, unknown=unknown), "unknown-color").hint
+    assert "index mask already" in hint and "--unknown" not in hint
+    assert not os.path.exists("out/a.png")
+
+
+def test_a_faint_gray_beside_a_color_is_still_repaired():
+    image = colored(stripes(0, 1))
+    image[0, 0] = 1
+    save("masks/a.png", image)
+    assert convert("masks", "rgb", palette=COLORS, unknown="repair").ok
+    assert np.array_equal(load("out/a.png"), stripes(0, 1))

@@ -9,6 +9,8 @@ import numpy as np
 from maskconv.formats.reading import Reading
 from maskconv.messages import count, position, some
 from maskconv.model import Counts, Rule
+from maskconv.palette.derived import BLACK, WHITE
+from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import solid_areas
 from maskconv.pixels.forms import AnyMask, as_array
 from maskconv.pixels.lookup import (
@@ -18,6 +20,7 @@ from maskconv.pixels.lookup import (
     Lookup,
     Packed,
     Unknown,
+    pack,
     packed_colors,
     unpack,
 )
@@ -74,6 +77,16 @@ def settle(
 ) -> tuple[AnyMask, Counts]:
     """Apply `--unknown`. The result counts only if no error was logged."""
     mode, width = reading.labels.unknown, pixels.shape[1]
+    if mode != "ignore" and not lossy and _seems_to_hold_indices(found, unknown, reading):
+        # --unknown repair would make all of it black.
+        hint = (
+            "It holds only gray values that are valid indices, so it may be an index mask already. "
+            "If so, it needs no conversion: leave it out with --exclude. If these grays are colors "
+            "of classes, add them to the palette."
+        )
+        where = position(int(unknown.first[0]), width)
+        log.add(UNKNOWN_COLOR, _describe(unknown, reading), hint, where)
+        return found.held, found.counts
     if mode == "error":
         _refuse(unknown, width, lossy, reading, log)
         return found.held, found.counts
@@ -100,6 +113,17 @@ def settle(
     hint = "Look at the result with --report. Lossless originals, if there are any, are exact."
     log.add(COLORS_REPLACED, message, hint, position(int(unknown.first.min()), width))
     return mask, count_values(mask)
+
+
+def _seems_to_hold_indices(found: Lookup, unknown: Unknown, reading: Reading) -> bool:
+    indices = [*range(len(reading.classes.of_source)), DEFAULT_IGNORE]
+    if not np.isin(unknown.colors, [pack((n, n, n)) for n in indices]).all():
+        return False
+    known = dict(entries_of(reading))
+    # Where white is a class, a faint gray beside it is noise. Unknown pixels hold the fill value.
+    values = {known.get(BLACK), reading.ignore_index or 0}
+    has_index = (unknown.colors != pack(WHITE)).any()
+    return bool(has_index) and count_values(as_array(found.held)).keys() <= values
 
 
 def _palette_of(reading: Reading) -> np.typing.NDArray[np.float32]:
