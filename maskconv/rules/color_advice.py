@@ -51,23 +51,54 @@ def for_color_masks(masks: MaskSet) -> dict[str, Advice]:
             "table. Add --unknown repair if its edges are blurred."
         )
     if exact:
-        advice |= dict.fromkeys(exact, _by_color(masks, exact))
+        advice |= _by_color(masks, exact)
     return advice
 
 
-def _by_color(masks: MaskSet, held: Mapping[str, frozenset[Color]]) -> Advice:
-    files, colors = sorted(held), frozenset[Color]().union(*held.values())
+def _by_color(masks: MaskSet, held: Mapping[str, frozenset[Color]]) -> dict[str, Advice]:
+    colors = frozenset[Color]().union(*held.values())
     if table := table_for(masks, colors):
-        fix = fix_for("rgb2index", files, safe=True, palette=table.path)
-        hint = f"Its colors are those of {_title(table)}."
-        return Advice(hint, fix)
+        fix = fix_for("rgb2index", sorted(held), safe=True, palette=table.path)
+        return dict.fromkeys(held, Advice(f"Its colors are those of {_title(table)}.", fix))
     for table in masks.tables:
-        known = dict(table.classes.value_by_color)
-        if known and (missing := sorted(colors - known.keys())):
-            return Advice(
-                f"{table.path or 'The palette'} lacks {some(missing, 4)}. Add the colors that are "
-                "classes, and convert with `maskconv rgb2index`."
-            )
+        if table.classes.value_by_color and not _values(table, colors):
+            return _for_lacking_table(table, held)
+    return dict.fromkeys(held, _without_table(masks, held, colors))
+
+
+def _for_lacking_table(
+    table: ClassTable, held: Mapping[str, frozenset[Color]]
+) -> dict[str, Advice]:
+    """No mask gets a fix: one that fits the table may have the others' fault all the same."""
+    name, known = table.path or "the palette", dict(table.classes.value_by_color).keys()
+    odd = sorted(path for path, colors in held.items() if not known >= colors)
+    advice = dict.fromkeys(
+        held,
+        Advice(
+            f"Its colors are in {name}, but those of {some(odd, 3)} are not. Settle that first, "
+            "then check again to get a command."
+        ),
+    )
+    swapped = [path for path in odd if known >= {color[::-1] for color in held[path]}]
+    hint = (
+        f"Its colors are those of {name} with red and blue exchanged. If OpenCV wrote your masks, "
+        "convert all of those with `maskconv rgb2index --order bgr`. If these colors are other "
+        "classes, add them to the table instead."
+    )
+    advice |= dict.fromkeys(swapped, Advice(hint))
+    lacking = sorted(set(odd).difference(swapped))
+    missing = sorted({color for path in lacking for color in held[path]} - known)
+    hint = (
+        f"{table.path or 'The palette'} lacks {some(missing, 4)}. Add the colors that are "
+        "classes, and convert the color masks with `maskconv rgb2index`."
+    )
+    return advice | dict.fromkeys(lacking, Advice(hint))
+
+
+def _without_table(
+    masks: MaskSet, held: Mapping[str, frozenset[Color]], colors: frozenset[Color]
+) -> Advice:
+    files = sorted(held)
     if len(rivals := [table.path for table in masks.tables if _values(table, colors)]) > 1:
         return Advice(
             f"Several tables have these colors, with different indices: {some(rivals)}. Check "

@@ -7,7 +7,7 @@ import pytest
 from builders import COLORS, cli, colored, convert, load, only, rules, save, stripes, write
 from following import follow_all, printed_commands
 
-from maskconv import check
+from maskconv import Palette, check
 
 
 def masks(*rows, folder="in"):
@@ -225,3 +225,17 @@ def test_faulty_masks_give_no_loss_weights(rows, num_classes, weighted):
     masks(*rows)
     check("in", num_classes=num_classes, report="a.html")
     assert ('id="weights"' in Path("a.html").read_text(encoding="utf-8")) == weighted
+
+
+def test_among_color_masks_each_is_told_its_own_cause():
+    Palette.load(COLORS).save("in/palette.yml")
+    mask = colored(stripes(0, 1, 2))
+    save("in/right.png", mask)
+    save("in/swapped.png", mask[..., ::-1])
+    save("in/stranger.png", colored(stripes(0, 1), {"a": [0, 0, 0], "b": [9, 200, 9]}))
+    found = check("in", palette="in/palette.yml").findings
+    hints = {Path(finding.path).stem: finding.hint for finding in found}
+    assert "--order bgr" in hints["swapped"] and "other classes" in hints["swapped"]
+    assert "lacks (9, 200, 9). " in hints["stranger"]
+    assert "stranger.png" in hints["right"] and "swapped.png" in hints["right"]
+    assert not any("\nmaskconv " in hint for hint in hints.values())
