@@ -49,6 +49,8 @@ def draw(sample: Sample, reading: Reading, log: Log) -> Drawn:
         message = f"has {count(painted.uncovered, 'pixel')} without a class"
         hint = "The palette has no background. Add --unlabeled ignore, or name their class."
         log.add(UNKNOWN_LABEL, message, hint)
+    if painted.uncovered and ignore is not None and reading.unlabeled == ignore:
+        log.totals["pixels_without_shape"] += painted.uncovered
     if painted.overlapped:
         log.totals["pixels_under_other_shapes"] += painted.overlapped
     report_hidden(stack, painted, sample.size, overlap, log)

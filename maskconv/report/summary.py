@@ -15,11 +15,13 @@ COMMAND_LINE = ContextVar("command_line", default="")
 _TOTALS = {
     "pixels_of_ignore": "pixels that hold the ignore value",
     "pixels_ignored": "pixels set to the ignore value",
+    "pixels_without_shape": "pixels that no shape covers, set to the ignore value",
     "shapes_ignored": "shapes set to the ignore value",
     "ignore_pixels_lost": "ignored pixels that this format cannot keep",
     "ignore_shapes_lost": "ignored shapes that this format cannot keep",
     "holes_bridged": "holes joined to their outline by a thin cut",
 }
+_DETECTOR_TOTALS = {"pixels_changed": "pixels changed (each tool fills an outline in its own way)"}
 
 
 def by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
@@ -63,7 +65,10 @@ def dataset_line(one: DatasetSummary) -> str:
     labels = f"labels for {count(one.files, 'image')}"
     line = f"Found {labels} at {_folder(one.path)}, in the format {one.format}."
     if one.palette:
-        line += f" The classes are from {one.palette}."
+        from maskconv.palette.loading import is_preset  # Only now, since --help needs no numpy.
+
+        kind = "the preset " if is_preset(one.palette) else ""
+        line += f" The classes are from {kind}{one.palette}."
     if one.images:
         line += f" The photos are in {_folder(one.images)}."
     if one.splits:
@@ -77,8 +82,9 @@ def _folder(path: str) -> str:
 
 
 def totals_line(report: Report) -> str:
+    titles = _TOTALS | _DETECTOR_TOTALS if report.detector else _TOTALS
     totals = report.totals.items()
-    return "; ".join(f"{_TOTALS.get(key, key.replace('_', ' '))}: {n:,}" for key, n in totals)
+    return "; ".join(f"{titles.get(key, key.replace('_', ' '))}: {n:,}" for key, n in totals)
 
 
 def settings(report: Report) -> list[tuple[str, str, str]]:

@@ -368,3 +368,15 @@ def test_camvid_and_cityscapes_merge_in_one_command(corpus):
     assert not errors(report) and report.files.written == 5 and not errors(maskconv.check("out"))
     assert names(report)[:19] == maskconv.Palette.load("cityscapes").names
     assert report.classes[0].files == 5 and "Tree" not in names(report)
+
+
+def test_gaps_between_outlines_are_counted_on_the_way_out_and_back():
+    mask = np.zeros((40, 60), np.uint8)
+    mask[:, 30:] = 1
+    mask[10:12, 58:], mask[:2, :2] = 0, 1
+    save("masks/a.png", mask)
+    out = convert("masks", "index", "labelme", palette=["road", "sky"], min_area=5)
+    assert "--unlabeled ignore" in out.notes[-1] and "gaps" in out.notes[-1]
+    back = convert("out", None, out="back", unlabeled="ignore")
+    assert np.count_nonzero(load("back/a.png") != mask) == out.totals["pixels_changed"] == 8
+    assert back.totals["pixels_without_shape"] == 8

@@ -6,7 +6,7 @@ from functools import partial
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.label_files import palette_of_labels
 from maskconv.formats.labelme import editing, listing, reader, writer
-from maskconv.formats.lists import lists_of_labels, split_list_names
+from maskconv.formats.lists import split_list_names
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.review import review_objects
 from maskconv.formats.writer import Writer, one_file
@@ -16,7 +16,7 @@ _WRITER = Writer(
     files=one_file(".json"),
     documents=split_list_names,
     write=writer.write,
-    finish=lists_of_labels,
+    finish=writer.finish,
     needs_unlabeled=False,
     writes_json=True,
 )

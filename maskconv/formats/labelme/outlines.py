@@ -13,6 +13,7 @@ from maskconv.geometry.paint import paint
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import PILLOW, Polygon
 from maskconv.geometry.spans import Patch
+from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.runs import Mask, count_values
 from maskconv.rules.log import Log
 
@@ -63,4 +64,5 @@ def _outline(patch: Patch, tolerance: float) -> Polygon:
 def _painted(stack: list[Layer], mask: Mask, background: int | None) -> Mask:
     shapes, values = [shape for _, shape in stack], [value for value, _ in stack]
     size = mask.shape[1], len(mask)
-    return paint(shapes, values, size, overlap="order", unlabeled=background or 0).mask
+    unlabeled = DEFAULT_IGNORE if background is None else background  # A gap is no class then.
+    return paint(shapes, values, size, overlap="order", unlabeled=unlabeled).mask

@@ -21,9 +21,10 @@ from maskconv.formats import outlining
 from maskconv.formats.drawing import Drawn, draw
 from maskconv.formats.labelme.outlines import polygons_for
 from maskconv.formats.labelme.reader import CROWD_FLAG, FILL_KEY, TRACED
+from maskconv.formats.lists import lists_of_labels
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Destination, Writing, Written
+from maskconv.formats.writer import Converted, Destination, Finished, Writing, Written
 from maskconv.geometry import pillow
 from maskconv.geometry.fills import each_spans, spans_of
 from maskconv.geometry.paint import drawing_order
@@ -131,6 +132,20 @@ def _outlined(sample: Sample, options: OutlineOptions, reading: Reading, log: Lo
         sample.objects, objects, sample.size, reading.labels.overlap or "order", log
     )
     return structs.replace(sample, objects=objects)
+
+
+def finish(converted: Converted, writing: Writing) -> Finished:
+    """With the way back, which needs a flag where the palette has no background."""
+    finished = lists_of_labels(converted, writing)
+    if writing.classes.background is not None:
+        return finished
+    note = (
+        "The palette has no background. So when you convert these files back to masks, add "
+        "--unlabeled ignore for the pixels that no shape covers."
+    )
+    if writing.options.simplify or writing.options.min_area:
+        note += " --simplify and --min-area leave such gaps between the shapes."
+    return finished._replace(notes=[note])
 
 
 def encode(document: dict[str, Any]) -> bytes:
