@@ -8,21 +8,27 @@ from functools import partial
 
 from maskconv.commands.check import check
 from maskconv.dataset.items import Dataset
-from maskconv.dataset.splits import Split, split_named
+from maskconv.dataset.splits import EMPTY_SPLIT, Split, split_named
 from maskconv.files.listing import join
+from maskconv.formats.coco.structure import DROPPED_ANNOTATION
 from maskconv.formats.table import format_named
 from maskconv.formats.writer import Converted, Finished, Writer, Writing
 from maskconv.messages import count, some
-from maskconv.model import LabelError, Report, has_error
+from maskconv.model import Finding, LabelError, Report, has_error
 from maskconv.options import Keywords, bad_option
+from maskconv.palette.classes import Classes
+from maskconv.palette.rows import fold
+from maskconv.palette.text_rows import VOID_NAMES
 from maskconv.pipeline.convert import Conversion
 from maskconv.pipeline.sources import Source, photos_embedded
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.trainers import names
+from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
 from maskconv.trainers.export import Export, with_written_palette
 
 _DEFAULT_SHARES: Split = (("train", 0.8), ("val", 0.2))
 _SPLITS = ("train", "val", "test")
+_SYMPTOMS_OF_AN_EMPTY_SPLIT = (MISSING_DATA.name, NO_SAMPLES.name, DROPPED_ANNOTATION.name)
 _FOR_THE_CHECK = ("max_pixels", "workers", "executor", "scheduler", "progress")
 
 
@@ -159,14 +165,39 @@ def checked(report: Report, asked: Conversion, export: Export, keywords: Keyword
         return replace(report, findings=tuple(findings))
     running = {key: keywords[key] for key in _FOR_THE_CHECK if key in keywords}
     found = check(config=join(writing.out, export.entry), **running).findings
-    known = {finding.rule for finding in findings}
-    findings += (f for f in found if f.severity == "error" or f.rule not in known)
+    findings = _joined(findings, found)
     steps = [] if has_error(found) else export.start(writing)
     if steps and failed:
         steps.insert(0, "The files that have errors are not in this folder.")
+    notes = list(report.notes)
+    if format_named(export.format).holds.pixels:
+        notes += _on_void_classes(writing.classes)
     return replace(
         report,
         findings=tuple(findings),
-        notes=(*report.notes, f"{writing.out} was checked by the trainer's own rules."),
+        notes=(*notes, f"{writing.out} was checked by the trainer's own rules."),
         next_steps=tuple(steps),
     )
+
+
+def _joined(of_conversion: Sequence[Finding], of_folder: Sequence[Finding]) -> list[Finding]:
+    """Where an empty split stops the trainer, that is the error, and not the files we wrote."""
+    known = {finding.rule for finding in of_conversion}
+    more = [f for f in of_folder if f.severity == "error" or f.rule not in known]
+    symptoms = [f for f in more if f.severity == "error" and f.rule in _SYMPTOMS_OF_AN_EMPTY_SPLIT]
+    if EMPTY_SPLIT.name not in known or not symptoms:
+        return [*of_conversion, *more]
+    return [
+        *(replace(f, severity="error") if f.rule == EMPTY_SPLIT.name else f for f in of_conversion),
+        *(f for f in more if f not in symptoms),
+    ]
+
+
+def _on_void_classes(classes: Classes) -> list[str]:
+    """A table such as CamVid's lists Void like any class, and the papers leave it out."""
+    return [
+        f"{row.name!r} is class {row.index} here, so the model learns to predict it. To leave it "
+        f"out of the loss, add --map {row.name}=ignore."
+        for row in classes.foreground
+        if fold(row.name) in VOID_NAMES and classes.ignore_index is not None
+    ]

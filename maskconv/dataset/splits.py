@@ -18,7 +18,8 @@ EMPTY_SPLIT = Rule(
     "empty-split",
     "warning",
     "`--split` left a split without labels, and a trainer cannot evaluate on that. maskconv first "
-    "puts one file of each class into train, which can take all the files of a small set.",
+    "puts one file of each class into train, which can take all the files of a small set. "
+    "With `--for`, this is an error if the trainer would stop at it.",
 )
 
 Split = tuple[tuple[str, float], ...]
@@ -168,21 +169,26 @@ def _assign(
 
 def check_filled(chosen: Sequence[str], split: Split, out: str) -> Iterator[Finding]:
     empty = [name for name, _ in split if chosen and name not in chosen]
-    for name in empty:
-        message = f"{name} gets none of the {count(len(chosen), 'file')}"
-        if len(chosen) >= len(split):
-            message += ", because training needs them to see every class"
+    what, hint = f"none of the {count(len(chosen), 'file')}", "Label more files."
+    if len(chosen) == 1:
+        what = "no file, because there is only one"
+    elif len(chosen) >= len(split):
+        what += ", because training needs them to see every class"
         hint = (
             "Label more files, or --drop the rarest classes. Or sort the files into a folder for "
             "each split, and convert each with the saved palette.yml as --palette."
         )
-        yield EMPTY_SPLIT.at(out, message, hint)
+    for name in empty:
+        yield EMPTY_SPLIT.at(out, f"{name} gets {what}", hint)
 
 
 def check_labeled(chosen: Sequence[str], labeled: Collection[str], out: str) -> Iterator[Finding]:
     """`labeled` are the splits that have more than background."""
     for name in dict.fromkeys(chosen):
         if labeled and name not in labeled:
-            message = f"{name} gets {count(chosen.count(name), 'file')}, with only background"
+            message = (
+                f"{name} gets {count(chosen.count(name), 'file')}, with only background, because "
+                "the files that have objects are needed for training"
+            )
             hint = "A trainer cannot compute its scores on that. Label more files."
             yield EMPTY_SPLIT.at(out, message, hint)

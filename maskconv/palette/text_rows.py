@@ -23,7 +23,7 @@ ACCEPTED = (
     "bonnetal config."
 )
 
-_VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
+VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
 
 
 def is_blank(line: str) -> bool:
@@ -43,7 +43,7 @@ def row_from_cells(cells: dict[str, str], path: str, place: str) -> Row:
     number = whole_number(written_index)
     index: int | None
     # Under another name, 255 may be the foreground of a mask of 0 and 255.
-    if number == -1 or (number == DEFAULT_IGNORE and fold(cells["name"]) in _VOID_NAMES):
+    if number == -1 or (number == DEFAULT_IGNORE and fold(cells["name"]) in VOID_NAMES):
         index = IGNORE
     elif written_index:
         index = parse_index(written_index, path, place)

@@ -125,6 +125,8 @@ def check_dense(file: CocoFile, first_id: int, *, as_warning: bool) -> Iterator[
     ids = sorted({category.id for category in file.categories})
     if ids != list(range(first_id, first_id + len(ids))):
         message = f"has the category ids {some(ids, 8)}, which do not count up from {first_id}"
+        if len(ids) == 1:
+            message = f"has one category, whose id is {ids[0]} and not {first_id}"
         hint = "Renumber them."
         if from_one := ids == list(range(1, len(ids) + 1)):
             hint = "If the trainer counts from 1, add --first-id 1. If not, renumber them."
