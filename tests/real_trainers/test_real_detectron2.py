@@ -56,7 +56,9 @@ def test_the_printed_command_trains_and_validates():
     changes = shlex.split(
         "MODEL.WEIGHTS '' MODEL.RESNETS.NORM BN MODEL.DEVICE cpu SOLVER.MAX_ITER 1 "
         "INPUT.MIN_SIZE_TRAIN (64,) INPUT.MIN_SIZE_TEST 64 DATALOADER.NUM_WORKERS 0 "
-        "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE 16 MODEL.RPN.POST_NMS_TOPK_TEST 20"
+        "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE 16 MODEL.RPN.POST_NMS_TOPK_TEST 20 "
+        # Random weights may find no object, and detectron2 then logs no score for the masks.
+        "SEED 1 MODEL.ROI_HEADS.SCORE_THRESH_TEST 0.0"
     )
     result = run(sys.executable, script, *changes)
     assert result.returncode == 0, result.stderr
