@@ -22,12 +22,12 @@ from maskconv.files import png
 from maskconv.pixels.lookup import OPAQUE, ColorRuns, Packed
 from maskconv.pixels.runs import Ints, Mask, run_lengths, run_starts
 
-_ROWS = 20  # in a strip. More rows keep more columns, and fewer need more calls.
-_STRIPS = 6  # searched together, while they are in the processor's cache
+_ROWS = 24  # in a strip. More rows keep more columns, and fewer need more calls.
+_STRIPS = 4  # searched together, while they are in the processor's cache
 # Where this way is the quicker one: the least size and compression, and the largest shares of the
 # pixels that are kept and that start a run.
-_WIDTH, _HEIGHT, _COMPRESSION = 900, 600, 50
-_KEPT, _RUNS = 0.4, 0.03
+_WIDTH, _HEIGHT, _COMPRESSION = 1200, 600, 100
+_KEPT, _RUNS = 0.3, 0.03
 
 _EXACT_FILTERS = bytes([0, 1, 2, 4])  # None, Sub, Up and Paeth
 _UP = bytes([2])

@@ -31,7 +31,7 @@ def scene(rng, classes, size=(1200, 600)):
         draw = rng.choice([pen.polygon, pen.line, pen.point, pen.rectangle])
         points = np.sort(points[:2], axis=0) if draw == pen.rectangle else points
         draw(points.ravel().tolist(), fill=int(rng.integers(classes)))
-    pen.point([(0, 19), (1, 20), (size[0] - 1, 120), (size[0] - 1, size[1] - 1)], fill=1)
+    pen.point([(0, 23), (1, 24), (size[0] - 1, 96), (size[0] - 1, size[1] - 1)], fill=1)
     return np.array(canvas)
 
 
@@ -67,7 +67,7 @@ def test_runs_equal_pillows_pixels_under_every_mix_of_filters(seed):
     # From few levels too, so that colors differ in one channel and Paeth's guesses tie.
     levels = rng.choice([[0, 1, 2], [0, 128, 255], rng.integers(0, 256, 3)])
     colors = rng.choice(levels, (9, channels)).astype(np.uint8)
-    pixels = colors[scene(rng, 9, (900 + 11 * seed, 600 + 3 * seed))]
+    pixels = colors[scene(rng, 9, (1200 + seed % 5, 600 + 3 * seed))]
     kinds = [[SUB], [UP], [PAETH], [UP, PAETH], [SUB, UP, PAETH]][seed % 5]
     filters = rng.choice(kinds, len(pixels))
     filters[rng.integers(0, len(pixels), seed % 3)] = NONE
