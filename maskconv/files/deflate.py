@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.pixels.forms import ColumnRuns, RowRuns
-from maskconv.pixels.runs import Ints, Mask, run_lengths, run_starts
+from maskconv.pixels.runs import Ints, Mask, run_lengths
 
 _WIDEST = 2048  # The bits of a run across such a row still fit into one word of 64.
 _MOST_PIXELS = 1 << 26  # The checksum's sums still fit as well.
@@ -128,11 +128,14 @@ def _block(numbers: Words, counts: Words) -> bytes:
     counts = np.concatenate([opening.counts, counts, closing.counts])
     places = counts.cumsum() - counts
     shifts = places & np.uint64(63)
-    firsts = run_starts(places >> np.uint64(6))  # of those that begin in each word
-    words = np.bitwise_or.reduceat(numbers << shifts, firsts)
-    lasts = firsts[1:] - 1  # Only these can reach into the next word.
+    # The last that begins in each word. Only these can reach into the next.
+    lasts = (shifts + counts > np.uint64(63)).nonzero()[0]
+    # No two share a bit, so a word is the difference of two running totals, even past an overflow.
+    totals = (numbers << shifts).cumsum()
+    words = np.concatenate([totals.take(lasts), totals[-1:]])
+    words[1:] = words[1:] - words[:-1]
     words[1:] |= numbers.take(lasts) >> np.uint64(1) >> np.uint64(63) - shifts.take(lasts)
-    return words.astype("<u8", copy=False).tobytes()[: (int(places[-1]) + 7) // 8]
+    return words.astype("<u8", copy=False).tobytes()[: (int(places[-1] + counts[-1]) + 7) // 8]
 
 
 def _joined(parts: Iterable[_Bits]) -> _Bits:
@@ -168,7 +171,7 @@ def _frame() -> tuple[_Table, _Table]:
     opening += [_Bits(0, 3)] * 3 + [_Bits(4, 3)] * 16
     four_bits = _huffman_codes([4] * 16)
     opening += [four_bits[length] for length in (*_CODE_LENGTHS, 1, 1)]
-    return _table(opening), _table([_symbols()[_END], _Bits(0, 0)])  # The last word needs a first.
+    return _table(opening), _table([_symbols()[_END]])
 
 
 @cache
