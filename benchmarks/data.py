@@ -65,7 +65,7 @@ def color_mask(folder: Path, number: int) -> None:
 
 
 def camvid_mask(folder: Path, number: int) -> None:
-    """About 9,000 runs, as CamVid's masks have."""
+    """About 10,000 runs, as CamVid's masks have."""
     Image.fromarray(COLORS[street(number, (960, 720), 75)]).save(folder / f"{number:04}.png")
 
 
