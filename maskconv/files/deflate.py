@@ -13,15 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.pixels.forms import ColumnRuns, RowRuns
-from maskconv.pixels.runs import Ints, Mask, run_lengths
+from maskconv.pixels.forms import RowRuns
+from maskconv.pixels.runs import Ints, run_lengths
 
 _WIDEST = 2048  # The bits of a run across such a row still fit into one word of 64.
 _MOST_PIXELS = 1 << 26  # The checksum's sums still fit as well.
 # zlib packs better, so it gets the small and the busy masks, for which it is as quick.
 _FEWEST_PIXELS, _LEAST_MEAN_RUN = 100_000, 48
 
-UP = 2  # PNG's filter that stores each row minus the one above
 _END, _SHORTEST, _LONGEST = 256, 3, 258  # the last symbol of a block, and the limits of a repeat
 # The length of each symbol's code: 256 values, the end, and 29 kinds of repeat. The first classes,
 # the usual ignore value and the longest repeat are the most frequent. No code is left unused.
@@ -43,9 +42,9 @@ class _Table(NamedTuple):
     counts: Words
 
 
-def suits(runs: RowRuns | ColumnRuns) -> bool:
+def suits(runs: RowRuns) -> bool:
     height, width = runs.shape
-    fewest = max(_FEWEST_PIXELS, len(runs.values) * _LEAST_MEAN_RUN)
+    fewest = max(_FEWEST_PIXELS, len(runs.starts) * _LEAST_MEAN_RUN)
     return width <= _WIDEST and fewest <= height * width <= _MOST_PIXELS
 
 
@@ -60,39 +59,7 @@ def deflate_rows(runs: RowRuns) -> bytes:
     counts = heads.counts.take(kinds)
     numbers = tails.numbers.take(lengths) << counts | heads.numbers.take(kinds)
     counts += tails.counts.take(lengths)
-    plain, by_offset = _sums(values, starts, lengths, row_firsts)
-    return _stream(numbers, counts, height * (1 + width), plain, by_offset)
-
-
-def filtered_marks(runs: ColumnRuns) -> tuple[Ints, Mask]:
-    """Offsets and values, in no order. The rows with the filter Up are zeros everywhere else."""
-    height, width = runs.shape
-    y, x, steps = runs.changes()
-    top_row = runs.top_row()
-    in_top_row, below = top_row.nonzero()[0], y > 0
-    row_starts = np.arange(height, dtype=np.int64) * (1 + width)
-    offsets = np.concatenate([row_starts, 1 + in_top_row, (y * (1 + width) + 1 + x)[below]])
-    values = np.concatenate([np.full(height, UP, np.uint8), top_row[in_top_row], steps[below]])
-    return offsets, values
-
-
-def deflate_columns(runs: ColumnRuns) -> bytes:
-    """A zlib stream of the rows, each with the filter Up."""
-    total = runs.shape[0] * (1 + runs.shape[1])
-    places, marks = filtered_marks(runs)
-    # Each value rides in the low byte of its offset, since sorting is quicker than argsort.
-    ordered = np.sort(places << 8 | marks)
-    offsets, values = ordered >> 8, ordered & 255
-    literals, gaps, lengths = _literals(), _gaps(), run_lengths(offsets, total)
-    counts = literals.counts.take(values)
-    numbers = gaps.numbers.take(lengths) << counts | literals.numbers.take(values)
-    counts += gaps.counts.take(lengths)
-    return _stream(numbers, counts, total, int(values.sum()), int(values.dot(offsets)))
-
-
-def _stream(numbers: Words, counts: Words, total: int, plain: int, by_offset: int) -> bytes:
-    """The checksum needs the number of bytes, their sum, and the sum of each times its offset."""
-    checksum = (total * (1 + plain) - by_offset) % 65521 << 16 | (1 + plain) % 65521
+    checksum = _adler32(values, starts, lengths, row_firsts, height * (1 + width))
     return b"".join([b"\x78\x01", _block(numbers, counts), checksum.to_bytes(4, "big")])
 
 
@@ -110,15 +77,15 @@ def _cut_at_rows(runs: RowRuns) -> tuple[Ints, Ints, Ints]:
     return runs.values.take(sources).astype(np.int64), starts, added
 
 
-def _sums(values: Ints, starts: Ints, lengths: Ints, row_firsts: Ints) -> tuple[int, int]:
-    """What `_stream` needs."""
+def _adler32(values: Ints, starts: Ints, lengths: Ints, row_firsts: Ints, total: int) -> int:
+    """It sums the bytes, and also each byte times its distance from the end."""
     sums = values * lengths
     row_sums = np.add.reduceat(sums, row_firsts)
     plain = int(row_sums.sum())
     # A byte's offset is its pixel's, plus one for the filter of each row so far.
     offsets = (int(sums.dot(2 * starts + lengths)) - plain) // 2
     offsets += int(row_sums.dot(np.arange(1, len(row_sums) + 1)))
-    return plain, offsets
+    return (total * (1 + plain) - offsets) % 65521 << 16 | (1 + plain) % 65521
 
 
 def _block(numbers: Words, counts: Words) -> bytes:
@@ -175,27 +142,12 @@ def _frame() -> tuple[_Table, _Table]:
 
 
 @cache
-def _literals() -> _Table:
-    return _table(_symbols()[:256])
-
-
-@cache
-def _gaps() -> _Table:
-    """By the distance to the next byte that is not zero: the zeros on the way."""
-    heads, tails = _heads(), _tails()
-    zeros = np.maximum(np.arange(-1, _WIDEST + 1), 0)
-    kinds = np.minimum(zeros, 1 + _SHORTEST) << 8
-    numbers = tails.numbers[zeros] << heads.counts[kinds] | heads.numbers[kinds]
-    return _Table(numbers, heads.counts[kinds] + tails.counts[zeros])
-
-
-@cache
 def _heads() -> _Table:
     """By length (up to 4) and value, and then the same after a row's filter.
 
     A run that is too short for a repeat has its value each time.
     """
-    numbers, counts = _literals()
+    numbers, counts = _table(_symbols()[:256])
     twice = numbers << counts | numbers
     numbers = np.concatenate([0 * numbers, numbers, twice, twice << counts | numbers, numbers])
     counts = np.outer(np.array([0, 1, 2, 3, 1], np.uint64), counts).reshape(-1)

@@ -31,6 +31,7 @@ _PASSES = (
 )
 _NO_EFFECT = rb"(?:pHYs|sRGB|gAMA|cHRM|iCCP|sBIT|bKGD|tIME|tEXt|[iz]TXt)*"
 _LEAD, _NUMBER = struct.Struct(">I4s"), struct.Struct(">I")
+_UP = 2  # the filter that stores each row minus the one above
 _AT_ONCE = 1 << 22
 _MOST_PACKED = 1032  # No stream inflates to more than this many times its size.
 _FEED = 1 << 16  # The unpacker copies its remaining input at each call, so it gets little at once.
@@ -171,8 +172,6 @@ def encode_mask(mask: AnyMask, colormap: NDArray[np.uint8] | None = None) -> byt
         stream = mask.stream
     elif isinstance(mask, RowRuns) and deflate.suits(mask):
         stream = deflate.deflate_rows(mask)
-    elif isinstance(mask, ColumnRuns) and deflate.suits(mask):
-        stream = deflate.deflate_columns(mask)
     elif isinstance(mask, ColumnRuns) and pixels:
         stream = _packed([_marked_changes(mask)])
     else:
@@ -188,7 +187,7 @@ def _is_worth_keeping(stream: bytes, pixels: int) -> bool:
 def _minus_row_above(rows: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
     for top, band in bands(rows, 1 << 18):
         filtered = np.empty((len(band), band.shape[1] + 1), np.uint8)
-        filtered[:, 0] = deflate.UP
+        filtered[:, 0] = _UP
         filtered[0, 1:] = band[0] - rows[top - 1] if top else band[0]
         np.subtract(band[1:], band[:-1], out=filtered[1:, 1:])
         yield filtered
@@ -198,8 +197,10 @@ def _marked_changes(runs: ColumnRuns) -> NDArray[np.uint8]:
     """What `_minus_row_above` gives for its pixels."""
     height, width = runs.shape
     filtered = np.zeros((height, 1 + width), np.uint8)
-    offsets, values = deflate.filtered_marks(runs)
-    filtered.reshape(-1)[offsets] = values
+    y, x, steps = runs.changes()
+    filtered.reshape(-1)[1:][y * (1 + width) + x] = steps
+    filtered[0, 1:] = runs.top_row()
+    filtered[:, 0] = _UP
     return filtered
 
 

@@ -22,26 +22,12 @@ def stored_rows(mask):
     return np.pad(mask, [(0, 0), (1, 0)]).tobytes()
 
 
-def by_columns(mask):
-    values, starts, _ = find_runs(np.ascontiguousarray(mask.T))
-    return ColumnRuns(mask.shape, values, np.append(starts, mask.size))
-
-
-def inflated(stream):
+def inflated(mask):
     """zlib verifies the checksum, and that nothing follows it."""
     unpacker = zlib.decompressobj()
-    rows = unpacker.decompress(stream)
+    rows = unpacker.decompress(deflate.deflate_rows(RowRuns(mask.shape, *find_runs(mask))))
     assert unpacker.eof and not unpacker.unused_data
     return rows
-
-
-def assert_both_ways_store(mask):
-    assert inflated(deflate.deflate_rows(RowRuns(mask.shape, *find_runs(mask)))) == stored_rows(
-        mask
-    )
-    steps = np.diff(mask, axis=0, prepend=np.zeros_like(mask[:1]))
-    filtered = np.pad(steps, [(0, 0), (1, 0)], constant_values=2)
-    assert inflated(deflate.deflate_columns(by_columns(mask))) == filtered.tobytes()
 
 
 def random_mask(rng, shape, longest):
@@ -53,7 +39,7 @@ def random_mask(rng, shape, longest):
 @pytest.mark.parametrize("value", [0, 5, 40, 200, 255])
 def test_a_run_of_every_length(value):
     mask = np.where(np.tri(2048, dtype=bool), value, 201).astype(np.uint8)
-    assert_both_ways_store(mask)
+    assert inflated(mask) == stored_rows(mask)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -61,7 +47,7 @@ def test_runs_of_any_value_in_any_shape(seed):
     rng = np.random.default_rng(seed)
     shape = int(rng.integers(1, 40)), int(rng.choice([1, 2, 3, 17, 259, 640, 2048]))
     mask = random_mask(rng, shape, int(rng.choice([2, 5, 300, 5000])))
-    assert_both_ways_store(mask)
+    assert inflated(mask) == stored_rows(mask)
 
 
 def test_the_checksum_of_the_largest_mask_that_goes_this_way():
@@ -69,9 +55,6 @@ def test_the_checksum_of_the_largest_mask_that_goes_this_way():
     runs = RowRuns(shape, np.array([255], np.uint8), np.array([0]), np.array([1 << 26]))
     assert deflate.suits(runs)
     assert zlib.decompress(deflate.deflate_rows(runs)) == (b"\0" + b"\xff" * 2048) * 32768
-    runs = ColumnRuns(shape, np.array([0, 255], np.uint8), np.array([0, (1 << 26) - 1, 1 << 26]))
-    rows = (b"\2" + bytes(2048)) * 32768
-    assert deflate.suits(runs) and inflated(deflate.deflate_columns(runs)) == rows[:-1] + b"\xff"
 
 
 def test_empty_runs_leave_no_trace():
@@ -82,12 +65,12 @@ def test_empty_runs_leave_no_trace():
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (70, 33), (400, 640), (60, 2049)])
 @pytest.mark.parametrize("with_colors", [False, True])
-@pytest.mark.parametrize("is_upright", [False, True])
-def test_each_form_gives_the_same_pixels(shape, with_colors, is_upright):
-    rng = np.random.default_rng(1)
-    mask = random_mask(rng, shape[::-1], 400).T if is_upright else random_mask(rng, shape, 400)
+def test_each_form_gives_the_same_pixels(shape, with_colors):
+    mask = random_mask(np.random.default_rng(1), shape, 400)
+    values, starts, _ = find_runs(np.ascontiguousarray(mask.T))
+    by_columns = ColumnRuns(shape, values, np.append(starts, mask.size))
     colormap = np.arange(256, dtype=np.uint8).repeat(3).reshape(256, 3) if with_colors else None
-    for form in (RowRuns(shape, *find_runs(mask)), by_columns(mask)):
+    for form in (RowRuns(shape, *find_runs(mask)), by_columns):
         data = png.encode_mask(form, colormap)
         image = Image.open(io.BytesIO(data))
         assert image.mode == ("P" if with_colors else "L")
