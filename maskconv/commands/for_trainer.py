@@ -184,12 +184,12 @@ def _joined(of_conversion: Sequence[Finding], of_folder: Sequence[Finding]) -> l
     """Where an empty split stops the trainer, that is the error, and not the files we wrote."""
     known = {finding.rule for finding in of_conversion}
     more = [f for f in of_folder if f.severity == "error" or f.rule not in known]
-    symptoms = [f for f in more if f.severity == "error" and f.rule in _SYMPTOMS_OF_AN_EMPTY_SPLIT]
-    if EMPTY_SPLIT.name not in known or not symptoms:
+    others = [f for f in more if f.severity != "error" or f.rule not in _SYMPTOMS_OF_AN_EMPTY_SPLIT]
+    if EMPTY_SPLIT.name not in known or len(others) == len(more):
         return [*of_conversion, *more]
     return [
         *(replace(f, severity="error") if f.rule == EMPTY_SPLIT.name else f for f in of_conversion),
-        *(f for f in more if f not in symptoms),
+        *others,
     ]
 
 

@@ -119,11 +119,12 @@ def _seems_to_hold_indices(found: Lookup, unknown: Unknown, reading: Reading) ->
     indices = [*range(len(reading.classes.of_source)), DEFAULT_IGNORE]
     if not np.isin(unknown.colors, [pack((n, n, n)) for n in indices]).all():
         return False
+    if (unknown.colors == pack(WHITE)).all():
+        return False
     known = dict(entries_of(reading))
+    counts = found.counts or count_values(as_array(found.held))  # A loader's lookup counts nothing.
     # Where white is a class, a faint gray beside it is noise. Unknown pixels hold the fill value.
-    values = {known.get(BLACK), reading.ignore_index or 0}
-    has_index = (unknown.colors != pack(WHITE)).any()
-    return bool(has_index) and count_values(as_array(found.held)).keys() <= values
+    return counts.keys() <= {known.get(BLACK), reading.ignore_index or 0}
 
 
 def _palette_of(reading: Reading) -> np.typing.NDArray[np.float32]:
