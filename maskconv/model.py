@@ -28,6 +28,7 @@ class Mark:
     values: tuple[int, ...] = ()
     outlines: tuple[tuple[Point, ...], ...] = ()
     labels: tuple[str, ...] = ()  # of labelme shapes
+    twins: tuple[tuple[str, str, str | None], ...] = ()  # each item's path, key and split
 
 
 class Fix(Record):

@@ -32,7 +32,6 @@ def under_paths(
 ) -> Found:
     """`masks_as` is the format that class masks are read in. Like datasets of two paths are one."""
     found, decoding, several = Found(), build(Decoding, keywords), len(paths) > 1
-    found.is_joined = several
     wholes = [open_folder(path, images=images) for path in paths]
     folders = [selected(whole, build(Selection, keywords)) for whole in wholes]
     seen = [discover(*pair, decoding, runner) for pair in zip(wholes, folders, strict=True)]

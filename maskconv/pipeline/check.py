@@ -29,6 +29,7 @@ from maskconv.pipeline.sources import (
     with_photos,
 )
 from maskconv.pipeline.totals import Result, Totals
+from maskconv.pipeline.twins import find_twins, leaks
 from maskconv.records import Record
 from maskconv.rules.earlier_runs import check_output_folders
 from maskconv.rules.expectation import Expectation, Loader
@@ -41,6 +42,7 @@ from maskconv.rules.photos import (
     check_sharing,
     unlabeled_photos,
 )
+from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
 
 
@@ -65,7 +67,6 @@ class Found:
     not_checked: list[str] = field(default_factory=list)
     files_read: int = 0  # besides the labels
     is_whole: bool = True  # No --include or --exclude has left labels out.
-    is_joined: bool = False  # from several paths, which may hold copies of one photo
     reviews: Mapping[str, SecondReview] = field(default_factory=dict)  # by format
 
 
@@ -84,7 +85,7 @@ def check(
 ) -> Result:
     parts = sorted(found.parts, key=lambda part: (part.is_spare, FORMAT_NAMES.index(part.name)))
     steps.require_visible(runner, [p.dataset.items[0].path for p in parts if p.dataset.items])
-    parts, findings = _with_photos(parts, images, found.is_joined)
+    parts, findings = _with_photos(parts, images)
     # Where there are lists, those say which photos are meant.
     if not images and found.is_whole and parts and parts[0].photos and not parts[0].lists:
         findings += _photos_left_over(parts, parts[0].photos)
@@ -93,6 +94,9 @@ def check(
     findings[:0] = [*found.findings, *(f for source in sources for f in source.dataset.findings)]
     paths = [item.path for source in sources for item in source.dataset.items]
     findings += check_output_folders(paths)
+    splits = {item.split for source in sources for item in source.dataset.items} - {None}
+    if len(splits) > 1 and PHOTO_IN_TWO_SPLITS.name not in expected.skip:
+        findings += leaks(sources, find_twins(sources, runner))
 
     totals, reviews = [], []
     for source, own_expected in zip(sources, expectations, strict=True):
@@ -128,9 +132,7 @@ def _held_to(part: Part, expected: Expectation) -> Expectation:
     return replace(expected, mask_classes=classes, palette_path=path)
 
 
-def _with_photos(
-    parts: Sequence[Part], images: str | None, by_content: bool
-) -> tuple[list[Part], list[Finding]]:
+def _with_photos(parts: Sequence[Part], images: str | None) -> tuple[list[Part], list[Finding]]:
     items = (item for part in parts for item in part.dataset.items)
     album = open_album(images, items) if images else None
     paired = []
@@ -145,7 +147,7 @@ def _with_photos(
         uses = [PhotoUse(i.photo.path, i.path, i.split) for i in own if i.photo.path]
         findings += [
             *report_unpaired(unpaired, as_warning=album is None),
-            *check_sharing(uses, by_content=by_content),
+            *check_sharing(uses),
         ]
         if album:
             findings += check_file_names(own, album.folder, as_warning=False)

@@ -122,7 +122,7 @@ def convert(asked: Conversion, runner: Runner) -> Result:
     totals[0].states.update(done=-finished.unwritten, failed=finished.unwritten)
     totals[0].counts.totals.update(finished.totals)
     findings += [
-        *check_sharing(_photo_uses(asked), by_content=bool(asked.sources[1:])),
+        *check_sharing(_photo_uses(asked)),
         *stale_output(writing.out, folder.left),
     ]
     return Result(_report(asked, totals, findings, finished.notes), totals)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from maskconv.dataset.groups import first_copies
 from maskconv.dataset.items import Item
 from maskconv.files.images import Header
 from maskconv.files.listing import relative
@@ -34,12 +33,6 @@ SHARED_PHOTO = Rule(
     "warning",
     "Several labels have one photo, as happens when a JSON file is copied and renamed, or when a "
     "folder holds two kinds of masks. The photo is then trained twice, with different answers.",
-)
-PHOTO_IN_TWO_SPLITS = Rule(
-    "photo-in-two-splits",
-    "warning",
-    "One photo is in two splits. The model is then tested on a photo that it has learned, and its "
-    "scores look better than they are.",
 )
 WRONG_FILE_NAME = Rule(
     "wrong-file-name",
@@ -193,30 +186,16 @@ def _misnamed(
     return WRONG_FILE_NAME.at(path, message, hint, f"image {name}", as_warning=as_warning)
 
 
-def check_sharing(uses: Iterable[PhotoUse], *, by_content: bool = False) -> Iterator[Finding]:
-    """`by_content` also finds a copy of a photo, under any name, in another split."""
+def check_sharing(uses: Iterable[PhotoUse]) -> Iterator[Finding]:
+    """A photo that is in two splits is left to `check_twins`."""
     by_photo: dict[str, list[PhotoUse]] = {}
-    uses = list(uses)
-    copies = first_copies(use.photo for use in uses if use.split) if by_content else {}
     for use in uses:
-        by_photo.setdefault(os.path.abspath(copies.get(use.photo, use.photo)), []).append(use)
-    leaks, shared = [], []
-    for group in by_photo.values():
-        if len({use.split for use in group} - {None}) > 1:
-            leaks.append(group)
-        elif len({use.label for use in group}) > 1 and not any(u.photo in copies for u in group):
-            shared.append(group)
-    if leaks:
-        splits = " and ".join(dict.fromkeys(use.split for use in leaks[0] if use.split))
-        message = f"its photo {leaks[0][0].photo} is in {splits}"
-        if twin := next((use.photo for use in leaks[0] if use.photo in copies), None):
-            message += f", once as the copy {twin}"
-        if leaks[1:]:
-            message += f". Also in two splits: {some(group[0].photo for group in leaks[1:])}"
-        files = list(dict.fromkeys(use.label for group in leaks for use in group))
-        yield PHOTO_IN_TWO_SPLITS.at(
-            files[0], message, "Keep each photo in one split.", files=files
-        )
+        by_photo.setdefault(os.path.abspath(use.photo), []).append(use)
+    shared = [
+        group
+        for group in by_photo.values()
+        if len({use.label for use in group}) > 1 and len({use.split for use in group} - {None}) < 2
+    ]
     if shared:
         message = f"several labels have the photo {some(group[0].photo for group in shared)}"
         hint = (

@@ -13,7 +13,8 @@ from maskconv.files.text import reading
 from maskconv.files.yaml_tree import Section
 from maskconv.messages import count, some
 from maskconv.model import LabelError
-from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PHOTO_IN_TWO_SPLITS, WRONG_FILE_NAME
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, WRONG_FILE_NAME
+from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.trainers.config import BAD_CONFIG, MISSING_DATA, NO_SAMPLES, Config, as_list
 
 SPLITS = "splits_final.json"

@@ -1,0 +1,92 @@
+"""What names tell about twins: augmented copies, tiles, and the order of frames."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.splits import split_named
+
+# A trainer's folder has `_` for each dot, and a second upload to Roboflow has `-`.
+_AUGMENTED = re.compile(r"(.+?)(?:_[a-zA-Z]{3,4})?[._-]rf[._-][0-9a-f]{8,}")
+# The digest is what `keys.marked` adds where two names would meet.
+_TILE = re.compile(r"(.+?)(?:_x\d+_y\d+(?:_[0-9a-f]{8})?)+$")
+_NUMBERED = re.compile(r"(?<!\d)(\d{1,18})(\D*)$")
+_MOST_COPIES = 50  # that Roboflow makes of one photo
+_FEW_COPIES = 10
+
+
+class Name(NamedTuple):
+    place: Hashable  # Names mean something to each other only in one folder of one dataset.
+    stems: tuple[str, ...]  # of its key, and of its photo if that is called otherwise
+
+
+def names_of(datasets: Sequence[Dataset]) -> list[Name]:
+    """One for each item. Datasets that each bring other splits count as parts of one."""
+    names = []
+    whole = 0
+    seen: set[str | None] = set()
+    for dataset in datasets:
+        splits = {item.split for item in dataset.items}
+        if splits & seen or None in splits | seen:
+            whole += 1
+            seen = set()
+        seen |= splits
+        names += [_name(item, whole) for item in dataset.items]
+    return names
+
+
+def _name(item: Item, whole: int) -> Name:
+    folder, stem = posixpath.split(item.old_key or item.key)
+    folders = (part for part in folder.split("/") if part != item.split and not split_named(part))
+    photo = os.path.splitext(os.path.basename(item.photo.path or ""))[0]
+    stems = (stem, photo) if photo not in ("", stem) else (stem,)
+    return Name((whole, "/".join(filter(None, folders))), stems)
+
+
+def augmented_copies(names: Sequence[Name]) -> Iterator[list[int]]:
+    """The positions of each photo's copies, which Roboflow calls `NAME_jpg.rf.HASH`.
+
+    A name that far more photos have than is usual in the set, such as `image`, tells nothing.
+    """
+    copies = _by_origin(names, _AUGMENTED)
+    # A copy that was cut into tiles is still one copy.
+    numbers = [len({_untiled(names[n].stems[0]) for n in members}) for members in copies]
+    most = min(_MOST_COPIES, max(_FEW_COPIES, 3 * median(numbers or [0])))
+    return (members for members, number in zip(copies, numbers, strict=True) if number <= most)
+
+
+def tiles(names: Sequence[Name]) -> list[list[int]]:
+    """The positions of each photo's tiles, which `--tile` calls `KEY_x0_y0`."""
+    return _by_origin(names, _TILE)
+
+
+def _untiled(stem: str) -> str:
+    match = _TILE.match(stem)
+    return match[1] if match else stem
+
+
+def _by_origin(names: Sequence[Name], pattern: re.Pattern[str]) -> list[list[int]]:
+    members: dict[Hashable, list[int]] = {}
+    for position, name in enumerate(names):
+        if match := next(filter(None, map(pattern.match, name.stems)), None):
+            members.setdefault((name.place, match[1]), []).append(position)
+    return list(members.values())
+
+
+def numbered_series(names: Sequence[Name]) -> list[list[int]]:
+    """The positions of names that differ only in their last number, in the order of that."""
+    series: dict[Hashable, list[tuple[int, int]]] = {}
+    for position, name in enumerate(names):
+        stem = name.stems[-1]
+        if augmented := _AUGMENTED.match(stem):
+            stem = augmented[1]
+        if not _TILE.match(stem) and (match := _NUMBERED.search(stem)):
+            around = (name.place, stem[: match.start()], match[2])
+            series.setdefault(around, []).append((int(match[1]), position))
+    return [[position for _, position in sorted(members)] for members in series.values()]
