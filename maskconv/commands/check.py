@@ -171,6 +171,7 @@ def run(
     if options.config is not None:
         config, expected = _from_config(options.config, places, expected, keywords, runner)
         config.move_labels(moved)
+        folder = None  # The config says where each photo is. --images only lets it lie there.
         found = check_inputs.in_config(config, keywords, runner)
     elif options.root is not None:
         raise bad_option("--root applies only with --config", "Leave --root out.")
@@ -190,15 +191,15 @@ def _from_config(
 ) -> tuple[Config, Expectation]:
     from maskconv.trainers.table import read_config
 
-    own = {"num_classes", "ignore_index", "images", "source", "include", "exclude"}
+    own = {"num_classes", "ignore_index", "source", "include", "exclude"}
     if places or own & keywords.keys():
         hint = (
-            "Leave out the paths, --num-classes, --ignore-index, --images, --from, --include and "
-            "--exclude."
+            "Leave out the paths, --num-classes, --ignore-index, --from, --include and --exclude."
         )
         raise bad_option("--config names the data and its classes itself", hint)
     root = shared.path_for(keywords.get("root") or ("." if runner.foreign else ""), runner)
-    config = read_config(os.fspath(path), root, build(Decoding, keywords).encoding)
+    images = keywords.get("images") and shared.path_for(keywords["images"], runner)
+    config = read_config(os.fspath(path), root, build(Decoding, keywords).encoding, images)
     expected = replace(
         config.expected,
         mask_classes=asked.given_classes or config.expected.mask_classes,

@@ -8,6 +8,7 @@ from functools import partial
 
 from maskconv.commands.check import check
 from maskconv.dataset.items import Dataset
+from maskconv.dataset.reach import where_is
 from maskconv.dataset.splits import EMPTY_SPLIT, Split, split_named
 from maskconv.files.listing import join
 from maskconv.formats.coco.structure import DROPPED_ANNOTATION
@@ -98,6 +99,7 @@ def _require_photos(sources: Sequence[Source], trainer: str) -> None:
             unpaired = [f for f in source.dataset.findings if f.rule == LABEL_WITHOUT_PHOTO.name]
             message = f"--for {trainer} needs the photos, and no label has one. Nothing was written"
             hint = "Name the photos' folder with --images. A photo needs the name of its label."
+            hint = where_is(items[0].photo, hint)
             first = LABEL_WITHOUT_PHOTO.at(source.dataset.root or ".", message, hint)
             raise LabelError(first, *unpaired[:1])
 

@@ -88,7 +88,8 @@ def read_mask(
     item = Item(os.fspath(path))
     if not kind.holds.pixels:  # It needs a first look, for its photo.
         folder = Folder(item.path, os.path.dirname(item.path), [os.path.basename(item.path)])
-        dataset, _ = sources.with_photos(kind, kind.open(folder, request, Runner(1)), None)
+        dataset = sources.list_dataset(kind, folder, request, Runner(1))
+        dataset, _ = sources.with_photos(kind, dataset, None)
         if not dataset.items:
             raise LabelError(*dataset.findings)
         item = dataset.items[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -23,6 +24,10 @@ from maskconv.files.listing import (
 )
 from maskconv.options import option
 from maskconv.records import Record
+
+PHOTO_SUFFIXES = (*IMAGE_SUFFIXES, ".jfif", ".heic")
+# Windows drops the spaces that end a name, and starts `C:a.jpg` on another drive.
+_LEAVING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\. *(/|$)" + ("|^.:" if os.name == "nt" else ""))
 
 
 class Selection(Record):
@@ -109,8 +114,15 @@ def names_under(folder: str, out: str | None, wanted: str | None = None) -> list
     return [name for name in list_files(folder, leave_out) if name not in written]
 
 
+def leaves_its_folder(name: str) -> bool:
+    """Whether a name with `/` is absolute on some system, or has a `..`."""
+    return _LEAVING.search(name) is not None
+
+
 def key_for(photo_name: str) -> str:
     """The key of an item that a file of several items names by its photo."""
     name = posixpath.normpath(photo_name.replace("\\", "/"))
+    if leaves_its_folder(name):
+        name = posixpath.basename(name)
     # Only an image's suffix goes: `frame.001` keeps its number.
-    return stem(name) if name.lower().endswith((*IMAGE_SUFFIXES, ".jfif", ".heic")) else name
+    return stem(name) if name.lower().endswith(PHOTO_SUFFIXES) else name

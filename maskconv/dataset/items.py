@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from maskconv.model import Finding
 from maskconv.records import Record
 
 
 class Photo(NamedTuple):
-    name: str = ""  # as the label records it, with `/`
+    name: str = ""  # as the label records it, with `/`. Only `reach` makes a path of it.
     expected: str | None = None  # where that name leads, whether a file is there or not
     path: str | None = None  # where the photo is
     is_given: bool = False  # by --images or a config, so that a fault in it is the user's concern
+    folders: tuple[str, ...] = ("",)  # where its name may start, from the label's own folder
+    refusal: Literal["", "outside", "no-image"] = ""  # why its name was not followed
 
 
 class Item(NamedTuple):

@@ -46,10 +46,9 @@ class Paired(NamedTuple):
     unpaired: list[Unpaired]
 
 
-def named_photo(name: str, label_path: str) -> Photo:
-    """For a name that starts at the folder of its label file."""
-    name = name.replace("\\", "/")
-    return Photo(name, os.path.join(os.path.dirname(label_path), name) if name else None)
+def recorded_photo(name: str, folders: Sequence[str] = ()) -> Photo:
+    """For a name that starts at one of these folders beside its label file, or else at its own."""
+    return Photo(name.replace("\\", "/").replace("\0", ""), folders=(*folders, ""))
 
 
 def open_album(folder: str, items: Iterable[Item], out: str | None = None) -> Album:

@@ -11,7 +11,7 @@ from msgspec import Raw, Struct
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
-from maskconv.dataset.photos import named_photo
+from maskconv.dataset.photos import recorded_photo
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import decode, member
 from maskconv.files.text import read_text
@@ -70,7 +70,7 @@ def _survey(file: Candidate) -> Survey | None:
     if not isinstance(top, dict) or not recognize(file):
         return None
     name = member(top, "info", _Info, file.path).name or ""
-    photo = named_photo(name.replace("\0", ""), file.path)
+    photo = recorded_photo(name)
     objects = member(top, "objects", list[_Labeled], file.path) or ()
     return Survey([str(one.category) for one in objects], photo)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from maskconv.dataset.folders import Folder, key_for
-from maskconv.dataset.items import Dataset, Item, Photo
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.photos import recorded_photo
 from maskconv.formats.format import Candidate, FoundPalette
 from maskconv.formats.label_files import skipped
 from maskconv.formats.own_tables import palette_of_tables
@@ -71,10 +71,8 @@ def open_files(
 
 def item_for(path: str, name: str, content: Any, folders: Sequence[str] = ("images",)) -> Item:
     """`name` is its photo's, which lies beside the file or in one of these folders."""
-    name = name.replace("\\", "/").replace("\0", "")
-    places = [os.path.join(os.path.dirname(path), folder, name) for folder in (*folders, "")]
-    expected = next(filter(os.path.isfile, places), places[-1])
-    return Item(path, key_for(name), Photo(name, expected), place=f"image {name}", content=content)
+    photo = recorded_photo(name, folders)
+    return Item(path, key_for(photo.name), photo, place=f"image {photo.name}", content=content)
 
 
 def palette_of_files(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from msgspec import Raw, Struct
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.reach import Reach
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.images import read_raster
 from maskconv.files.json_text import BAD_FIELD, decode, member
@@ -76,10 +78,11 @@ def recognize(file: Candidate) -> bool:
 
 
 def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
-    return open_files(folder, (".json",), "a COCO panoptic file", _list_file, request)
+    list_file = partial(_list_file, folder.root)
+    return open_files(folder, (".json",), "a COCO panoptic file", list_file, request)
 
 
-def _list_file(file: Candidate) -> Listing | None:
+def _list_file(root: str, file: Candidate) -> Listing | None:
     top, path = file.json, file.path
     if not isinstance(top, dict) or not recognize(file):
         return None
@@ -95,27 +98,25 @@ def _list_file(file: Candidate) -> Listing | None:
     if len(names) < len(categories):
         hint = "Give each category its own id."
         raise BAD_FIELD.error(path, "lists one category id twice", hint, "categories")
-    folder, items = _mask_folder(path, annotations[0].file_name), []
+    reach = Reach([root or os.path.dirname(path)])
+    folder, items = _mask_folder(path, annotations[0].file_name, reach), []
     for one in annotations:
         image = images.get(str(one.image_id), _Image())
         segments = [(segment, names.get(segment.category_id)) for segment in one.segments_info]
         content = _Content((image.width, image.height), segments)
         item = item_for(path, image.file_name or stem(one.file_name) + ".jpg", content)
-        mask = os.path.join(folder, one.file_name.replace("\0", ""))
-        if os.path.abspath(item.photo.expected or "") == os.path.abspath(mask):
-            item = item._replace(photo=item.photo._replace(expected=None))
-        items.append(item._replace(more_files=(mask,)))
+        items.append(item._replace(more_files=(reach.locate(folder, one.file_name),)))
     rows = [Row(names[number], id=number) for number in sorted(names)]
     return Listing(items, table=rows)
 
 
-def _mask_folder(path: str, first: str) -> str:
+def _mask_folder(path: str, first: str, reach: Reach) -> str:
     """It is named like the file. Where it is not, it is the one beside it that has the PNGs."""
     above = os.path.dirname(path)
     if os.path.isdir(stem(path)):
         return stem(path)
     folders = [above, *(os.path.join(above, name) for name in sorted(os.listdir(above or ".")))]
-    holding = [folder for folder in folders if os.path.isfile(os.path.join(folder, first))]
+    holding = [folder for folder in folders if os.path.isfile(reach.locate(folder, first))]
     return holding[0] if len(holding) == 1 else stem(path)
 
 

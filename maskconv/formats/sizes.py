@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.reach import where_is
 from maskconv.files.images import read_header, require_size
 from maskconv.formats.reading import Reading
 from maskconv.messages import dimensions
@@ -38,7 +39,7 @@ def size_of(
     elif size is None and takes_size:
         size = reading.options.size
     if size is None:
-        hint = "Name the photos' folder with --images."
+        hint = where_is(item.photo, "Name the photos' folder with --images.")
         hint += " If all have one size, --size WxH does too." if takes_size else ""
         raise UNKNOWN_SIZE.error(item.path, "has no photo, and records no size", hint)
     require_size(size, min(reading.decoding.max_pixels, _MOST_PIXELS), item.path)

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 from maskconv.dataset.folders import Folder, Selection, open_folder
 from maskconv.dataset.image_folders import split_of_folder
-from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.items import Dataset, Item, Photo
+from maskconv.dataset.reach import Reach, is_photo, not_opened
 from maskconv.dataset.splits import named_in
 from maskconv.files.listing import join, native, nothing_found, stem
 from maskconv.formats.table import format_named
 from maskconv.model import Finding
 from maskconv.options import Keywords, build
 from maskconv.pipeline.check import Found, Part, request_to_check
+from maskconv.pipeline.sources import list_dataset
 from maskconv.rules.photos import photos_not_found
 from maskconv.runner.mapping import Runner
 
@@ -41,6 +43,7 @@ def open_all(
     """Each item gets the split that its path names."""
     source = format_named(name)
     request = request_to_check(source, keywords)
+    reach = Reach(path for folder in folders for path in (folder.root, folder.images))
 
     def split_of(folder: Folder, inner: str) -> str | None:
         # The folders above the one given say nothing about the split, unless there are several.
@@ -53,12 +56,14 @@ def open_all(
             for inner in folder.candidates(source.suffixes)
         }
         files = list({os.path.abspath(path): path for path in splits}.values())
-        dataset = source.open(Folder("", "", files, folders[0].images), request, runner)
+        dataset = list_dataset(
+            source, Folder("", "", files, folders[0].images), request, runner, reach
+        )
         items = [item._replace(split=item.split or splits[item.path]) for item in dataset.items]
         return [replace(dataset, items=items)]
     datasets = []
     for folder in folders:
-        dataset = source.open(folder, request, runner)
+        dataset = list_dataset(source, folder, request, runner, reach)
         inners = [item.key.rpartition("/")[0] for item in dataset.items]
         splits = {
             n: split_of(folder, n) or split_of_folder(n.rpartition("/")[2]) for n in set(inners)
@@ -100,18 +105,23 @@ def in_config(config: Config, keywords: Keywords, runner: Runner) -> Found:
         files = {native(file.path): file for file in config.label_files if file.format == name}
         source = format_named(name)
         request = request_to_check(source, keywords, config.expected.loader)
-        dataset = source.open(Folder("", "", list(files)), request, runner)
-        items = [_as_loaded(item, files[item.path]) for item in dataset.items]
+        reach = config.reach(*(file.photos for file in files.values()))
+        dataset = list_dataset(source, Folder("", "", list(files)), request, runner, reach)
+        items = [_as_loaded(item, files[item.path], reach) for item in dataset.items]
         found.findings += _missing_photos(items, files.values())
         found.parts.append(Part(name, replace(dataset, items=items)))
     return found
 
 
-def _as_loaded(item: Item, file: LabelFile) -> Item:
+def _as_loaded(item: Item, file: LabelFile, reach: Reach) -> Item:
     """With its photo exactly where the trainer looks for it."""
-    photo = item.photo._replace(expected=None)
-    if file.photos is not None and os.path.isfile(path := os.path.join(file.photos, photo.name)):
-        photo = photo._replace(path=path, is_given=True)
+    photo = Photo(item.photo.name)
+    if file.photos is not None:
+        path = reach.follow(file.photos, photo.name)
+        if path is None:
+            photo = photo._replace(refusal="outside")
+        elif os.path.isfile(path) and is_photo(path):
+            photo = photo._replace(path=path, is_given=True)
     return item._replace(split=file.split, photo=photo)
 
 
@@ -119,6 +129,8 @@ def _missing_photos(items: Sequence[Item], files: Iterable[LabelFile]) -> Iterab
     for file in files:
         if file.photos is not None:
             own = [item.photo for item in items if item.path == native(file.path)]
-            if missing := [photo.name for photo in own if not photo.path]:
+            if outside := [photo.name for photo in own if photo.refusal]:
+                yield not_opened(file.path, outside)
+            if missing := [photo.name for photo in own if not photo.path and not photo.refusal]:
                 settings = file.photo_settings
                 yield photos_not_found(file.path, missing, len(own), file.photos, settings)

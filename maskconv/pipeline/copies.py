@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
 from maskconv.files.embedded import EmbeddedPhoto
 from maskconv.files.images import Header, read_header
@@ -98,6 +99,9 @@ def copy_for(item: Item, sample: Sample, needs: PhotoNeeds, max_pixels: int) -> 
     if sample.embedded and not (path and read_header(path)[:2] == (sample.size, 1)):
         return PhotoCopy(item.path, sample.embedded, sample.size, needs, max_pixels)
     if path:
+        # A link can give any file a photo's name. Pillow cannot read HEIC, which is only copied.
+        if os.path.islink(path) or not path.lower().endswith(".heic"):
+            read_header(path)
         return PhotoCopy(path, None, sample.size, needs, max_pixels)
-    hint = "Put the photo beside the label, or name its folder with --images."
+    hint = where_is(item.photo, "Put the photo beside the label, or name its folder with --images.")
     raise LABEL_WITHOUT_PHOTO.error(item.path, "has no photo to copy", hint, item.place)

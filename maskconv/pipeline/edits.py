@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import structs
 
+from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_header, require_size
 from maskconv.formats.format import Format
@@ -64,7 +65,7 @@ def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) 
     path = log.item.photo.path
     if not path and not sample.embedded:
         message, hint = "has no photo to take the size of", "Name the photos' folder with --images."
-        raise LABEL_WITHOUT_PHOTO.error(log.item.path, message, hint)
+        raise LABEL_WITHOUT_PHOTO.error(log.item.path, message, where_is(log.item.photo, hint))
     header = read_header(path) if path else sample.embedded.header()  # type: ignore[union-attr]
     name, is_upright = path or "the embedded photo", source.holds.upright
     size = resizing.size_of_photo(sample.size, name, header, log, is_upright=is_upright)

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import Album, Unpaired, pair_nearby, pair_with_album
+from maskconv.dataset.reach import Reach, where_is, with_named_photos
 from maskconv.files.listing import IMAGE_SUFFIXES, common_folder, join, nothing_found, with_suffix
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Purpose, Reading, Request, with_classes
 from maskconv.formats.table import format_named
 from maskconv.formats.unsupported import refusal
 from maskconv.formats.writer import Writer
-from maskconv.messages import command, path_word
+from maskconv.messages import command, count, path_word, shorten
 from maskconv.model import DatasetSummary, Finding, LabelError
 from maskconv.options import Decoding, Keywords, bad_option, build, not_applicable, require_choice
 from maskconv.palette import classes as palettes
@@ -100,8 +101,16 @@ def requests_for(formats: Sequence[Format], purpose: Purpose, keywords: Keywords
     return requests
 
 
+def list_dataset(
+    source: Format, folder: Folder, request: Request, runner: Runner, reach: Reach | None = None
+) -> Dataset:
+    """Every format is opened here, so that none decides how far its labels may reach."""
+    reach = reach or Reach([folder.root, folder.images])
+    return with_named_photos(source.open(folder, request, runner), reach)
+
+
 def open_dataset(source: Format, folder: Folder, request: Request, runner: Runner) -> Dataset:
-    dataset = source.open(folder, request, runner)
+    dataset = list_dataset(source, folder, request, runner)
     if not dataset.items and not dataset.unreadable and not dataset.content:
         raise _nothing_found(source, folder, request.decoding.encoding)
     return dataset
@@ -188,7 +197,16 @@ def with_photos(
         items, unpaired = _with_found_photos(items, unpaired, album)
     elif album:
         items, unpaired = pair_with_album(items, album)
-    return replace(dataset, items=items), unpaired
+    return replace(dataset, items=items, notes=[*dataset.notes, *_not_followed(items)]), unpaired
+
+
+def _not_followed(items: Sequence[Item]) -> Iterator[str]:
+    if lost := [item for item in items if item.photo.refusal == "outside" and not item.photo.path]:
+        yield (
+            f"Did not open {count(len(lost), 'photo')} outside the dataset, such as "
+            f"{shorten(lost[0].photo.name, 120)}, which {lost[0].path} names. Only the last part "
+            "of such a path is used. If you need these photos, name their folder with --images."
+        )
 
 
 def _with_found_photos(
@@ -218,10 +236,13 @@ def photos_embedded(source: Source) -> Iterator[bool]:
 
 
 def report_unpaired(unpaired: Sequence[Unpaired], *, as_warning: bool) -> list[Finding]:
-    return [
-        missing_photo(item.path, item.place, folder, candidates, as_warning=as_warning)
-        for item, folder, candidates in unpaired
-    ]
+    findings = []
+    for item, folder, candidates in unpaired:
+        finding = missing_photo(item.path, item.place, folder, candidates, as_warning=as_warning)
+        if item.photo.refusal and not candidates:
+            finding = replace(finding, hint=where_is(item.photo, finding.hint))
+        findings.append(finding)
+    return findings
 
 
 def without_folders(dataset: Dataset) -> Dataset:

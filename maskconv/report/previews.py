@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.files.images import open_image, require_size
 from maskconv.files.listing import PHOTO_FOLDERS, stem
@@ -151,10 +152,10 @@ def _photo_sources(item: Item, sample: Sample) -> Iterator[tuple[str | bytes, bo
         yield sample.embedded.data(), True
     if photo.path:
         yield photo.path, True
-    name = stem(os.path.basename(photo.name or item.path))
-    places = [os.path.join(folder, up, sub) for up in ("", "..") for sub in PHOTO_FOLDERS]
-    guesses = [
-        os.path.join(place, name + suffix) for place in places for suffix in (".jpg", ".png")
-    ]
-    beside = os.path.join(folder, f"{name}.jpg")
-    yield from ((p, False) for p in [beside, *guesses] if p != item.path and os.path.isfile(p))
+    name, reach = stem(last_part(photo.name or item.path)), Reach([folder])
+    places = [f"{up}{sub}/" for up in ("", "../") for sub in PHOTO_FOLDERS]
+    guesses = [f"{place}{name}{suffix}" for place in places for suffix in (".jpg", ".png")]
+    for guess in (f"{name}.jpg", *guesses):
+        path = reach.follow(folder, guess, "" if item.place else item.path)
+        if path and path != item.path and os.path.isfile(path):
+            yield path, False

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.reach import Reach
 from maskconv.files.images import Header
 from maskconv.files.listing import relative
 from maskconv.fixes import fix_by
@@ -167,10 +168,13 @@ def missing_photo(
 def check_file_names(items: Iterable[Item], folder: str, *, as_warning: bool) -> Iterator[Finding]:
     """For the files of several items, whose names for photos a trainer joins to `folder`."""
     wrong: dict[str, list[tuple[str, str]]] = {}
+    reach = Reach([folder])
     for item in items:
-        name, _, path, is_given = item.photo
-        if item.place and path and is_given and not os.path.isfile(os.path.join(folder, name)):
-            wrong.setdefault(item.path, []).append((name, path))
+        photo = item.photo
+        if item.place and photo.path and photo.is_given:
+            named = reach.follow(folder, photo.name)
+            if not named or not os.path.isfile(named):
+                wrong.setdefault(item.path, []).append((photo.name, photo.path))
     return (_misnamed(path, names, folder, as_warning) for path, names in wrong.items())
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from maskconv.dataset.items import Item, Photo
+from maskconv.dataset.reach import Reach
 from maskconv.files.text import SYNTAX_ERROR, TOO_COMPLEX, read_text
 from maskconv.files.yaml_tree import Section, parse_yaml
 from maskconv.formats.review import SecondReview
@@ -84,6 +85,12 @@ class Config:
     files_read: int = 0  # besides the labels
     loads: int = 0
     path_settings: list[PathSetting] = field(default_factory=list)
+    images: str | None = None  # a further folder that its lists and labels may lead to
+
+    def reach(self, *folders: str | None) -> Reach:
+        """What a list or a label file may name: these folders, and those of the settings."""
+        named = (setting.path for setting in self.path_settings)
+        return Reach([*folders, *named, self.images])
 
     def move_labels(self, moved: Callable[[str], str]) -> None:
         """To check a copy of the labels by this config's rules."""

@@ -6,6 +6,7 @@ import codecs
 import os
 from typing import NamedTuple
 
+from maskconv.dataset.reach import not_opened
 from maskconv.files.listing import stem
 from maskconv.files.text import read_bytes, read_text
 from maskconv.messages import count, shorten
@@ -47,7 +48,8 @@ def read_list(
     except LabelError as error:
         config.findings += error.findings
         return []
-    listed, malformed, missing = [], [], []
+    listed, malformed, missing, outside = [], [], [], []
+    reach = config.reach(root)
     for number, line in enumerate(lines, 1):
         name = line.strip()
         fields = name.split(separator)
@@ -56,13 +58,18 @@ def read_list(
         if len(fields) != 2:
             malformed.append((number, line, len(fields)))
             continue
-        photo, label = (os.path.normpath(os.path.join(root, name)) for name in fields)
-        if absent := [name for name in (photo, label) if not os.path.isfile(name)]:
+        label = reach.follow(root, fields[1])
+        photo = reach.follow(root, fields[0], label or "")
+        outside += [name for name, path in zip(fields, (photo, label), strict=True) if not path]
+        if absent := [name for name in (photo, label) if name and not os.path.isfile(name)]:
             missing.append((number, absent[0]))
-        if label not in absent:
-            listed.append(Listed(label, stem(fields[1]), None if absent else photo))
+        if label and label not in absent:
+            photo = os.path.normpath(photo) if photo and not absent else None
+            listed.append(Listed(os.path.normpath(label), stem(fields[1]), photo))
 
     form = "a photo's name without .jpg" if voc else "`photo label`"
+    if outside:
+        config.findings.append(not_opened(path, outside))
     if not lines:
         config.findings.append(NO_SAMPLES.at(path, "is empty", f"List {form} on each line."))
     if malformed:

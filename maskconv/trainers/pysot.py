@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any, NamedTuple
 
+from maskconv.dataset.reach import not_opened
 from maskconv.files.json_text import BAD_FIELD, decode, read_json
 from maskconv.files.yaml_tree import Section
 from maskconv.messages import shorten
@@ -128,8 +129,13 @@ def _check_tracks(config: Config, path: str, root: str) -> None:
         raise BAD_FIELD.error(path, "is a list", "Nest it as video, track, frame, box.")
     faults: dict[_Fault, list[tuple[str, str]]] = {}  # each kind, with its places and messages
     usable = 0
+    reach = config.reach(root)
+    folders = {video: reach.follow(root, video) for video in top}
+    if outside := [video for video, folder in folders.items() if not folder]:
+        config.findings.append(not_opened(path, outside))
     for video, raw in top.items():
-        folder = os.path.join(root, video)
+        if not (folder := folders[video]):
+            continue
         crops = (
             set(os.listdir(folder))
             if os.access(folder, os.R_OK) and os.path.isdir(folder)

@@ -85,7 +85,7 @@ def _entries(path: str) -> dict[str, tuple[str, TrainerSupport, str]]:
     }
 
 
-def read_config(path: str, root: str, encoding: str) -> Config:
+def read_config(path: str, root: str, encoding: str, images: str | None = None) -> Config:
     """`path` is a config, or a folder that is laid out as `convert --for` does it."""
     require_path(path)
     entries = _entries(path)
@@ -94,13 +94,12 @@ def read_config(path: str, root: str, encoding: str) -> Config:
         raise UNKNOWN_TRAINER.error(path, f"is a folder with {has}", "Name the config itself.")
     for entry, (name, trainer, folder) in entries.items():
         if trainer.read_folder:
-            config = Config(
-                entry, root, encoding, notes=[f"The folder was read by the rules of {name}."]
-            )
+            config = Config(entry, root, encoding, images=images)
+            config.notes.append(f"The folder was read by the rules of {name}.")
             trainer.read_folder(config, folder)
             return config
         path = entry if os.path.isdir(path) else path
-    return _read_file(Config(path, root, encoding))
+    return _read_file(Config(path, root, encoding, images=images))
 
 
 def _read_file(config: Config) -> Config:

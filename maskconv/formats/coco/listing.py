@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from maskconv.dataset.folders import Folder, key_for
 from maskconv.dataset.items import Dataset, Item
-from maskconv.dataset.photos import named_photo
+from maskconv.dataset.photos import recorded_photo
 from maskconv.files.listing import join
 from maskconv.formats.coco.categories import check_placeholder
 from maskconv.formats.coco.file import CocoFile, Id, Share, as_id, load
@@ -117,7 +117,7 @@ def _items(file: CocoFile, prefix: str) -> list[Item]:
             Item(
                 file.path,
                 prefix + key_for(name or f"image_{key}"),
-                named_photo(name, file.path),
+                recorded_photo(name),
                 place=f"image {name}",
                 content=share,
                 is_broken=is_broken,

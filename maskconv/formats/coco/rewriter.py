@@ -75,7 +75,7 @@ def finish(converted: Converted, writing: Writing) -> Finished:
     copies = {
         (one.item.path, one.item.place): one.destination.photo_name
         for one in converted.done
-        if one.destination.copy
+        if one.destination.copy or one.item.photo.refusal
     }
     documents = {}
     for name, (file, split) in zip(names, parts, strict=True):

@@ -16,6 +16,7 @@ from msgspec import Raw, Struct
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.reach import Reach, named_photo
 from maskconv.files.json_text import BAD_FIELD, decode, encode
 from maskconv.files.listing import IMAGE_SUFFIXES, with_suffix
 from maskconv.files.xml_tree import parse_xml
@@ -164,7 +165,7 @@ def _photo_name(task: _Task, number: int) -> str:
 def _item(path: str, name: str, content: Content, plain_names: Counter[str]) -> Item:
     """An upload's prefix goes, unless the photo has it too, or it tells two photos apart."""
     item, plain = item_for(path, name, content), _UPLOAD_PREFIX.sub("", name)
-    if plain_names[plain] > 1 or os.path.isfile(item.photo.expected or ""):
+    if plain_names[plain] > 1 or named_photo(item, Reach([])).path:
         return item
     return item_for(path, plain, content)
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from msgspec import Struct
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Photo
+from maskconv.dataset.photos import recorded_photo
 from maskconv.files.json_text import member
 from maskconv.formats.format import Candidate
 from maskconv.formats.label_files import Survey, survey_files
@@ -33,20 +32,7 @@ def _survey(file: Candidate) -> Survey | None:
     top = file.json
     if not isinstance(top, dict) or not recognize(file):
         return None
-    photo = _photo(file.path, member(top, "imagePath", str, file.path) or "")
+    name = member(top, "imagePath", str, file.path) or ""
+    photo = Photo() if name.lower().endswith(".json") else recorded_photo(name)
     shapes = member(top, "shapes", list[_Labeled], file.path) or ()
     return Survey([str(shape.label) for shape in shapes], photo)
-
-
-def _photo(path: str, recorded: str) -> Photo:
-    """`imagePath` is often stale: the photo has moved along with its label, to lie beside it."""
-    name = recorded.replace("\\", "/").replace("\0", "")
-    if not name or name.lower().endswith(".json"):
-        return Photo()
-    folder = os.path.dirname(path)
-    beside = os.path.join(folder, name.rpartition("/")[2])
-    followed = os.path.normpath(os.path.join(folder, name))
-    is_absolute = name.startswith("/") or name[1:2] == ":"
-    places = [beside, followed] if is_absolute else [followed, beside]
-    found = next(filter(os.path.isfile, places), None)
-    return Photo(name, found or places[0], found)

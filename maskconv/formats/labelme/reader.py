@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Raw, Struct, structs
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.embedded import EmbeddedPhoto, from_base64
 from maskconv.files.images import decode_raster, read_header, require_size
@@ -125,7 +126,7 @@ def _size(top: dict[str, Raw], embedded: EmbeddedPhoto | None, item: Item) -> Si
     photo = " ".join(filter(None, ["its photo", item.photo.expected]))
     hint = "Put the photo there, name its folder with --images, or add the size to the file."
     message = f"has no imageWidth and imageHeight, and {photo} is missing"
-    raise UNKNOWN_SIZE.error(item.path, message, hint)
+    raise UNKNOWN_SIZE.error(item.path, message, where_is(item.photo, hint))
 
 
 def _object(entry: _Entry, number: int, size: Size, reading: Reading, log: Log) -> Object | None:

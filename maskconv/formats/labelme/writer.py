@@ -99,6 +99,8 @@ def rewrite(
     document["shapes"] = shapes
     if image_path := _image_path(destination, writing):
         document["imagePath"] = image_path
+    elif log.item.photo.refusal:
+        document["imagePath"] = posixpath.basename(log.item.photo.name)
     return Written(drawn.counts, drawn.objects, [partial(encode, document)])
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from maskconv.dataset.folders import Folder, key_for
 from maskconv.dataset.items import Dataset
-from maskconv.dataset.photos import named_photo
+from maskconv.dataset.photos import recorded_photo
 from maskconv.files.json_text import member
 from maskconv.files.listing import stem
 from maskconv.formats.format import Candidate, Claim, FoundPalette
@@ -73,8 +73,7 @@ def _survey(file: Candidate) -> Survey | None:
     if not isinstance(top, dict) or not recognize(file):
         return None
     objects = member(top, "objects", list[_Labeled], file.path) or ()
-    photo = named_photo(f"../img/{stem(os.path.basename(file.path))}", file.path)
-    photo = photo._replace(expected=os.path.normpath(photo.expected or ""))
+    photo = recorded_photo(f"../img/{stem(os.path.basename(file.path))}")
     return Survey([str(one.class_title) for one in objects], photo)
 
 

@@ -10,6 +10,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
+from maskconv.dataset.folders import leaves_its_folder
 from maskconv.files.listing import join, stem
 from maskconv.files.text import SYNTAX_ERROR, read_text, reading
 from maskconv.files.yaml_tree import Section
@@ -138,7 +139,7 @@ def _file(metadata: str, name: str) -> str:
 def _fault(metadata: str, key: str, name: object) -> tuple[Rule, str, str] | None:
     if not name or not isinstance(name, str):
         return BAD_CONFIG, f"has no {key}", _EXAMPLE
-    if os.path.isabs(name) or posixpath.normpath(name.replace("\\", "/")).startswith("../"):
+    if leaves_its_folder(posixpath.normpath(name.replace("\\", "/"))):
         hint = "`datasets` refuses full paths and `..`. Put the files below the metadata's folder."
         return BAD_CONFIG, f"names {shorten(name, 120)}, which does not start at its folder", hint
     if not os.path.isfile(_file(metadata, name)):

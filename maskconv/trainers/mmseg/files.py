@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 
+from maskconv.dataset.reach import not_opened
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, with_suffix
 from maskconv.files.text import read_text
 from maskconv.messages import count, some
@@ -62,13 +63,20 @@ class _Folders(Record):
         config = self.config
         config.files_read += 1
         keys = [line.strip() for line in read_text(path, config.encoding).splitlines()]
-        absent = []
+        absent, outside = [], []
+        reach = config.reach(self.photos, self.masks)
         for number, key in enumerate(keys, 1):
-            photo, mask = self._paths(key)
+            photo = reach.follow(self.photos, key + self.photo_end)
+            mask = reach.follow(self.masks, key + self.mask_end)
+            if not photo or not mask:
+                outside.append(key)
+                continue
             lacking = [name for name in (photo, mask) if not os.path.isfile(name)]
             absent += [(number, key, name) for name in lacking[:1]]
             if mask not in lacking:
                 config.add_mask(mask, key, None if lacking else photo, self.dataset.split)
+        if outside:
+            config.findings.append(not_opened(path, outside))
         if not keys:
             config.findings.append(NO_SAMPLES.at(path, "is empty", "List one name on each line."))
         if absent:

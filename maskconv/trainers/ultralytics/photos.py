@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from maskconv.dataset.reach import not_opened
 from maskconv.files.listing import join, list_files, with_suffix
 from maskconv.files.text import read_text
 from maskconv.files.yaml_tree import Section
@@ -84,23 +85,35 @@ def by_split(config: Config, tree: Section, root: str) -> Splits:
                 message = f"{split} leads to {os.path.abspath(path)}, which does not exist"
                 hint = _home_hint(config, tree) or f"Correct {split}."
                 config.report(MISSING_DATA, tree, split, message, hint, as_warning=is_optional)
-            elif paths := _photos_in(config, path, is_optional):
+            elif paths := _photos_in(config, root, path, is_optional):
                 splits.append(Photos(split, path, paths))
     return splits
 
 
-def _photos_in(config: Config, path: str, is_optional: bool) -> list[str]:
+def _listed_in(config: Config, root: str, path: str) -> tuple[list[str], list[str]]:
+    """The paths in a list file, and its lines that lead out of the dataset."""
+    config.files_read += 1
+    home = os.path.dirname(path)
+    reach = config.reach(root, home)
+    listed, outside = [], []
+    for line in read_text(path, config.encoding).strip().splitlines():
+        if photo := reach.follow(home if line.startswith("./") else config.root, line):
+            listed.append(photo)
+        else:
+            outside.append(line)
+    return listed, outside
+
+
+def _photos_in(config: Config, root: str, path: str, is_optional: bool) -> list[str]:
     try:
         if os.path.isdir(path):
             listed = [join(path, name) for name in list_files(path)]
         else:
-            config.files_read += 1
-            listed = [
-                os.path.join(os.path.dirname(path), line[2:])
-                if line.startswith("./")
-                else os.path.join(config.root, line)
-                for line in read_text(path, config.encoding).strip().splitlines()
-            ]
+            listed, outside = _listed_in(config, root, path)
+            if outside:
+                config.findings.append(not_opened(path, outside))
+                if not listed:
+                    return []
     except LabelError as error:
         config.findings += error.findings
         return []
