@@ -60,7 +60,7 @@ def fix(
             tables = (one.palette for one in result.report.datasets if not keywords.get("palette"))
             base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
         changes: list[Change] = []
-        with copying.working_copy(base, files, None if dry_run else out) as copy:
+        with copying.working_copy(base, files, None if dry_run else out, runner) as copy:
             for _ in range(_MOST_ROUNDS):
                 made = apply_all(result.report.findings, copy, decoding, runner, unsafe=unsafe)
                 if not made:

@@ -65,6 +65,18 @@ def locked(folder: str) -> Iterator[None]:
                 os.rmdir(folder)
 
 
+def is_abandoned(folder: str) -> bool:
+    """Whether the run that locked it has ended. On a drive without locks, nobody can tell."""
+    descriptor = os.open(os.path.join(folder, NAME), os.O_RDWR)
+    try:
+        _lock(descriptor)
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
 def _acquire(descriptor: int, path: str) -> bool:
     try:
         _lock(descriptor)

@@ -13,13 +13,15 @@ from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.opening import Located, find_source
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
+from maskconv.files.atomic import writing
 from maskconv.files.listing import common_folder, join, relative
 from maskconv.files.text import read_bytes
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.model import Change, Finding, Fix, LabelError
 from maskconv.options import Decoding, Keywords
 from maskconv.pipeline.convert import convert
-from maskconv.runner.mapping import Runner
+from maskconv.pipeline.sources import Source
+from maskconv.runner.mapping import Runner, is_breakdown
 
 
 def apply_all(
@@ -79,17 +81,22 @@ def _converted(
     elif fix.command == "remap":
         keywords |= remap_keywords(fix.path, keywords)
     source, target = str(keywords.pop("source")), str(keywords.pop("target"))
-    with TemporaryDirectory(dir=os.path.dirname(copy.folder)) as scratch:
+    with writing(copy.folder):
+        temporary = TemporaryDirectory(dir=os.path.dirname(copy.folder), ignore_cleanup_errors=True)
+    with temporary as scratch:
         out = os.path.join(scratch, "out")
         try:
             if fix.palette_from:
                 keywords["palette"] = draft_palette(fix.palette_from, scratch, workers=1).out
             located = _locate(fix, source, keywords, runner)
             asked = conversion([located], out, target, keywords, runner)
+            asked = replace(asked, sources=list(map(_with_names_kept, asked.sources)))
             if not convert(asked, runner).report.ok:
                 return
-        except LabelError:  # Its finding stays, and is reported with what is left.
-            return
+        except LabelError as error:
+            if is_breakdown(error):
+                raise
+            return  # Its finding stays, and is reported with what is left.
         dataset = asked.sources[0].dataset
         if fix.files:
             for item in dataset.items:
@@ -98,6 +105,12 @@ def _converted(
             names = asked.target.writer.documents(dataset, asked.target.writing)
             for path, name in zip(dataset.other_files, names, strict=False):
                 yield path, read_bytes(join(out, name)), ""
+
+
+def _with_names_kept(source: Source) -> Source:
+    """A conversion cuts a path that leads out of the dataset. A fix changes only the fault."""
+    items = [item._replace(photo=item.photo._replace(refusal="")) for item in source.dataset.items]
+    return replace(source, dataset=replace(source.dataset, items=items))
 
 
 def _locate(fix: Fix, source: str, keywords: Keywords, runner: Runner) -> Located:

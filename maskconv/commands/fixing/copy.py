@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 
+from maskconv.commands.fixing import links
+from maskconv.commands.fixing.scratch import scratch_in
 from maskconv.files.atomic import write_atomic, writing
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, relative, with_suffix
 from maskconv.files.text import read_bytes
 from maskconv.options import bad_option
 from maskconv.pipeline.output import OUTPUT_EXISTS
 from maskconv.rules.nearby_tables import tables_beside
+from maskconv.runner.mapping import Runner
 from maskconv.trainers.config import Config
 
 
@@ -23,6 +25,7 @@ class Copy:
     original: str  # the folder whose layout it has
     folder: str
     renamed: dict[str, str] = field(default_factory=dict)  # masks that became PNGs
+    changed: set[str] = field(default_factory=set)
 
     def name_of(self, path: str) -> str:
         """For a path in the original or in the copy."""
@@ -42,7 +45,10 @@ class Copy:
         new = join(self.folder, new_name)
         if content == read_bytes(old) or (new_name != name and os.path.lexists(new)):
             return False
-        write_atomic(new, content)
+        with writing(new):
+            links.open_up(self.folder, name)
+        write_atomic(new, content)  # It takes the place of a link, and never writes through one.
+        self.changed.add(name)
         if new_name != name:
             os.remove(old)
             self.renamed[name] = new_name
@@ -95,27 +101,26 @@ def _common(folders: Iterable[str]) -> str:
 
 
 @contextmanager
-def working_copy(base: str, files: dict[str, str], out: str | None) -> Iterator[Copy]:
+def working_copy(
+    base: str, files: dict[str, str], out: str | None, runner: Runner
+) -> Iterator[Copy]:
     """It lies beside `out`, to be renamed once it is whole. A dry run has no `out`."""
-    beside = None if out is None else os.path.dirname(os.path.abspath(out))
-    with writing(out or base):
-        if beside:
-            os.makedirs(beside, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".maskconv-", dir=beside)
-    with scratch:
-        copy = Copy(base, os.path.join(scratch.name, "copy"))
-        with writing(out or base):
+    beside = gettempdir() if out is None else os.path.dirname(os.path.abspath(out))
+    with scratch_in(beside) as scratch:
+        copy = Copy(base, os.path.join(scratch, "copy"))
+        with writing(out or beside):
             os.mkdir(copy.folder)
-            for name, path in files.items():
-                if os.path.exists(path):  # The check has reported a broken link.
-                    os.makedirs(os.path.dirname(join(copy.folder, name)), exist_ok=True)
-                    shutil.copyfile(path, join(copy.folder, name))
-        yield copy
+            links.copy_files(base, files, copy.folder)
+        try:
+            yield copy
+        finally:
+            runner.stop()  # A worker that is still writing would create the folder again.
 
 
 def publish(copy: Copy, out: str) -> None:
     require_new(out)
     with writing(out):
+        links.settle(copy.original, copy.folder, out, copy.changed)
         if os.path.isdir(out):
             os.rmdir(out)
         os.rename(copy.folder, out)
