@@ -34,6 +34,7 @@ class Flag(NamedTuple):
     type: type = str
     choices: tuple[object, ...] = ()
     repeatable: bool = False
+    has_commas: bool = False  # Its value is a list, and a second one goes on with that list.
     parse: Callable[[Any], Any] | None = None  # from what a user gives to what the record holds
     needs: str = ""  # ends the sentence "It applies only with ..."
 

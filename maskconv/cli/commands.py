@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable, Collection
 from functools import partial
@@ -118,7 +119,12 @@ def _check_flags() -> Parameters:
 
 
 def _fix(paths: tuple[str, ...] = (), **keywords: Any) -> Report:
-    return api.fix(*paths, **keywords)
+    # A scheduler ends a job with SIGTERM, which would otherwise leave the hidden copy behind.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return api.fix(*paths, **keywords)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _fix_flags() -> Parameters:
@@ -154,12 +160,12 @@ def _palette(**keywords: Any) -> Report:
 def _palette_flags() -> Parameters:
     from maskconv.commands.conversion import RECORDS
 
-    taken = ("include", "exclude", "dry_run", "overwrite", "encoding", "max_pixels", "workers")
+    taken = ("images", "include", "exclude", "dry_run", "overwrite", "encoding", "max_pixels")
     return [
         _SOURCE,
         out_flag("FILE", "Write to this file. The default is palette.yml."),
         format_flag("source", "Read this format. By default it is recognized."),
-        *flags_of(RECORDS, only=taken),
+        *flags_of(RECORDS, only=(*taken, "workers")),
         *_reader_flags(),
         JSON,
         QUIET,

@@ -6,13 +6,15 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NoReturn, TextIO
 
 import click
 
+from maskconv.cli.flags import require_once
 from maskconv.cli.windows import shows_color
 from maskconv.messages import printable
-from maskconv.model import LabelError, Report
+from maskconv.model import Finding, LabelError, Report
 from maskconv.report import text
 
 _INTERRUPTED = 130
@@ -28,16 +30,20 @@ def run(
 ) -> NoReturn:
     # A flag that was not given is left out, so the defaults are the Python functions' own.
     given = {name: v for name, v in flags.items() if v is not None and v is not False and v != ()}
+    # Only here is it known which flags the command has, so no hint further down names --resume.
+    can_resume = "resume" in flags and not flags["dry_run"]
     try:
+        require_once(given)
         result = function(**given, progress=not quiet)
     except LabelError as error:
+        findings = _with_resume(error) if can_resume else error.findings
         if json:
-            _print_json(Report(error.findings))
+            _print_json(Report(findings))
         else:
-            _print(text.findings(error.findings, _style(sys.stderr)), err=True)
+            _print(text.findings(findings, _style(sys.stderr)), err=True)
         sys.exit(2)
     except KeyboardInterrupt:
-        resume = " Add --resume to finish." if "resume" in flags and not flags["dry_run"] else ""
+        resume = " Add --resume to finish." if can_resume else ""
         _print(f"Stopped.{resume}", err=True)
         sys.exit(_INTERRUPTED)
 
@@ -57,6 +63,15 @@ def run(
     else:
         _print(text.render(report, style, quiet=quiet))
     sys.exit(0 if report.ok else 1)
+
+
+def _with_resume(error: LabelError) -> tuple[Finding, ...]:
+    from maskconv.runner.mapping import is_breakdown
+
+    if not is_breakdown(error):
+        return error.findings
+    advice = "Add --resume to keep what is already done."
+    return tuple(replace(finding, hint=f"{finding.hint} {advice}") for finding in error.findings)
 
 
 def _style(stream: TextIO) -> text.Style:

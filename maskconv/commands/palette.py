@@ -14,8 +14,9 @@ from maskconv.commands.shared import Workers
 from maskconv.dataset.counts import SetCounts
 from maskconv.dataset.folders import Folder, Selection, open_folder
 from maskconv.dataset.items import Dataset
-from maskconv.files.atomic import write_atomic
-from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES
+from maskconv.dataset.photos import open_album
+from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES, identity
+from maskconv.files.replaced import REPLACED
 from maskconv.files.text import with_encoding_advice
 from maskconv.formats.masks.found_classes import CountedClasses, classes_in_masks
 from maskconv.formats.reading import with_classes
@@ -27,7 +28,7 @@ from maskconv.palette.loading import SAVED_PALETTE, is_preset, load_classes
 from maskconv.pipeline import sources, steps
 from maskconv.pipeline.check import request_to_check
 from maskconv.pipeline.discovery import first_format
-from maskconv.pipeline.output import require_free
+from maskconv.pipeline.output import OUTPUT_EXISTS
 from maskconv.pipeline.sources import Source
 from maskconv.pipeline.totals import Totals, file_counts
 from maskconv.rules.labels import similar_labels
@@ -49,15 +50,14 @@ def draft_palette(
 ) -> Report:
     """Write a palette for labels in any format, a class table or a preset."""
     keywords = shared.given_keywords(draft_palette, locals())
-    if more:
+    if more := {name: value for name, value in more.items() if name != "images"}:
         shared.require_used(more, [Selection, *shared.format_records(writers=False)], "palette")
     src, out = os.fspath(src), os.fspath(out)
     out = os.path.join(out, SAVED_PALETTE) if os.path.isdir(out) else out
     if not out.lower().endswith((".yml", ".yaml")):
         raise bad_option(f"-o {out} is not a YAML file's name", "End it in .yml.")
-    if not dry_run:
-        folder, name = os.path.split(out)
-        require_free(folder or ".", [name], [src], None, "overwrite" if overwrite else "new")
+    if not dry_run and os.path.lexists(out):
+        _require_replaceable(out, src, overwrite)
     with shared.running(build(Workers, keywords)) as runner:
         found = _find_classes(src, source, keywords, runner)
     classes, report = found.classes, found.report
@@ -76,8 +76,20 @@ def draft_palette(
     text = own_form.dump(
         classes.rows, classes.ignore_index, comments=comments, ascii_only=ascii_only
     )
-    write_atomic(out, text.encode())
-    return replace(report, out=out, files=replace(report.files, written=1))
+    # No record says whether a person has edited the old one, so any that differs is kept.
+    content = text.encode()
+    notes = shared.write_over(out, content, is_expendable=lambda old: old == content)
+    files = replace(report.files, written=1)
+    return replace(report, out=out, files=files, notes=(*report.notes, *notes))
+
+
+def _require_replaceable(out: str, src: str, overwrite: bool) -> None:
+    if identity(out) and identity(out) == identity(src):
+        hint = "Choose another file with -o. The input is never changed."
+        raise OUTPUT_EXISTS.error(out, "is one of the inputs", hint)
+    if not overwrite:
+        hint = f"Choose another file with -o, or add --overwrite, which moves it to {REPLACED}."
+        raise OUTPUT_EXISTS.error(out, "already exists, and may be your own work", hint)
 
 
 def _find_classes(src: str, name: str | None, keywords: Keywords, runner: Runner) -> CountedClasses:
@@ -87,13 +99,14 @@ def _find_classes(src: str, name: str | None, keywords: Keywords, runner: Runner
     if is_preset(src) and not os.path.isdir(src):
         return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
     selection = build(Selection, keywords)
+    images = os.fspath(keywords["images"]) if keywords.get("images") else None
     is_table = os.path.isfile(src) and not src.lower().endswith((*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
     if name is None and is_table and not first_format(open_folder(src), encoding):
         return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
     if name in FIRST_FORMATS:
-        folder = open_folder(src, selection, wanted=name)
+        folder = open_folder(src, selection, images=images, wanted=name)
     else:
-        asked = Asked(src, name, None, selection, decoding, settles_masks=False)
+        asked = Asked(src, name, None, selection, decoding, images, settles_masks=False)
         found, folder, around = recognize(asked, runner)
         table = around.table
         if table and format_named(found).holds.pixels and _came_with(table.path, around):
@@ -120,9 +133,9 @@ def _classes_of_objects(
 ) -> CountedClasses:
     source = format_named(name)
     request = request_to_check(source, keywords)
-    dataset, _ = sources.with_photos(
-        source, sources.open_dataset(source, folder, request, runner), None
-    )
+    dataset = sources.open_dataset(source, folder, request, runner)
+    album = open_album(folder.images, dataset.items) if folder.images else None
+    dataset, _ = sources.with_photos(source, dataset, album)
     dataset, classes = sources.own_palette(source, dataset, request, runner)
     totals, area = Totals(Source(name, source, dataset, with_classes(request, classes))), 0
     for item, outcome in steps.run(

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from maskconv.commands.palette_class import Palette, PathLike
 from maskconv.files.atomic import write_atomic
 from maskconv.files.listing import native
+from maskconv.files.replaced import set_aside
+from maskconv.files.text import read_bytes
 from maskconv.fixes import with_commands
 from maskconv.formats.table import all_formats
 from maskconv.model import Report
@@ -169,5 +171,20 @@ def finish(result: Result, options: Results, compared: Compared | None = None) -
         html = render_comparison(report, compared, explanations)
     else:
         html = render(report, result.totals, explanations)
-    write_atomic(path, html.encode(errors="backslashreplace"))
-    return replace(report, notes=(*report.notes, f"Open {path} in a browser."))
+    notes = write_over(path, html.encode(errors="backslashreplace"), is_expendable=_is_a_report)
+    return replace(report, notes=(*report.notes, *notes, f"Open {path} in a browser."))
+
+
+def _is_a_report(page: bytes) -> bool:
+    head = page[:2048]
+    return b"<title>maskconv: " in head and b"default-src 'none'" in head
+
+
+def write_over(path: str, content: bytes, *, is_expendable: Callable[[bytes], bool]) -> list[str]:
+    """A file that is there is kept, unless it can be made again. The notes say where."""
+    notes = []
+    if os.path.isfile(path) and not is_expendable(read_bytes(path)):
+        kept = set_aside(*os.path.split(path))
+        notes.append(f"The earlier {path} was moved to {kept}.")
+    write_atomic(path, content)
+    return notes

@@ -61,7 +61,9 @@ def _pattern(given: str | None) -> str | None:
 
 
 class SplitOptions(Record):
-    split: Split = option((), "Split the files, as in train=0.8,val=0.2.", "SHARES", parse=parse)
+    split: Split = option(
+        (), "Split the files, as in train=0.8,val=0.2.", "SHARES", parse=parse, has_commas=True
+    )
     seed: int = option(0, "Get another --split of the same files. The default is 0.", "N", type=int)
     group_by: str | None = option(
         None,

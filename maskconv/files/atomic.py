@@ -33,11 +33,11 @@ def writing(path: str) -> Iterator[None]:
 
 
 def unwritable(path: str, error: OSError) -> LabelError:
-    hint = "Choose another place with -o, or correct its permissions."
+    hint = "Choose another place for the output, or correct its permissions."
     if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-        hint = "Free some space, then run the same command with --resume."
+        hint = "Free some space, then run the command again."
     elif may_be_open_elsewhere(error, path):
-        hint = f"{CLOSE_IT} If none has, correct its permissions, or choose another -o."
+        hint = f"{CLOSE_IT} If none has, correct its permissions, or choose another place."
     return CANNOT_WRITE.error(path, f"cannot be written: {error.strerror or error}", hint)
 
 

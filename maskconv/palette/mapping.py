@@ -39,6 +39,7 @@ class MapOptions(Record):
         "Rename or merge classes, as in truck=car,sky=ignore, or stored values, as in 38=1.",
         "OLD=NEW,...",
         parse=parse,
+        has_commas=True,
     )
     reduce_zero_label: bool = option(False, "Ignore 0, and move the other classes down by one.")
 

@@ -34,8 +34,8 @@ NAME_COLLISION = Rule(
 UNSAFE_NAME = Rule(
     "unsafe-name",
     "error",
-    "An output would land outside the output folder, through an absolute `file_name`, a `..` in "
-    "it, or a link.",
+    "An output would land outside the output folder, through a link or a `file_name` that no "
+    "output can have.",
 )
 
 Mode = Literal["new", "overwrite", "resume"]

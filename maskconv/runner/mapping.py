@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from maskconv.model import Rule
+from maskconv.files.atomic import CANNOT_WRITE
+from maskconv.model import LabelError, Rule
 
 if TYPE_CHECKING:
     from maskconv.runner.pool import Pool
@@ -188,9 +189,14 @@ class Runner:
             raise WORKER_DIED.error(
                 "",
                 "a worker process or its scheduler ended unexpectedly",
-                "If memory ran out, use fewer --workers; --resume finishes a conversion. A script "
-                'must call maskconv under `if __name__ == "__main__":` on Windows and macOS.',
+                "If memory ran out, use fewer --workers. A script must call maskconv under "
+                '`if __name__ == "__main__":` on Windows and macOS.',
             ) from None
+
+
+def is_breakdown(error: LabelError) -> bool:
+    """Whether the machine stopped the run, and no fault in the labels or the flags."""
+    return any(f.rule in (WORKER_DIED.name, CANNOT_WRITE.name) for f in error.findings)
 
 
 @cache

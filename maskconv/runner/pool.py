@@ -78,6 +78,7 @@ def workers_pipe_ends(executor: Any) -> list[Any]:
 
 def _enter_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A fork inherits the parent's handler.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

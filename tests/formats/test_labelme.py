@@ -119,11 +119,11 @@ def test_where_versions_differ_7_is_followed():
 
 
 def test_an_old_file_takes_its_size_from_the_photo():
-    old = {"shapes": [{"label": "a", "points": SQUARE}], "imagePath": "..\\photos\\1.jpg"}
+    old = {"shapes": [{"label": "a", "points": SQUARE}], "imagePath": "..\\photos\\linked.jpg"}
     write("in/embedded.json", old | {"imageData": in_base64(np.zeros((11, 13), np.uint8))})
     write("in/linked.json", old)
-    assert "1.jpg" in only(convert("in", "labelme", out="first"), "unknown-size").message
-    photo("photos/1.jpg", (20, 10), orientation=6)
+    assert "linked.jpg" in only(convert("in", "labelme", out="first"), "unknown-size").message
+    photo("photos/linked.jpg", (20, 10), orientation=6)
     assert convert("in", "labelme").ok
     assert (load("out/embedded.png").shape, load("out/linked.png").shape) == ((11, 13), (20, 10))
 

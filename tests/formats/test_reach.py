@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +30,7 @@ import maskconv
 
 links = pytest.mark.skipif(os.name == "nt", reason="Few users of Windows may make links")
 SECRET = "hoard"  # It is in every path that must not be touched.
+INSIDE = re.compile(rf"\b(d|fixed|copy)[/\\]{SECRET}")  # as `d/images/../hoard` is
 
 
 @pytest.fixture
@@ -38,7 +40,8 @@ def touched(monkeypatch):
 
     def guarded(function):
         def call(path=".", *arguments, **keywords):
-            if SECRET in str(path).replace(here, ""):
+            name = os.path.normpath(str(path)).removeprefix(here + os.sep)
+            if SECRET in name and not INSIDE.search(name):
                 seen.append(os.fspath(path))
                 raise FileNotFoundError(path)
             return function(path, *arguments, **keywords)
@@ -97,8 +100,11 @@ NAMING = {
     "isat": isat,
     "label-studio": label_studio,
     "panoptic": panoptic,
-    "rle-csv": lambda name: write("d/a.csv", f"ImageId,EncodedPixels\n{name},1 5\n"),
+    "rle-csv": lambda name: write(
+        "d/a.csv", f"ImageId,EncodedPixels,width,height\n{name},1 5,32,24\n"
+    ),
 }
+OPTIONS = {"rle-csv": {"rle_order": "rows"}}
 OUTSIDE = [
     "../hoard/family.jpg",
     "sub/../../hoard/notes.txt",
@@ -117,7 +123,7 @@ def test_no_command_touches_a_path_outside(source, name, touched):
     photo("hoard/a.jpg")
     write("hoard/notes.txt", "secret")
     NAMING[source](name.format(here=Path.cwd().as_posix()))
-    seen = touched()
+    seen, more = touched(), OPTIONS.get(source, {})
     for line in (
         "convert d --copy-images -o copies",
         "convert d --to coco -o listed",
@@ -128,9 +134,9 @@ def test_no_command_touches_a_path_outside(source, name, touched):
         "palette d",
         "compare d d",
     ):
-        cli(f"{line} --from {source} --workers 1")
+        cli(f"{line} --from {source} --workers 1" + (" --rle-order rows" if more else ""))
     with suppress(maskconv.LabelError):
-        masks = maskconv.open_masks("d", source=source)
+        masks = maskconv.open_masks("d", source=source, **more)
         assert SECRET not in masks[0].image_path
         assert masks[0].image is None, "it has no photo"
     with suppress(maskconv.LabelError):
@@ -145,7 +151,8 @@ def test_no_command_touches_a_path_outside(source, name, touched):
 def test_a_path_outside_is_looked_up_by_its_last_part(source):
     NAMING[source]("C:\\Users\\me\\b.jpg")
     own = photo("d/b.jpg")
-    assert Path(maskconv.open_masks("d", source=source)[0].image_path) == Path(own)
+    masks = maskconv.open_masks("d", source=source, **OPTIONS.get(source, {}))
+    assert Path(masks[0].image_path) == Path(own)
 
 
 @pytest.mark.parametrize("name", ["../d/pictures/b.jpg", "{here}/d/pictures/b.jpg"])

@@ -10,7 +10,6 @@ from builders import (
     coco,
     contents,
     convert,
-    findings_of,
     labelme,
     photo,
     png_of,
@@ -131,15 +130,14 @@ def test_absurd_structure_is_refused_with_the_limit(flag, name, text):
 @pytest.mark.parametrize("target", ["index", "labelme"])
 def test_a_file_name_cannot_lead_out_of_the_output(name, target):
     path = coco("a.json", annotation(), images=[name.format(here=os.getcwd())])
-    assert findings_of(convert, path, "coco", target)[0].rule == "unsafe-name"
-    assert os.listdir() == ["a.json"]
-    assert convert(path, "coco", target, flat=True).ok
+    assert convert(path, "coco", target).ok
+    assert len([name for name in os.listdir("out") if name.startswith("x.")]) == 1
     assert sorted(os.listdir()) == ["a.json", "out"]
 
 
 def test_an_image_path_cannot_lead_out_of_the_output():
-    photo("x.jpg")
-    labelme("in/deep/a.json", shape(), name="../../x.jpg")
+    photo("a.jpg")
+    labelme("in/deep/a.json", shape(), name="../../a.jpg")
     before = contents(".")
     assert convert("in", "labelme", "coco", copy_images=True).ok
     assert {name for name in contents(".") if not name.startswith("out")} == before.keys()

@@ -322,7 +322,10 @@ CASES = {
         "a.png",
         lambda: read_mask("a.png", COLORS),
     ),
-    "unsafe-name": ("../a.jpg", lambda: convert(coco("a.json", images=["../a.jpg"]), "coco")),
+    "unsafe-name": (
+        ".maskconv/a",
+        lambda: convert(coco("a.json", images=[".maskconv/a.jpg"]), "coco"),
+    ),
     "unsupported-image": (
         "CMYK",
         lambda: check(save("a.tif", Image.new("CMYK", (4, 4)))),
