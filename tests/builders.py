@@ -74,7 +74,9 @@ def load_json(path):
 
 
 def photo(path, size=(32, 24), orientation=1):
-    noise = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    """Each path gets another, since equal photos are twins."""
+    random = np.random.default_rng(zlib.crc32(Path(path).as_posix().encode(errors="replace")))
+    noise = random.integers(0, 256, (size[1], size[0], 3), np.uint8)
     exif = Image.Exif()
     exif[0x0112] = orientation
     return save(path, noise, **({"exif": exif} if orientation > 1 else {}))

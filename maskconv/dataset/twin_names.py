@@ -24,6 +24,7 @@ _FEW_COPIES = 10
 class Name(NamedTuple):
     place: Hashable  # Names mean something to each other only in one folder of one dataset.
     stems: tuple[str, ...]  # of its key, and of its photo if that is called otherwise
+    side: Hashable  # its split, and its folder with any split's name in it
 
 
 def names_of(datasets: Sequence[Dataset]) -> list[Name]:
@@ -46,7 +47,7 @@ def _name(item: Item, whole: int) -> Name:
     folders = (part for part in folder.split("/") if part != item.split and not split_named(part))
     photo = os.path.splitext(os.path.basename(item.photo.path or ""))[0]
     stems = (stem, photo) if photo not in ("", stem) else (stem,)
-    return Name((whole, "/".join(filter(None, folders))), stems)
+    return Name((whole, "/".join(filter(None, folders))), stems, (item.split, folder))
 
 
 def augmented_copies(names: Sequence[Name]) -> Iterator[list[int]]:
@@ -89,4 +90,14 @@ def numbered_series(names: Sequence[Name]) -> list[list[int]]:
         if not _TILE.match(stem) and (match := _NUMBERED.search(stem)):
             around = (name.place, stem[: match.start()], match[2])
             series.setdefault(around, []).append((int(match[1]), position))
-    return [[position for _, position in sorted(members)] for members in series.values()]
+    return [part for members in series.values() for part in _in_order(members, names)]
+
+
+def _in_order(members: Sequence[tuple[int, int]], names: Sequence[Name]) -> list[list[int]]:
+    """One video may be spread over the splits. But where numbers repeat, each counts by itself."""
+    numbers = {number for number, _ in members}
+    is_one = len(numbers) == len({(number, names[n].side) for number, n in members})
+    parts: dict[Hashable, list[int]] = {}
+    for _, position in sorted(members):
+        parts.setdefault(None if is_one else names[position].side, []).append(position)
+    return list(parts.values())

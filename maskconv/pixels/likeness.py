@@ -6,6 +6,8 @@ detail decides. Every function takes a stack of thumbnails, since one alone is t
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,10 +17,12 @@ Floats = NDArray[np.float32]
 SIDE = 48
 POSES = 8  # four turns, and their mirror images
 
-_STEPS = 4  # of the move
+_STEPS = 6  # of the move
 _FARTHEST = 0.3  # that it may shift, turn or scale, where the photo is 2 wide
-_FAINT = 2.0  # Detail of this many gray levels counts half. Stronger detail counts about alike.
-_LEAST_DETAIL = 60.0  # in pixels that count fully
+_EDGE = 4  # pixels from a backdrop to what lies on it
+_FAINT = 0.5  # Detail of this many gray levels counts half. Stronger detail counts about alike.
+_BESIDE_AN_EDGE = 0.1  # what a slope of one gray level for each pixel adds to that
+_LEAST_DETAIL = 40.0  # in pixels that count fully
 
 
 def posed(thumbnails: Thumbnails, poses: NDArray[np.intp]) -> Thumbnails:
@@ -36,10 +40,9 @@ def likeness(first: Thumbnails, second: Thumbnails) -> Floats:
     moves = _best_moves(_outline(fixed), _outline(moving))
     moved, is_inside = _moved(moving, moves)
     # The edge of a plain backdrop is layout: letterbox bars, a lens's circle, a white table.
-    is_hidden = _grown(~is_inside | _grown(_grown(_is_plain(fixed) | _is_plain(moved))))
-    counts = ~is_hidden[:, 1:-1, 1:-1]
-    detail = _detail(fixed) * counts
-    other = _detail(moved) * counts
+    is_layout = _grown(_is_plain(fixed) | _is_plain(moved), _EDGE)
+    shown = (is_inside & ~is_layout).astype(np.float32)
+    detail, other = _detail(np.stack([fixed, moved]), shown)
     amount = np.sqrt(_dot(detail, detail) * _dot(other, other))
     scores: Floats = _dot(detail, other) / np.maximum(amount, _LEAST_DETAIL)
     return scores
@@ -54,6 +57,7 @@ def _blur(side: int, sigma: float) -> Floats:
     """A matrix that blurs the columns of what it is multiplied with."""
     places = np.arange(side)
     weights = np.exp(-0.5 * ((places[:, None] - places) / sigma) ** 2)
+    weights[weights < 1e-6] = 0  # Processors are slow with the tiniest numbers.
     blur: Floats = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
     return blur
 
@@ -70,7 +74,7 @@ _GRIDS = {side: _grid(side) for side in (_HALF, SIDE)}
 _SHRINK = _blur(SIDE, 1.5).reshape(_HALF, 2, SIDE).mean(axis=1)
 _SURROUNDINGS = _blur(_HALF, 2.5)
 _SOFTEN = _blur(SIDE, 0.6)
-_AROUND = _blur(SIDE, 1.5)
+_AROUND = _blur(SIDE, 1.0)
 # A turned copy has empty corners, and a cropped one other edges.
 _MIDDLE = np.clip(1.15 - np.hypot(*_GRIDS[_HALF][:2]), 0, 0.3) / np.float32(0.3)
 
@@ -119,10 +123,23 @@ def _moved(images: Floats, moves: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     return moved.reshape(images.shape), is_inside.reshape(images.shape)
 
 
-def _detail(images: Floats) -> Floats:
-    fine = (_SOFTEN @ images @ _SOFTEN.T - _AROUND @ images @ _AROUND.T)[:, 1:-1, 1:-1]
-    detail: Floats = fine / (np.abs(fine) + _FAINT)
-    return detail
+def _detail(images: Floats, shown: Floats) -> Floats:
+    """From -1 to 1, and 0 where `shown` is. Hidden pixels have no part in their neighbors'."""
+    soft = _blurring(_SOFTEN, shown)(images)
+    around = _blurring(_AROUND, shown)
+    smooth = around(soft)
+    fine = soft - smooth
+    fine -= around(fine)  # What a curved slope leaves is not detail.
+    down, across = np.gradient(smooth, axis=(-2, -1))
+    # Look-alikes share their strong edges, so detail beside one counts less.
+    faint = _FAINT + _BESIDE_AN_EDGE * np.sqrt(down**2 + across**2)
+    detail: Floats = shown * fine / (np.abs(fine) + faint)
+    return detail[..., 2:-2, 2:-2]  # At the rim, a mere slope looks like detail.
+
+
+def _blurring(blur: Floats, shown: Floats) -> Callable[[Floats], Floats]:
+    weights = blur @ shown @ blur.T + 1e-6
+    return lambda images: blur @ (images * shown) @ blur.T / weights
 
 
 def _is_plain(images: Floats) -> NDArray[np.bool_]:
@@ -130,15 +147,11 @@ def _is_plain(images: Floats) -> NDArray[np.bool_]:
     is_step = np.zeros(images.shape, bool)
     is_step[:, 1:] = np.abs(np.diff(images, axis=1)) > 0.5
     is_step[:, :, 1:] |= np.abs(np.diff(images, axis=2)) > 0.5
-    return ~_grown(is_step)
+    return ~_grown(is_step, 1)
 
 
-def _grown(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """By one pixel on every side."""
-    taller = marks.copy()
-    taller[:, 1:] |= marks[:, :-1]
-    taller[:, :-1] |= marks[:, 1:]
-    grown = taller.copy()
-    grown[:, :, 1:] |= taller[:, :, :-1]
-    grown[:, :, :-1] |= taller[:, :, 1:]
+def _grown(marks: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
+    places = np.arange(SIDE)
+    reach = (np.abs(places[:, None] - places) <= pixels).astype(np.float32)
+    grown: NDArray[np.bool_] = reach @ marks.astype(np.float32) @ reach > 0
     return grown

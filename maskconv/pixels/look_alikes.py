@@ -17,12 +17,12 @@ from maskconv.pixels.likeness import POSES, SIDE, Floats, Thumbnails, likeness, 
 Numbers = NDArray[np.intp]
 Pairs = NDArray[np.intp]  # (N, 2) numbers of thumbnails
 
-NEAREST = 3  # how many others each thumbnail is compared with
+_NEAREST = 3  # how many others each thumbnail is compared with
 _WAVES = 8  # along each side of a sketch
 _BIN = 400
 _SORTINGS = 8
 _SIMILAR = 0.6  # the least correlation of two sketches that is worth a closer look
-_SAME = 0.8  # the least likeness of twins
+_SAME = 0.75  # the least likeness of twins
 _BATCH = 32  # pairs, whose arrays then stay in the processor's cache
 
 _ORDERS = np.arange(_WAVES)
@@ -52,10 +52,11 @@ def similar_pairs(sketches: Floats, among: Numbers) -> Pairs:
     """Each of `among` with its nearest few, in any pose. The smaller number comes first."""
     among = among[sketches[among].any(axis=1)]
     own = sketches[among]
-    scores = np.full((len(own), NEAREST), _SIMILAR, np.float32)
-    nearest = np.full((len(own), NEAREST), -1, np.intp)
+    telling = _what_differs(own)
+    scores = np.zeros((len(own), _NEAREST), np.float32)
+    nearest = np.full((len(own), _NEAREST), -1, np.intp)
     for members in _bins(own):
-        table = _correlations(own[members])
+        table = _correlations(telling[members])
         _keep_nearest(table, members, scores, nearest)
     rows, columns = np.nonzero(nearest >= 0)
     pairs = np.column_stack([among[rows], among[nearest[rows, columns]]])
@@ -68,9 +69,25 @@ def same_pairs(thumbnails: Thumbnails, sketches: Floats, pairs: Pairs) -> Pairs:
     for start in range(0, len(pairs), _BATCH):
         first, second = pairs[start : start + _BATCH].T
         by_pose = np.einsum("nk,pnk->np", sketches[first], _in_every_pose(sketches[second]))
-        turned = posed(thumbnails[second], by_pose.argmax(axis=1))
-        is_same[start : start + _BATCH] = likeness(thumbnails[first], turned) >= _SAME
+        close = np.flatnonzero(by_pose.max(axis=1) >= _SIMILAR)
+        if len(close):
+            turned = posed(thumbnails[second[close]], by_pose[close].argmax(axis=1))
+            is_same[start + close] = likeness(thumbnails[first[close]], turned) >= _SAME
     return pairs[is_same]
+
+
+def _what_differs(sketches: Floats) -> Floats:
+    """Whitened, so that what the whole set shares, such as the shape of a chest, counts little."""
+    # A few photos cannot tell what is usual, so this counts like ten unrelated ones.
+    spread = np.eye(_WAVES * _WAVES) * 10 * POSES / _WAVES**2
+    for start in range(0, len(sketches), _BIN):
+        rows = _in_every_pose(sketches[start : start + _BIN]).reshape(-1, len(spread))
+        spread += rows.T @ rows
+    amounts, directions = np.linalg.eigh(spread)
+    scales = (amounts + 0.02 * amounts.mean()) ** -0.5
+    whitened: Floats = sketches @ ((directions * scales) @ directions.T).astype(np.float32)
+    whitened /= np.linalg.norm(whitened, axis=1, keepdims=True)
+    return whitened
 
 
 def _in_every_pose(sketches: Floats) -> Floats:
@@ -94,7 +111,7 @@ def _correlations(sketches: Floats) -> Floats:
 def _keep_nearest(table: Floats, members: Numbers, scores: Floats, nearest: Numbers) -> None:
     """Where a bin has a nearer one, it takes the place of the farthest so far."""
     rows = np.arange(len(members))
-    for _ in range(NEAREST):
+    for _ in range(_NEAREST):
         columns = table.argmax(axis=1)
         found = members[columns]
         score = table[rows, columns]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ from maskconv.formats.masks.unknown_colors import COLORS_REPLACED, SWAPPED_CHANN
 from maskconv.model import Finding, Report
 from maskconv.pipeline.sources import Source
 from maskconv.report import marks, summary
-from maskconv.report.pictures import Picture
+from maskconv.report.pictures import Picture, of_photo
 from maskconv.report.space import Row, Rows, Space
 from maskconv.rules.masks import LOSSY_MASK
+from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 
 _CAUSES, _EXAMPLES = 4, 3  # for each rule
+_PAIRS = 12  # of twins. Only a look at both photos shows whether a pair matters.
+_TWIN_SIDE = 450
 _COLOR_RULES = {
     rule.name for rule in (UNKNOWN_COLOR, SWAPPED_CHANNELS, COLORS_REPLACED, LOSSY_MASK)
 }
@@ -57,6 +61,8 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
                 items.setdefault((item.path, name), (item, source))
 
     def pictured(finding: Finding) -> list[Picture]:
+        if finding._mark.twins:
+            return _side_by_side(finding, sources, space)
         found = items.get((finding.path, finding._mark.key))
         if not found or not (preview := space.preview("findings", *found)):
             return []
@@ -81,14 +87,32 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
             for f in own
             for row in _rows(f, f"{f.message}. Fix: {' '.join(f.hint.splitlines())}")
         ]
+        examples = _PAIRS if first.rule == PHOTO_IN_TWO_SPLITS.name else _EXAMPLES
         yield Group(
             first,
             len({path for own in causes for f in own for path in _paths(f) if path}),
-            [cause(own, max(1, _EXAMPLES // len(shown))) for own in shown],
+            [cause(own, max(1, examples // len(shown))) for own in shown],
             space.rows(rest, first.rule) if rest else None,
         )
     if space.left["findings"] <= 0:
         space.left_out.append("the pictures of the later findings")
+
+
+def _side_by_side(finding: Finding, sources: Sequence[Source], space: Space) -> list[Picture]:
+    """Both photos of a pair, or neither."""
+    found = {
+        (item.path, item.key, item.split): (item, source)
+        for source in sources
+        for item in source.dataset.items
+        if (item.path, item.key, item.split) in finding._mark.twins
+    }
+    made = []
+    for item, source in (found[twin] for twin in finding._mark.twins if twin in found):
+        preview = space.preview("findings", item, source)
+        if preview and preview.photo:
+            caption = f"{item.split}: {os.path.basename(item.photo.path or item.path)}"
+            made.append(of_photo(preview.photo, side=_TWIN_SIDE)._replace(caption=caption))
+    return space.spend("findings", made) if len(made) == 2 else []
 
 
 def _by_advice(group: list[Finding]) -> list[list[Finding]]:

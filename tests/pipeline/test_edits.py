@@ -135,7 +135,7 @@ def two_sources():
     write("one/palette.yml", COLORS)
     photo("one/train/images/a.jpg")
     labelme("two/val/a.json", shape("Dog"), shape("cats", [[20, 2], [28, 8]], "rectangle"))
-    photo("two/val/a.jpg")
+    write("two/val/a.jpg", Path("one/train/images/a.jpg").read_bytes())
     return ["one", "two"]
 
 
