@@ -129,6 +129,35 @@ def huge_photo(folder: Path, number: int) -> None:
     (folder / f"{number}.jpg").write_bytes(photo_of(np.random.default_rng(number), (20_000,) * 2))
 
 
+def _scene(seed: int, size: tuple[int, int]) -> Image.Image:
+    """Patches of three sizes. Each is unlike that of any other seed."""
+    rng, gray = np.random.default_rng(seed), Image.new("L", (80, 60))
+    for columns, share in ((6, 1), (16, 0.4), (40, 0.2)):
+        patches = Image.fromarray(rng.integers(0, 256, (columns * 3 // 4, columns), np.uint8))
+        gray = Image.blend(gray, patches.resize(gray.size, Image.Resampling.BICUBIC), share)
+    return gray.resize(size, Image.Resampling.BILINEAR)
+
+
+def _scene_or_twin(number: int, size: tuple[int, int]) -> Image.Image:
+    """Every hundredth is the one before it, mirrored and cropped by 5%."""
+    if number % 100 != 1:
+        return _scene(number, size)
+    mirrored = _scene(number - 1, size).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    return mirrored.crop((size[0] // 40, size[1] // 40, size[0] * 39 // 40, size[1] * 39 // 40))
+
+
+def vga_photo(folder: Path, number: int) -> None:
+    """With so much grain that it takes about 100 KB, as a camera's 640x480 JPEG does."""
+    gray = np.asarray(_scene_or_twin(number, (640, 480)))[..., None]
+    grain = np.random.default_rng(number).integers(-20, 21, (*gray.shape[:2], 3))
+    pixels = (gray + grain).clip(0, 255).astype(np.uint8)
+    Image.fromarray(pixels).save(folder / f"{number:06}.jpg", quality=90)
+
+
+def small_photo(folder: Path, number: int) -> None:
+    _scene_or_twin(number, (160, 120)).save(folder / f"{number:06}.jpg")
+
+
 def coco_outline(rng: np.random.Generator) -> NDArray:
     """As in COCO 2017: 24 points to a polygon, and a median area near 1,100."""
     return blob(rng, (640, 480), min(200, rng.lognormal(3.1, 1)), rng.integers(8, 41))

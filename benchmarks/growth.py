@@ -1,11 +1,13 @@
-"""How time and memory grow with many files, a large COCO file, huge masks and edits."""
+"""How time and memory grow with many files, a large COCO file, huge masks, edits and twins."""
 
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import data
 from benchmarks.jobs import Setup
-from benchmarks.measure import Timing, maskconv, measure
+from benchmarks.measure import Command, Timing, maskconv, measure
 
 
 class Row(NamedTuple):
@@ -87,4 +89,20 @@ def mapping(setup: Setup) -> Iterator[Row]:
     yield _added("the same with `--map`", mapped, plain, 0.05)
 
 
-JOBS = (many_files, recognition, large_coco, huge_masks, tiles, mapping)
+def twins(setup: Setup) -> Iterator[Row]:
+    """CPU time, start-up included. Small photos hide little of the search behind their decoding."""
+    sets = ((data.vga_photo, 2_000), (data.small_photo, 10_000), (data.small_photo, 100_000))
+    script = Path(__file__).with_name("search_twins.py")
+    commands = [Command([sys.executable, script, data.files(setup.work, *one)]) for one in sets]
+    usual, few, many = measure(*commands, repeats=3, cpu=True)
+    each = 1000 * usual.seconds / 2_000
+    bound = f"{each:.1f} ms for each (at most 3); {usual.stdout.strip()}"
+    yield Row("The search for twins, 2,000 JPEGs of 640x480", usual, bound, each <= 3)
+    yield Row("The search for twins, 10,000 JPEGs of 160x120", few, few.stdout.strip())
+    growth = many.seconds / few.seconds
+    bound = f"{growth:.1f} times the time (at most 12), under 1,000 MB; {many.stdout.strip()}"
+    holds = growth <= 12 and many.megabytes < 1000
+    yield Row("The search for twins, 100,000 such JPEGs", many, bound, holds)
+
+
+JOBS = (many_files, recognition, large_coco, huge_masks, tiles, mapping, twins)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from maskconv.commands.asking import refusal_of_photos
 from maskconv.commands.recognizing import album_of, no_labels, table_of_objects
 from maskconv.dataset.arranging import split_lists
 from maskconv.dataset.folders import Folder, Selection, open_folder, selected
+from maskconv.dataset.items import Dataset
+from maskconv.dataset.photos import Album
 from maskconv.files import journal
 from maskconv.files.listing import is_inside, join
 from maskconv.formats.label_files import skipped
@@ -21,6 +23,7 @@ from maskconv.palette.loading import is_preset, load_classes
 from maskconv.pipeline.check import Found, Part
 from maskconv.pipeline.check_inputs import joined, open_all
 from maskconv.pipeline.discovery import Recognized, discover, without_photos_of
+from maskconv.pipeline.sources import with_photos
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 
@@ -45,7 +48,8 @@ def under_paths(
             raise LabelError(refused)
         for one in discovery.datasets:
             groups.setdefault(_kind(one, discovery.datasets, masks_as), []).append(one)
-    photos = None if several else album_of(wholes[0].root, seen[0].photos)
+    albums = {w.root: album_of(w.root, one.photos) for w, one in zip(wholes, seen, strict=True)}
+    photos = None if several else albums[wholes[0].root]
     lists = [] if several else [join(wholes[0].root, n) for n in split_lists(wholes[0].tree)]
     # Masks come last, since the other datasets tell which images are their photos.
     for (name, _), group in sorted(groups.items(), key=lambda pair: not pair[1][0].is_known):
@@ -53,7 +57,10 @@ def under_paths(
         own = [
             one.folder if one.is_known else without_photos_of(one.folder, others) for one in group
         ]
-        dataset = joined(open_all(name, own, keywords, runner, several=several))
+        datasets = open_all(name, own, keywords, runner, several=several)
+        if several and not images and format_named(name).holds.pixels:
+            datasets = [_with_own_photos(name, dataset, albums) for dataset in datasets]
+        dataset = joined(datasets)
         if dataset.items or dataset.unreadable or dataset.findings or dataset.content:
             table = None if several else _table(group[0], name, own[0], decoding)
             found.parts.append(Part(name, dataset, table, photos, lists, group[0].claim.is_spare))
@@ -70,6 +77,11 @@ def under_paths(
         unknown = (path for path in discovery.unknown if os.path.normpath(path) not in known)
         found.findings += (skipped(path, "a label file") for path in unknown)
     return found
+
+
+def _with_own_photos(name: str, dataset: Dataset, albums: Mapping[str, Album | None]) -> Dataset:
+    """Masks get the photos under their own path, since another path may have the same names."""
+    return with_photos(format_named(name), dataset, albums.get(dataset.root))[0]
 
 
 def _kind(one: Recognized, beside: Sequence[Recognized], masks_as: str) -> Kind:

@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _FEW_COPIES = 10
 
 class Name(NamedTuple):
     place: Hashable  # Names mean something to each other only in one folder of one dataset.
-    stems: tuple[str, ...]  # of its key, and of its photo if that is called otherwise
+    stems: tuple[str, ...]  # of its photo, and of its key if that is another
     side: Hashable  # its split, and its folder with any split's name in it
 
 
@@ -44,10 +45,17 @@ def names_of(datasets: Sequence[Dataset]) -> list[Name]:
 
 def _name(item: Item, whole: int) -> Name:
     folder, stem = posixpath.split(item.old_key or item.key)
-    folders = (part for part in folder.split("/") if part != item.split and not split_named(part))
+    folders = f"{os.path.dirname(item.path)}/{folder}"
     photo = os.path.splitext(os.path.basename(item.photo.path or ""))[0]
-    stems = (stem, photo) if photo not in ("", stem) else (stem,)
-    return Name((whole, "/".join(filter(None, folders))), stems, (item.split, folder))
+    stems = (stem,) if photo in ("", stem) else (photo, stem)
+    place = _without_split(folders, item.split)
+    return Name((whole, place), stems, (item.split, folders))
+
+
+@lru_cache(maxsize=1024)
+def _without_split(folders: str, split: str | None) -> str:
+    parts = folders.replace(os.sep, "/").split("/")
+    return "/".join(part for part in parts if part and part != split and not split_named(part))
 
 
 def augmented_copies(names: Sequence[Name]) -> Iterator[list[int]]:
@@ -84,7 +92,7 @@ def numbered_series(names: Sequence[Name]) -> list[list[int]]:
     """The positions of names that differ only in their last number, in the order of that."""
     series: dict[Hashable, list[tuple[int, int]]] = {}
     for position, name in enumerate(names):
-        stem = name.stems[-1]
+        stem = name.stems[0]
         if augmented := _AUGMENTED.match(stem):
             stem = augmented[1]
         if not _TILE.match(stem) and (match := _NUMBERED.search(stem)):

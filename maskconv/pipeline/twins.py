@@ -33,9 +33,7 @@ _ONE_CLIP = 0.8  # A series with this share of small steps is one video, fast mo
 
 @dataclass(frozen=True)
 class Twins:
-    groups: list[
-        int
-    ]  # for each item of the sources, in order; equal for twins, even through others
+    groups: list[int]  # for each item of the sources; equal for twins, even through others
     pairs: list[Pair]  # enough to join each group, and not all that there are
 
 
@@ -70,7 +68,7 @@ def find_twins(sources: Sequence[Source], runner: Runner) -> Twins:
 def leaks(sources: Sequence[Source], twins: Twins) -> Iterator[Finding]:
     """By each item's split in `sources`, which have the same items as for `find_twins`."""
     items = [item for source in sources for item in source.dataset.items]
-    return check_twins(items, twins.groups, twins.pairs)
+    yield from check_twins(items, twins.groups, twins.pairs)
 
 
 def _file_of(item: Item) -> str | None:

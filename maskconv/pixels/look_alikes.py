@@ -142,4 +142,5 @@ def _bins(sketches: Floats) -> Iterator[Numbers]:
             continue
         ends = traits[random.choice(members, 2, replace=False)]
         order = np.argsort(traits[members] @ (ends[0] - ends[1]), kind="stable")
-        waiting += np.array_split(members[order], 2)
+        bins = -(-len(members) // _BIN)
+        waiting += np.split(members[order], [bins // 2 * len(members) // bins])

@@ -20,7 +20,7 @@ PHOTO_IN_TWO_SPLITS = Rule(
 
 _LARGE_GROUP = 20  # It gets one finding, and not one for each pair.
 _NEARLY_ALL = 0.8
-_SPLIT_ANEW = "`maskconv convert` with --split train=0.8,val=0.2"
+_SPLIT_ANEW = "`maskconv convert` with `--split train=0.8,val=0.2`"
 _OR_ANEW = f"Or split anew: {_SPLIT_ANEW} keeps twins together."
 
 
@@ -44,7 +44,7 @@ class Pair(NamedTuple):
 
 def check_twins(
     items: Sequence[Item], groups: Sequence[int], pairs: Sequence[Pair]
-) -> Iterator[Finding]:
+) -> list[Finding]:
     members: dict[int, list[int]] = {}
     for position, item in enumerate(items):
         if item.split:
@@ -53,16 +53,26 @@ def check_twins(
     for pair in pairs:
         links.setdefault(groups[pair.first], []).append(pair)
     total = len({_photo(item) for item in items if item.split})
-    for group, positions in members.items():
-        if len({items[position].split for position in positions}) < 2:
-            continue
+    mixed = {
+        group: positions
+        for group, positions in members.items()
+        if len({items[position].split for position in positions}) > 1
+    }
+    findings: list[Finding] = []
+    for group, positions in mixed.items():
         crossing = _crossing_pairs(items, positions, links[group])
-        photos = len({_photo(items[position]) for position in positions})
+        twins = [items[position] for position in positions]
+        photos = len(set(map(_photo, twins)))
         if photos <= _LARGE_GROUP:
-            yield from (_about_pair(items, pair) for pair in crossing)
-        else:
-            twins = [items[position] for position in positions]
-            yield _about_group(items, next(crossing), twins, photos, total)
+            findings += (_about_pair(items, pair) for pair in crossing)
+            continue
+        pair = next(crossing)
+        if photos >= _NEARLY_ALL * total and pair.reason is not Reason.TILES:
+            # The few other groups are moments at which much of the scene was hidden.
+            everyone = [items[position] for others in mixed.values() for position in others]
+            return [_about_nearly_all(items, pair, everyone, photos, total)]
+        findings.append(_about_group(items, pair, twins, photos))
+    return findings
 
 
 def _photo(item: Item) -> str:
@@ -106,28 +116,34 @@ def _about_pair(items: Sequence[Item], pair: Pair) -> Finding:
     return _finding(first, second, message, hint, [first, second])
 
 
-def _about_group(
+def _about_group(items: Sequence[Item], pair: Pair, twins: Sequence[Item], photos: int) -> Finding:
+    first = items[pair.first]
+    second = items[pair.second]
+    message = (
+        f"{count(photos, 'photo')} in {_splits(twins)} are twins of each other, such as "
+        f"{_both(first, second)}. {pair.reason.value}"
+    )
+    return _finding(first, second, message, f"Move them all to one split. {_OR_ANEW}", twins)
+
+
+def _about_nearly_all(
     items: Sequence[Item], pair: Pair, twins: Sequence[Item], photos: int, total: int
 ) -> Finding:
     first = items[pair.first]
     second = items[pair.second]
-    splits = " and ".join(dict.fromkeys(item.split for item in twins if item.split))
-    if photos >= _NEARLY_ALL * total and pair.reason is not Reason.TILES:
-        message = (
-            f"nearly all photos look alike ({photos:,} of {total:,}), as those of a fixed camera "
-            f"or of one video do. They are in {splits}, such as {_both(first, second)}"
-        )
-        hint = (
-            "The scores will hold only for this scene. To test on another, add photos of it. To "
-            f"keep nearby frames together, {_SPLIT_ANEW} cuts the set in the order of its names."
-        )
-    else:
-        message = (
-            f"{count(photos, 'photo')} in {splits} are twins of each other, such as "
-            f"{_both(first, second)}. {pair.reason.value}"
-        )
-        hint = f"Move them all to one split. {_OR_ANEW}"
+    message = (
+        f"nearly all photos look alike ({photos:,} of {total:,}), as those of a fixed camera "
+        f"or of one video do. They are in {_splits(twins)}, such as {_both(first, second)}"
+    )
+    hint = (
+        "The scores will hold only for this scene. To test on another, add photos of it. To "
+        f"keep nearby frames together, {_SPLIT_ANEW} cuts the set in the order of its names."
+    )
     return _finding(first, second, message, hint, twins)
+
+
+def _splits(twins: Sequence[Item]) -> str:
+    return " and ".join(dict.fromkeys(item.split for item in twins if item.split))
 
 
 def _both(first: Item, second: Item) -> str:

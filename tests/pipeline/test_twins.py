@@ -267,6 +267,13 @@ def test_check_finds_twins_in_several_paths():
     assert "a.jpg in train" in finding.message and "b.jpg in val" in finding.message
 
 
+def test_check_trusts_a_name_within_one_export_only():
+    for seed, (root, split) in enumerate([("one", "train"), ("one", "val"), ("two", "test")]):
+        in_split(split, f"1_jpg.rf.{seed:032x}", scene(seed), root)
+    (finding,) = leaks(["one", "two"])
+    assert "Roboflow" in finding.message and len(finding.files) == 2
+
+
 def test_check_finds_twins_in_a_trainers_folder():
     given_splits()
     maskconv.convert("d", "out", trainer="ultralytics")
