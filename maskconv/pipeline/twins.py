@@ -68,7 +68,13 @@ def find_twins(sources: Sequence[Source], runner: Runner) -> Twins:
 def leaks(sources: Sequence[Source], twins: Twins) -> Iterator[Finding]:
     """By each item's split in `sources`, which have the same items as for `find_twins`."""
     items = [item for source in sources for item in source.dataset.items]
-    yield from check_twins(items, twins.groups, twins.pairs)
+    # Each split may have a `1.jpg` of its own, so the name of a missing photo proves nothing.
+    pairs = [
+        pair
+        for pair in twins.pairs
+        if pair.reason is not Reason.SAME_FILE or items[pair.first].photo.path
+    ]
+    yield from check_twins(items, _groups(len(items), pairs), pairs)
 
 
 def _file_of(item: Item) -> str | None:

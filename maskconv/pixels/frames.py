@@ -23,7 +23,7 @@ def filmed_steps(sketches: Floats) -> NDArray[np.bool_]:
         return np.zeros(len(steps), bool)
     usual = np.median(_distances(sketches, np.roll(sketches, len(sketches) // 2, axis=0)))
     is_small: NDArray[np.bool_] = steps < min(_FARTHEST, _SMALL * float(usual))
-    return is_small & (is_small.mean() > 0.5)
+    return is_small if is_small.mean() > 0.5 else np.zeros_like(is_small)
 
 
 def _distances(first: Floats, second: Floats) -> Floats:

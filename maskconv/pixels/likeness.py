@@ -138,8 +138,8 @@ def _detail(images: Floats, shown: Floats) -> Floats:
 
 
 def _blurring(blur: Floats, shown: Floats) -> Callable[[Floats], Floats]:
-    weights = blur @ shown @ blur.T + 1e-6
-    return lambda images: blur @ (images * shown) @ blur.T / weights
+    scales: Floats = np.reciprocal(blur @ shown @ blur.T + np.float32(1e-6))
+    return lambda images: np.multiply(blur @ (images * shown) @ blur.T, scales)
 
 
 def _is_plain(images: Floats) -> NDArray[np.bool_]:

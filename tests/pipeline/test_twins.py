@@ -7,7 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from builders import encoded, in_base64, labelme, rules, save, shape, stripes, write
+from builders import (
+    annotation,
+    coco,
+    encoded,
+    in_base64,
+    labelme,
+    rules,
+    save,
+    shape,
+    stripes,
+    write,
+)
 from PIL import Image, ImageEnhance, ImageOps
 from twin_photos import in_split, scene
 
@@ -298,6 +309,7 @@ def test_one_split_is_not_searched(monkeypatch):
 def test_labels_without_photos_have_no_twins():
     for split in ("train", "val"):
         save(f"d/masks/{split}/a.png", stripes(0, 1))
+        coco(f"d/{split}.json", annotation(), images=["1.jpg"])
     assert rules(maskconv.check("d")) == []
 
 
