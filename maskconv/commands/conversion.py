@@ -10,7 +10,7 @@ from typing import Any
 from maskconv.commands import shared
 from maskconv.commands.opening import Located, Opened, open_sources
 from maskconv.commands.shared import Inputs, Results, Workers
-from maskconv.dataset.arranging import with_every_split
+from maskconv.dataset.arranging import UNLISTED, with_every_split
 from maskconv.dataset.folders import Selection
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.splits import SplitOptions, settled
@@ -30,7 +30,7 @@ from maskconv.options import (
 )
 from maskconv.palette.mapping import MapOptions
 from maskconv.pipeline import merging, sources
-from maskconv.pipeline.convert import Conversion, RunOptions
+from maskconv.pipeline.conversion import Conversion, RunOptions
 from maskconv.pipeline.edits import Edits
 from maskconv.pipeline.targets import Target
 from maskconv.records import Record
@@ -128,6 +128,8 @@ def conversion(
         splits,
         run,
         {"from": ",".join(one.name for one in located), "to": target_name, **settings},
+        [one.folder.path for one in located],
+        any(keywords.get(name) is not None for name in ("palette", "num_classes")),
         albums,
         tuple(sources.summary_of(one.source.name, one.source.dataset) for one in opened),
     )
@@ -146,13 +148,18 @@ def _arranged(
         whole = Dataset("", [item for one in datasets for item in one.items])
         whole = whole if splits.split else with_every_split(whole)
     items, names = settled(whole.items, splits)
+    if splits.unlisted and UNLISTED in names:
+        new = {"share": None, "train": "train", "skip": UNLISTED}[splits.unlisted]
+        items = [item._replace(split=new) if item.split == UNLISTED else item for item in items]
+        names = tuple(dict.fromkeys(i.split for i in items if i.split and i.split != UNLISTED))
     result: list[Dataset] = []
     start = 0
     for dataset in datasets:
         notes = [*dataset.notes, *(() if result else whole.notes)]
-        result.append(
-            replace(dataset, items=items[start : start + len(dataset.items)], notes=notes)
-        )
+        own = items[start : start + len(dataset.items)]
+        if splits.unlisted == "skip":
+            own = [item for item in own if item.split != UNLISTED]
+        result.append(replace(dataset, items=own, notes=notes))
         start += len(dataset.items)
     return result, names
 

@@ -69,7 +69,7 @@ def convert(
     copy_images: bool = False,
     flat: bool = False,
     split: str | Mapping[str, float] | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
     resume: bool = False,
@@ -102,7 +102,7 @@ def convert(
     with shared.running(build(Workers, keywords)) as runner:
         out = shared.path_for(target if out is None else out, runner)
         located = _locate(src, source, out, keywords, runner, as_it_is)
-        result = converting.convert(conversion(located, out, target, keywords, runner), runner)
+        result, _ = converting.convert(conversion(located, out, target, keywords, runner), runner)
     return shared.finish(result, results)
 
 
@@ -127,7 +127,7 @@ def _for_trainer(
         located = _locate(src, source, out, keywords, runner)
         asked = conversion(located, out, export.format, keywords, runner, writer)
         asked = for_trainer.adapted(asked, export, trainer)
-        result = converting.convert(asked, runner)
+        result, asked = converting.convert(asked, runner)
     return result._replace(report=for_trainer.checked(result.report, asked, export, keywords))
 
 

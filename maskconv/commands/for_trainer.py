@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from maskconv.commands.check import check
+from maskconv.dataset.arranging import UNLISTED
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.splits import EMPTY_SPLIT, Split, split_named
@@ -20,8 +21,9 @@ from maskconv.options import Keywords, bad_option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold
 from maskconv.palette.text_rows import VOID_NAMES
-from maskconv.pipeline.convert import Conversion
-from maskconv.pipeline.sources import Source, photos_embedded
+from maskconv.pipeline.conversion import Conversion
+from maskconv.pipeline.sources import Source, items_of, photos_embedded
+from maskconv.report.summary import same_command_with
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.trainers import names
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
@@ -43,7 +45,9 @@ def writer_of(export: Export) -> Writer:
         documents=partial(_with_table_name, writer.documents),
         finish=partial(_with_table, writer.finish),
     )
-    return with_written_palette(writer) if target.holds.pixels else writer
+    if not target.holds.pixels:
+        return writer
+    return with_written_palette(replace(writer, palette=export.palette))
 
 
 def _with_table_name(
@@ -79,8 +83,7 @@ def adapted(asked: Conversion, export: Export, trainer: str) -> Conversion:
     writer = export.fit(writer, items) if export.fit else writer
     keys = [item.key for item in items]
     rename = writer.rename or names.renaming(keys, any_letters=export.opens_any_letters)
-    if format_named(export.format).holds.pixels:
-        writing = replace(writing, classes=export.palette(writing.classes))
+    writing = replace(writing, classes=writer.palette(writing.classes))
     return replace(
         asked,
         target=replace(asked.target, writer=replace(writer, rename=rename), writing=writing),
@@ -106,7 +109,7 @@ def _require_photos(sources: Sequence[Source], trainer: str) -> None:
 
 def _with_splits(asked: Conversion, export: Export) -> Conversion:
     """Train and val, and perhaps test, each by the trainer's word for it."""
-    own, shares = _usual_names(asked.target.writing.splits), asked.splits.split
+    own, shares = _usual_names(asked), asked.splits.split
     note = ""
     if shares:
         shares = tuple((own[name], share) for name, share in shares)
@@ -119,8 +122,8 @@ def _with_splits(asked: Conversion, export: Export) -> Conversion:
     else:
         shares = _DEFAULT_SHARES
         kept = {"test"} & set(own.values()) if "train" in own.values() else set()
-        what = "The training files were" if kept else "The files were"
-        note = f"{what} split into 80% for training and 20% for validation. --split changes that."
+        what = "Its training files were" if kept else "The files were"
+        note = f"The dataset lacks train or val. {what} split, and --split sets the shares."
 
     def word(split: str) -> str:
         return export.split_names.get(split, split)
@@ -139,12 +142,27 @@ def _with_splits(asked: Conversion, export: Export) -> Conversion:
     )
 
 
-def _usual_names(splits: Iterable[str]) -> dict[str, str]:
-    usual = {name: split_named(name) or "" for name in splits}
+def _usual_names(asked: Conversion) -> dict[str, str]:
+    usual = {name: split_named(name) or "" for name in asked.target.writing.splits}
+    if UNLISTED in usual and not asked.splits.split:
+        raise _question_on_unlisted(asked)
     if others := [name for name in usual if not usual[name]]:
         hint = "Split the files anew with --split train=0.8,val=0.2."
         raise bad_option(f"a trainer knows train, val and test, but not {some(others)}", hint)
     return usual
+
+
+def _question_on_unlisted(asked: Conversion) -> LabelError:
+    paths = [item.path for item in items_of(asked.sources) if item.split == UNLISTED]
+    message = f"no split of the dataset has {count(len(paths), 'file')}, such as {paths[0]}"
+    hint = (
+        "The listed files keep their splits. Add --unlisted share to share the others out among "
+        "those splits, --unlisted train to train on them, or --unlisted skip to leave them out."
+    )
+    hint += "".join(
+        same_command_with("--unlisted", answer) for answer in ("share", "train", "skip")
+    )
+    return bad_option(message, hint)
 
 
 def _in_splits(dataset: Dataset, new: dict[str, str], note: str) -> Dataset:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from hashlib import sha256
+from collections.abc import Mapping, Sequence
 
 from maskconv.dataset.items import Item
-from maskconv.messages import count
-from maskconv.model import Finding, Rule
+from maskconv.model import Rule
 from maskconv.options import bad_option, option
 from maskconv.records import Record
 
@@ -18,7 +15,7 @@ EMPTY_SPLIT = Rule(
     "empty-split",
     "warning",
     "`--split` left a split without labels, and a trainer cannot evaluate on that. maskconv first "
-    "puts one file of each class into train, which can take all the files of a small set. "
+    "puts one file of each class into train, with its twins, which can take all of a small set. "
     "With `--for`, this is an error if the trainer would stop at it.",
 )
 
@@ -64,7 +61,9 @@ class SplitOptions(Record):
     split: Split = option(
         (), "Split the files, as in train=0.8,val=0.2.", "SHARES", parse=parse, has_commas=True
     )
-    seed: int = option(0, "Get another --split of the same files. The default is 0.", "N", type=int)
+    seed: int | None = option(
+        None, "Get another --split of the same files. A new folder starts with 0.", "N", type=int
+    )
     group_by: str | None = option(
         None,
         "Keep related files in one split: those of one folder, or those in whose names this "
@@ -72,6 +71,15 @@ class SplitOptions(Record):
         "folder|REGEX",
         parse=_pattern,
     )
+    unlisted: str | None = option(
+        None,
+        "Say what becomes of the files that the dataset's own splits leave out: they are shared "
+        "out among those splits, go into train, or are skipped.",
+        choices=("share", "train", "skip"),
+    )
+
+
+SPLIT_OPTIONS = frozenset({"split", "seed", "group_by"})  # those that ask for a certain split
 
 
 def settled(items: Sequence[Item], options: SplitOptions) -> tuple[Sequence[Item], tuple[str, ...]]:
@@ -94,103 +102,3 @@ def named_in(path: str) -> str | None:
     """The split that a path's last telling word names: `lbl/valid/1.png`, `instances_val2017`."""
     words: list[str] = _SPLIT_WORD.findall(path.casefold())
     return words[-1] if words else None
-
-
-def _quotas(split: Split, total: int) -> dict[str, int]:
-    quotas = {name: math.floor(share * total + 1e-9) for name, share in split}
-    by_remainder = sorted(split, key=lambda pair: quotas[pair[0]] - pair[1] * total)
-    for name, _ in by_remainder[: total - sum(quotas.values())]:
-        quotas[name] += 1
-    for name in quotas:  # No split is empty while another can spare a file.
-        largest = max(quotas, key=quotas.__getitem__)
-        if not quotas[name] and quotas[largest] > 1:
-            quotas[name], quotas[largest] = 1, quotas[largest] - 1
-    return quotas
-
-
-def assign_groups(
-    keys: Sequence[str],
-    groups: Sequence[Hashable],
-    classes: Sequence[Collection[int]],
-    options: SplitOptions,
-) -> list[str]:
-    """Each file's split, where the files of one group stay together."""
-    members: dict[Hashable, list[int]] = {}
-    for number, group in enumerate(groups):
-        members.setdefault(group, []).append(number)
-    held = [{index for n in numbers for index in classes[n]} for numbers in members.values()]
-    # Two labels of one photo count as one, but a long video counts for more than a short one.
-    weights = [len(numbers) if options.group_by else 1 for numbers in members.values()]
-    names = [keys[numbers[0]] for numbers in members.values()]
-    chosen = _assign(names, held, options.split, options.seed, weights)
-    by_group = dict(zip(members, chosen, strict=True))
-    return [by_group[group] for group in groups]
-
-
-def _assign(
-    keys: Sequence[str],
-    classes: Sequence[Collection[int]],
-    split: Split,
-    seed: int,
-    weights: Sequence[int],
-) -> list[str]:
-    """Each file's split. Train gets every class, rarest first; then the others do, if they can."""
-    # A hash, because `random` promises no sequence across versions.
-    ranks = [sha256(f"{seed}:{key}".encode(errors="backslashreplace")).digest() for key in keys]
-    order = sorted(range(len(keys)), key=ranks.__getitem__)
-    holders: dict[int, list[int]] = {}
-    for number in order:
-        for index in classes[number]:
-            holders.setdefault(index, []).append(number)
-    quotas = _quotas(split, sum(weights))
-    train = "train" if "train" in quotas else max(quotas, key=quotas.__getitem__)
-
-    chosen: dict[int, str] = {}
-    sizes: Counter[str] = Counter()
-    for name in dict.fromkeys([train, *quotas]):
-        covered: set[int] = set()
-        for index in sorted(holders, key=lambda index: (len(holders[index]), index)):
-            free = next((number for number in holders[index] if number not in chosen), None)
-            has_room = name == train or sizes[name] < quotas[name]
-            if index not in covered and free is not None and has_room:
-                chosen[free] = name
-                sizes[name] += weights[free]
-                covered.update(classes[free])
-    for number in order:
-        if number not in chosen:
-            # Train comes last, so that what it took early is missing from its own share.
-            middle = weights[number] / 2
-            fitting = (
-                n for n in quotas if sizes[n] + middle <= quotas[n] or (quotas[n] and not sizes[n])
-            )
-            name = next((n for n in fitting if n != train), train)
-            chosen[number] = name
-            sizes[name] += weights[number]
-    return [chosen[number] for number in range(len(keys))]
-
-
-def check_filled(chosen: Sequence[str], split: Split, out: str) -> Iterator[Finding]:
-    empty = [name for name, _ in split if chosen and name not in chosen]
-    what, hint = f"none of the {count(len(chosen), 'file')}", "Label more files."
-    if len(chosen) == 1:
-        what = "no file, because there is only one"
-    elif len(chosen) >= len(split):
-        what += ", because training needs them to see every class"
-        hint = (
-            "Label more files, or --drop the rarest classes. Or sort the files into a folder for "
-            "each split, and convert each with the saved palette.yml as --palette."
-        )
-    for name in empty:
-        yield EMPTY_SPLIT.at(out, f"{name} gets {what}", hint)
-
-
-def check_labeled(chosen: Sequence[str], labeled: Collection[str], out: str) -> Iterator[Finding]:
-    """`labeled` are the splits that have more than background."""
-    for name in dict.fromkeys(chosen):
-        if labeled and name not in labeled:
-            message = (
-                f"{name} gets {count(chosen.count(name), 'file')}, with only background, because "
-                "the files that have objects are needed for training"
-            )
-            hint = "A trainer cannot compute its scores on that. Label more files."
-            yield EMPTY_SPLIT.at(out, message, hint)

@@ -1,9 +1,10 @@
-"""The journal of an output folder: which files maskconv wrote there, and how far the run got.
+"""The journal of an output folder: what maskconv wrote there, and what a second run must keep.
 
-Each line is JSON. The first has the run's settings. A list is a finished item. The other objects
-name files: `earlier` and `planned` when a run starts, `wrote` for one that covers the whole set,
-and `left` when the run ends. It holds no date and no path outside the folder, so equal runs leave
-equal folders.
+Each line is JSON. The first has the run's settings, and the second its classes and how its split
+was drawn. A list is an `Entry`. `wrote` names files that cover the whole set, and `left` ends a
+finished run. A file's line is written before the file gets its name, so a killed run leaves
+nothing that could pass for a person's work. The journal holds no date, so equal runs leave equal
+folders.
 """
 
 from __future__ import annotations
@@ -15,14 +16,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+
+import msgspec
 
 from maskconv.files.atomic import unwritable, write_atomic, writing
 from maskconv.files.listing import join
+from maskconv.files.replaced import REPLACED
+from maskconv.files.text import read_bytes
 
 NAME = ".maskconv.jsonl"
 SCRATCH = ".maskconv-partial"
-VERSION = 2
+VERSION = 3
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 Digests = dict[str, str]  # by relative name. An empty one is not known.
@@ -42,27 +47,58 @@ _DEFAULTS_OF_VERSION_1: dict[str, object] = {
 }
 
 
+class Entry(NamedTuple):
+    """One item. It outlives the item's files, so that an item that returns gets its old split."""
+
+    key: str
+    source: str = ""  # a digest of the path that was converted. Versions 1 and 2 have none.
+    origin: str = ""  # a digest of the place of its labels, likewise
+    split: str | None = None
+    pieces: tuple[str, ...] = ()  # the keys of its samples that are in the folder
+    files: Mapping[str, str] = {}
+    old_key: str = ""
+    photo: str = ""  # as a list names it, where it is not copied
+    stamp: str = ""  # identifies its labels and its one file, for --resume
+    summary: Any = None  # what the run found in it, for a run that skips it
+
+
 @dataclass
 class Journal:
     folder: str
     settings: dict[str, Any]
-    names_every_file: bool  # Version 1 named neither lists, COCO files nor copies of photos.
+    version: int
     finished: bool = False
-    entries: dict[str, bytes] = field(default_factory=dict)  # the latest line, by an item's key
-    files: Digests = field(default_factory=dict)  # from this run and the ones before
-    left: list[str] = field(default_factory=list)  # those that the last run did not write
+    classes: Any = None  # Versions 1 and 2 have only the folder's palette.yml.
+    drawn_by: dict[str, Any] = field(default_factory=dict)  # the options that made the split
+    entries: dict[str, Entry] = field(default_factory=dict)  # by origin, or else by key
+    files: Digests = field(default_factory=dict)
+    # What a file held before its latest line. A kill may have come before the new file.
+    previous: Digests = field(default_factory=dict)
+    left: list[str] = field(default_factory=list)  # by versions 1 and 2, from runs before theirs
+
+    @property
+    def names_every_file(self) -> bool:
+        """Version 1 named neither lists, COCO files nor copies of photos."""
+        return self.version > 1
+
+    def wrote(self, name: str, content_digest: str) -> bool:
+        return content_digest in (self.files.get(name), self.previous.get(name))
 
     def is_unchanged(self, name: str) -> bool:
         """Whether this file is still as maskconv wrote it."""
-        return self.files.get(name) == file_digest(join(self.folder, name))
+        return self.wrote(name, file_digest(join(self.folder, name)))
+
+
+def new_digest(data: bytes = b"") -> blake2b:
+    return blake2b(data, digest_size=8)
 
 
 def digest(data: bytes) -> str:
-    return blake2b(data, digest_size=8).hexdigest()
+    return new_digest(data).hexdigest()
 
 
 def file_digest(path: str) -> str:
-    summary = blake2b(digest_size=8)
+    summary = new_digest()
     try:
         with open(path, "rb") as file:
             while piece := file.read(1 << 20):
@@ -72,16 +108,16 @@ def file_digest(path: str) -> str:
     return summary.hexdigest()
 
 
-def _records(folder: str) -> Iterator[tuple[Any, bytes]]:
+def _records(folder: str) -> Iterator[Any]:
     with suppress(OSError), open(os.path.join(folder, NAME), "rb") as file:
         for line in file:
             with suppress(ValueError, RecursionError):  # A kill can cut a line short.
-                yield json.loads(line), line.rstrip()
+                yield json.loads(line)
 
 
 def format_in(folder: str) -> str | None:
     """The format that maskconv wrote into this folder, if it did."""
-    head, _ = next(_records(folder), (None, b""))
+    head = next(_records(folder), None)
     return head.get("to") if isinstance(head, dict) else None
 
 
@@ -96,36 +132,65 @@ def ended_cleanly(folder: str) -> bool:
 
 def read(folder: str) -> Journal | None:
     records = _records(folder)
-    head, _ = next(records, (None, b""))
+    head = next(records, None)
     if not isinstance(head, dict):
         return None
-    journal = Journal(folder, head, names_every_file=head.pop("version", 1) != 1)
-    for record, line in records:
+    version = head.pop("version", 1)
+    journal = Journal(folder, head, version if version in (1, 2) else VERSION)
+    for record in records:
         # An edited line is as good as none: its files are then not known to be maskconv's.
-        with suppress(TypeError, ValueError, LookupError, AttributeError):
-            _add(journal, record, line)
-    if not journal.names_every_file:
+        with suppress(TypeError, ValueError, LookupError, AttributeError, msgspec.MsgspecError):
+            if isinstance(record, list):
+                _add_entry(journal, record)
+            else:
+                _add_record(journal, record)
+    if journal.version == 1:
         _upgrade(journal)
-    journal.files = {name: known for name, known in journal.files.items() if _stays_inside(name)}
+    if journal.version < VERSION:
+        names = ("split", "seed", "group_by")
+        journal.drawn_by = {name: head[name] for name in names if name in head}
     journal.left = [name for name in journal.left if name in journal.files]
     return journal
 
 
-def _add(journal: Journal, record: Any, line: bytes) -> None:
-    if isinstance(record, list):
-        key, stamp, _, _, _, _, *files = record
-        if isinstance(key, str) and isinstance(stamp, str):
-            journal.entries[key] = line
-        journal.files.update(*files)
-        return
-    journal.files.update({name: journal.files.get(name, "") for name in record.get("planned", ())})
+def _add_entry(journal: Journal, record: list[Any]) -> None:
+    if journal.version < VERSION:
+        key, stamp, counts, objects, totals, warnings, *named = record
+        # Version 1 named no files. Its stamp ended with a mask's digest, and JSON files had none.
+        files = named[0] if named else {key + (".png" if stamp else ".json"): stamp[16:]}
+        summary = [counts, objects, totals, warnings]
+        record = list(Entry(key, pieces=(key,), files=files, stamp=stamp, summary=summary))
+    entry = msgspec.convert(record, Entry)
+    if all(map(_stays_inside, entry.files)):
+        journal.entries[entry.origin or entry.key] = entry
+        _add_files(journal, entry.files)
+
+
+def _add_record(journal: Journal, record: dict[str, Any]) -> None:
+    if "classes" in record:
+        journal.classes = record["classes"]
+        journal.drawn_by = dict(record["drawn_by"])
+    # Version 2 began with the files of the runs before it, and with those that it planned.
+    _add_files(journal, {name: journal.files.get(name, "") for name in record.get("planned", ())})
     for key in ("earlier", "wrote", "left"):
-        journal.files.update(record.get(key, {}))
-    journal.left, journal.finished = list(record.get("left", ())), "left" in record
+        _add_files(journal, msgspec.convert(record.get(key, {}), Digests))
+    journal.left = list(record.get("left", ()))
+    journal.finished = "left" in record
 
 
-def _stays_inside(name: object) -> bool:
-    return isinstance(name, str) and not os.path.isabs(name) and ".." not in name.split("/")
+def _add_files(journal: Journal, files: Mapping[str, str]) -> None:
+    for name in filter(_stays_inside, files):
+        before = journal.files.get(name)
+        if before and before != files[name]:
+            journal.previous[name] = before
+        journal.files[name] = files[name]
+
+
+def _stays_inside(name: str) -> bool:
+    """A journal may have come with a download, and a second run removes the files that it names."""
+    words = name.replace("\\", "/").split("/")
+    has_drive = os.path.splitdrive(name)[0]
+    return not (has_drive or "\0" in name or ".." in words or words[0] in ("", REPLACED, NAME))
 
 
 def _upgrade(journal: Journal) -> None:
@@ -135,36 +200,41 @@ def _upgrade(journal: Journal) -> None:
         if key in settings and settings[key] == default:
             del settings[key]
     journal.finished = not os.path.isdir(os.path.join(journal.folder, SCRATCH))
-    for key, line in journal.entries.items():
-        stamp = json.loads(line)[1]  # It ended with the digest of a mask. JSON files had none.
-        journal.files[key + (".png" if stamp else ".json")] = stamp[16:]
     splits = [name for name, _ in settings.get("split", ())]
     if journal.entries:
         documents = [f"{name}.txt" for name in splits or ["all"]]
     else:
         documents = [f"{name}.json" for name in splits or ["annotations"]]
-    journal.files.update(dict.fromkeys([*documents, "palette.yml"], ""))
+    _add_files(journal, dict.fromkeys([*documents, "palette.yml"], ""))
 
 
 def line_of(record: object) -> bytes:
     return _ENCODER.encode(record).encode()
 
 
+def reopen(folder: str) -> None:
+    """Mark the folder as unfinished, before a second run takes the first file away."""
+    path = os.path.join(folder, NAME)
+    write_atomic(path, [read_bytes(path), b"\n{}\n"], os.path.join(folder, SCRATCH))
+
+
 class Recording:
     """The journal of the run in progress. Each line reaches the file at once."""
 
     def __init__(self, folder: str, head: bytes, file: IO[bytes]) -> None:
-        self._folder, self._head, self._file = folder, head, file
+        self._folder = folder
+        self._head = head
+        self._file = file
         self._start = file.tell()
 
-    def add(self, line: bytes) -> None:
+    def add(self, record: object) -> None:
         try:
-            self._file.write(line + b"\n")
+            self._file.write(line_of(record) + b"\n")
             self._file.flush()
         except OSError as error:
             raise unwritable(self._file.name, error) from error
 
-    def finish(self, left: Digests) -> None:
+    def finish(self) -> None:
         """Keep only this run's lines, so that a resumed run ends as an unbroken one does."""
         path = self._file.name
         self._file.close()
@@ -174,7 +244,7 @@ class Recording:
             with open(path, "rb") as file:
                 file.seek(self._start)
                 yield from iter(partial(file.read, 1 << 20), b"")
-            yield line_of({"left": left}) + b"\n"
+            yield line_of({"left": {}}) + b"\n"
 
         write_atomic(path, pieces(), os.path.join(self._folder, SCRATCH))
 
@@ -183,14 +253,16 @@ class Recording:
 def recording(
     folder: str,
     settings: Mapping[str, object],
-    earlier: Digests,
-    planned: Iterable[str],
-    entries: Iterable[bytes],
+    classes: object,
+    drawn_by: Mapping[str, object],
+    known: Iterable[object],
 ) -> Iterator[Recording]:
-    """`entries` are those of the run that is resumed. They stay, in case this one is killed too."""
-    path, head = os.path.join(folder, NAME), line_of({"version": VERSION, **settings}) + b"\n"
-    lines = [line_of({"earlier": earlier, "planned": list(planned)}), *entries]
-    write_atomic(path, [head, *(line + b"\n" for line in lines)], os.path.join(folder, SCRATCH))
+    """`known` are the records that must not be lost if this run is killed."""
+    path = os.path.join(folder, NAME)
+    first = [{"version": VERSION, **settings}, {"classes": classes, "drawn_by": drawn_by}]
+    head = b"".join(line_of(record) + b"\n" for record in first)
+    lines = [head, *(line_of(record) + b"\n" for record in known)]
+    write_atomic(path, lines, os.path.join(folder, SCRATCH))
     with writing(path):
         file = open(path, "ab")  # noqa: SIM115
     try:

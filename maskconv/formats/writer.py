@@ -136,6 +136,14 @@ def same_classes(classes: Classes, _: Any) -> Classes:
     return classes
 
 
+def _unchanged(classes: Classes) -> Classes:
+    return classes
+
+
+def no_share(_: str) -> None:
+    return None
+
+
 def _nothing_to_say(*_: object) -> Iterable[Finding]:
     return ()
 
@@ -151,6 +159,8 @@ class Writer(Record, kw_only=True):
     rename: Callable[[str], str] | None = None
     # Completes the palette for these options, or refuses it.
     prepare: Callable[[Classes, Any], Classes] = same_classes
+    # A trainer's own order of the classes, and its ignore value. The pixels follow, by name.
+    palette: Callable[[Classes], Classes] = _unchanged
     inspect: Callable[[Dataset, Reading, Writing], Iterable[Finding]] = _nothing_to_say
     # The names of one sample's files, from its place in the layout.
     files: Callable[[str, Writing], list[str]] = _no_files
@@ -160,7 +170,13 @@ class Writer(Record, kw_only=True):
     finish: Callable[[Converted, Writing], Finished]
     # For a detector's format: the classes that it has.
     category_ids: Callable[[Classes, Any], CategoryIds] | None = None
+    # A sample's share, from the path of its label file. With this, the samples of an earlier run
+    # can stay in the files for the whole set. It is None where those files hold the labels.
+    share_of: Callable[[str], Any] | None = None
+    # What a trainer computes from a split's labels, and does not renew when they change.
+    caches: tuple[str, ...] = ()
 
+    writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers
     writes_json: bool = False  # which can hold only valid text as a photo's name

@@ -2,130 +2,110 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import NamedTuple
 
 from maskconv.dataset.counts import added
-from maskconv.dataset.photos import Album
-from maskconv.dataset.splits import SplitOptions
+from maskconv.dataset.keys import renamed
 from maskconv.files import journal
 from maskconv.files.listing import identity, join
 from maskconv.files.lock import locked
-from maskconv.files.text import read_bytes, with_encoding_advice
+from maskconv.files.text import with_encoding_advice
 from maskconv.formats.writer import Converted, Done
-from maskconv.model import DatasetSummary, Finding, Report, has_error
-from maskconv.options import ENCODING, bad_option, option
-from maskconv.palette import own_form
+from maskconv.messages import count
+from maskconv.model import Finding, Report, has_error
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline import output, resuming, steps
-from maskconv.pipeline.output_folder import OutputFolder, writing_to
+from maskconv.pipeline import other_sources, output, placing, resuming, steps
+from maskconv.pipeline.conversion import Conversion
+from maskconv.pipeline.output_folder import OutputFolder
 from maskconv.pipeline.plan import make_plan
-from maskconv.pipeline.sources import Source
-from maskconv.pipeline.targets import Target
+from maskconv.pipeline.preparing import prepared_folder
+from maskconv.pipeline.second_run import (
+    Continuation,
+    continuation,
+)
+from maskconv.pipeline.sources import items_of, with_items
 from maskconv.pipeline.totals import Result, Totals, file_counts
-from maskconv.records import Record
 from maskconv.rules.classes import check_splits
-from maskconv.rules.earlier_runs import stale_output
+from maskconv.rules.earlier_runs import Reason, check_kept, notes_on_moved, stale_output
 from maskconv.rules.photos import PhotoUse, check_sharing
 from maskconv.runner.mapping import Runner
 
 
-class RunOptions(Record):
-    """None of these changes what is written."""
-
-    dry_run: bool = option(False, "Do everything but write.")
-    overwrite: bool = option(False, "Replace existing output.")
-    resume: bool = option(False, "Finish an earlier run, and redo the files that changed.")
-
-    def __post_init__(self) -> None:
-        if self.overwrite and self.resume:
-            raise bad_option("--overwrite and --resume contradict each other", "Give one of them.")
+class Finished(NamedTuple):
+    result: Result
+    conversion: Conversion  # with the numbers and the splits that were written
 
 
-class Conversion(Record):
-    sources: Sequence[Source]  # They have one palette, and no key in common.
-    target: Target
-    splits: SplitOptions
-    run: RunOptions
-    settings: Mapping[str, object]  # the formats and the changed options, for the journal
-    albums: Sequence[Album] = ()
-    summaries: tuple[DatasetSummary, ...] = ()
-
-    def tables(self) -> Iterator[str]:
-        """Where no palette is given, one that lies beside the labels belongs to them."""
-        for source in self.sources:
-            yield source.dataset.table or join(source.dataset.root, SAVED_PALETTE)
-            yield from source.dataset.other_files
-
-    def inputs(self) -> Iterator[str]:
-        yield from self.tables()
-        for album in self.albums:
-            yield from album.paths()
-        for source in self.sources:
-            yield from source.dataset.files()
-
-
-def convert(asked: Conversion, runner: Runner) -> Result:
+def convert(asked: Conversion, runner: Runner) -> Finished:
     writer, writing = asked.target.writer, asked.target.writing
     findings = [finding for source in asked.sources for finding in source.dataset.findings]
-    if has_error(findings) and not any(source.dataset.items for source in asked.sources):
-        return _nothing_to_convert(asked, findings)
+    if has_error(findings) and not items_of(asked.sources):
+        return Finished(_nothing_to_convert(asked, findings), asked)
     output.require_safe(asked.sources, asked.target)
     # A mask could be taken for a photo there, but an editor wants its JSON files beside them.
-    for album in asked.albums if writer.files("", writing) and not writer.writes_json else ():
-        output.require_apart(writing.out, album.folder)
-    documents = writer.documents(asked.sources[0].dataset, writing)
-    settings = resuming.settings(asked.settings, writing.classes)
+    if writer.files("", writing) and not writer.writes_json:
+        for album in asked.albums:
+            output.require_apart(writing.out, album.folder)
+    sources = asked.sources
+    if writer.rename:
+        sources = with_items(sources, renamed(items_of(sources), writer.rename))
 
     with ExitStack() as stack:
         if not asked.run.dry_run:
             stack.enter_context(locked(writing.out))
-        earlier = journal.read(writing.out)
-        resumed = earlier if asked.run.resume else None
-        if resumed:
-            resuming.require_same(settings, resumed)
-        plan = make_plan(asked.sources, asked.target, asked.splits, runner)
+        run = continuation(
+            sources,
+            asked.paths,
+            asked.target,
+            asked.splits,
+            asked.settings,
+            is_palette_given=asked.is_palette_given,
+        )
+        if asked.run.resume and run.differences:
+            raise resuming.refusal(writing.out, run.differences)
+        documents = writer.documents(sources[0].dataset, run.target.writing)
+        plan = make_plan(
+            run.sources,
+            run.target,
+            run.splits,
+            run.others,
+            run.earlier_splits,
+            runner,
+            needs_trial=run.moves_files,
+        )
         asked = replace(asked, sources=plan.sources, target=plan.target)
-        palette, keeps_palette = _palette_file(asked)
-        names = [*plan.names, *documents, *([] if keeps_palette else [SAVED_PALETTE])]
-        mode: output.Mode = "overwrite" if asked.run.overwrite else "resume" if resumed else "new"
-        output.require_inside(writing.out, names)
-        output.require_free(writing.out, names, asked.inputs(), earlier, mode, plan.photos)
-
-        entries = resumed.entries if resumed else {}
-        folder = OutputFolder(writing.out, dict(earlier.files if earlier else {}))
-        if not asked.run.dry_run:
-            folder = stack.enter_context(
-                writing_to(writing.out, settings, earlier, names, entries.values(), runner.stop)
-            )
-            steps.require_visible(runner, [folder.scratch or ""])
-        if not keeps_palette:
-            folder.write(SAVED_PALETTE, [palette])
-        elif (
-            SAVED_PALETTE in folder.left and read_bytes(join(writing.out, SAVED_PALETTE)) == palette
-        ):
-            folder.adopt(SAVED_PALETTE)
-        totals, done = _convert_items(asked, folder, entries, runner, keep=bool(documents))
+        folder = prepared_folder(asked, run, plan, documents, runner, stack)
+        totals, done = _convert_items(asked, run, folder, runner, keep=bool(documents))
 
         findings += [*(finding for one in totals for finding in one.findings), *plan.findings]
         faulty = {finding.path for finding in findings if finding.severity == "error"}
         first = asked.sources[0]
-        finished = writer.finish(Converted(done, first.dataset, first.reading, faulty), writing)
-        for name, pieces in finished.documents.items():
-            assert name in documents, f"{name} was not planned"
-            folder.write(name, pieces)
-        folder.finish(asked.inputs)
+        if documents:
+            done[:0] = other_sources.as_done(run.others.staying, asked.target)
+        converted = Converted(done, first.dataset, first.reading, faulty)
+        finished = asked.target.writer.finish(converted, asked.target.writing)
+        if faulty and asked.target.writer.share_of is None:  # They held the faulty items' labels.
+            folder.orphans = dict.fromkeys(documents, Reason.FAILED) | folder.orphans
+        placing.add_documents(folder, documents, finished.documents)
+        folder.remove_empty_folders()
+        if folder.recording:
+            folder.recording.finish()
 
     totals[0].states.update(done=-finished.unwritten, failed=finished.unwritten)
     totals[0].counts.totals.update(finished.totals)
-    findings += [
-        *check_sharing(_photo_uses(asked)),
-        *stale_output(writing.out, folder.left),
-    ]
-    return Result(_report(asked, totals, findings, finished.notes), totals)
+    findings += [*check_sharing(_photo_uses(asked)), *check_kept(writing.out, folder.displaced)]
+    notes = [*run.notes, *plan.notes, *finished.notes]
+    if staying := len(run.others.staying):
+        notes.append(
+            f"{writing.out} also holds {count(staying, 'image')} of another source. They stay, and "
+            "the counts below leave them out."
+        )
+    notes += notes_on_moved(writing.out, folder.displaced, dry_run=asked.run.dry_run)
+    return Finished(Result(_report(asked, totals, findings, notes), totals), asked)
 
 
 def _nothing_to_convert(asked: Conversion, findings: list[Finding]) -> Result:
@@ -139,41 +119,28 @@ def _nothing_to_convert(asked: Conversion, findings: list[Finding]) -> Result:
     return Result(replace(report, files=replace(report.files, read=failed, failed=failed)), [])
 
 
-def _palette_file(asked: Conversion) -> tuple[bytes, bool]:
-    """Its content, and whether the file in the output folder is to stay as it is."""
-    writing = asked.target.writing
-    # In ASCII it reads the same under the --encoding that the labels need.
-    ascii_only = asked.sources[0].reading.decoding.encoding != ENCODING
-    classes, path = writing.classes, join(writing.out, SAVED_PALETTE)
-    text = own_form.dump(classes.rows, classes.ignore_index, ascii_only=ascii_only).encode()
-    if not os.path.isfile(path):
-        return text, False
-    return text, identity(path) in map(identity, asked.tables()) or read_bytes(path) == text
-
-
 def _convert_items(
-    asked: Conversion,
-    folder: OutputFolder,
-    entries: Mapping[str, bytes],
-    runner: Runner,
-    *,
-    keep: bool,
+    asked: Conversion, run: Continuation, folder: OutputFolder, runner: Runner, *, keep: bool
 ) -> tuple[list[Totals], list[Done]]:
     """The written samples are returned only if they are to be kept."""
-    target, stamps = replace(asked.target, scratch=folder.scratch), resuming.stamps_in(entries)
+    target = replace(asked.target, scratch=folder.scratch)
+    skippable = run.stamps if asked.run.resume else {}
     totals = [Totals(source) for source in asked.sources]
     done: list[Done] = []
+    start = 0
     for own in totals:
-        source = own.source
-        task = steps.Task(source.format, source.reading, target)
+        source, items = own.source, own.source.dataset.items
+        positions = range(start, start := start + len(items))
+        stamps = [skippable[n].stamp if n in skippable else "" for n in positions]
         own.counts.by_split = {name: Counter() for name in target.writing.splits}
-        for item, outcome in steps.run(runner, task, source.dataset.items, stamps):
+        outcomes = steps.run(
+            runner, steps.Task(source.format, source.reading, target), items, stamps
+        )
+        for position, (item, outcome) in zip(positions, outcomes, strict=True):
             if outcome.skipped:
-                outcome = resuming.restore(item, outcome, entries[item.key])
+                outcome = resuming.restore(item, outcome, skippable[position])
+            outcome = placing.add_item(folder, run.history, position, item, outcome, target)
             own.add(item, outcome)
-            names = [name for piece in outcome.pieces for name in piece.destination.written]
-            names = list(outcome.files) or names  # A dry run has only the plan.
-            folder.record(names, resuming.entry(item, outcome) if outcome.files else None)
             if item.split and outcome.pieces:
                 own.counts.totals[f"files_in_{item.split}"] += len(outcome.pieces)
             if keep:

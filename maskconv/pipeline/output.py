@@ -6,13 +6,12 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.files import journal, lock
 from maskconv.files.atomic import CANNOT_WRITE
-from maskconv.files.journal import Journal
 from maskconv.files.listing import identity, is_inside, join, stem
+from maskconv.files.replaced import REPLACED
 from maskconv.messages import count
 from maskconv.model import LabelError, Rule
 from maskconv.pipeline.sources import Source
@@ -21,9 +20,9 @@ from maskconv.pipeline.targets import Target
 OUTPUT_EXISTS = Rule(
     "output-exists",
     "error",
-    "A file that would be written is already there. `--overwrite` replaces it, and `--resume` "
-    "does if the same run wrote it. A label, photo or class table that the run reads is never "
-    "replaced, and neither is a photo that maskconv did not copy.",
+    "The output folder holds files that this run would change. `--resume` brings it up to date, "
+    "and `--overwrite` also replaces the files that you have edited. A label, photo or class table "
+    "that the run reads is never replaced, and neither is a photo that maskconv did not copy.",
 )
 NAME_COLLISION = Rule(
     "name-collision",
@@ -38,9 +37,7 @@ UNSAFE_NAME = Rule(
     "output can have.",
 )
 
-Mode = Literal["new", "overwrite", "resume"]
-
-_LEAVES = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\x00|^\.maskconv|^\.?$")
+_LEAVES = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|\x00|^\.maskconv|^\.replaced(/|$)|^\.?$")
 _ELSEWHERE = "Choose another folder with -o."
 
 
@@ -87,6 +84,8 @@ def _unsafe(key: str) -> bool:
 def require_inside(out: str, names: Iterable[str]) -> None:
     """That no link leads one of these files out of the output folder."""
     folders = {journal.SCRATCH, *(name.rpartition("/")[0] for name in names)}
+    if os.path.lexists(join(out, REPLACED)):
+        folders |= {f"{REPLACED}/{folder}" for folder in folders}
     for folder in sorted(folders) if os.path.isdir(out) else ():
         if not is_inside(join(out, folder), out):
             hint = "Remove the link, or choose another place with -o."
@@ -110,65 +109,55 @@ def _require_no_labels_in(out: str, dataset: Dataset) -> None:
             raise OUTPUT_EXISTS.error(out, message, f"{_ELSEWHERE} The input is never changed.")
 
 
-def require_free(
-    out: str,
-    names: Iterable[str],
-    inputs: Iterable[str],
-    earlier: Journal | None,
-    mode: Mode,
-    photos: Collection[str] = (),
-) -> None:
-    """Hold every output against every input. `photos` are the names that may be a user's photos."""
-    if not os.path.isdir(out) or _is_empty(out):
-        return
-    existing = [name for name in names if os.path.lexists(join(out, name))]
-    if not existing:
-        return
-    taken = {identity(join(out, name)): name for name in existing}
-    for path in inputs:
-        if (found := identity(path)) and found in taken:
-            hint = f"{_ELSEWHERE} The input is never changed."
-            raise OUTPUT_EXISTS.error(join(out, taken[found]), "is one of the inputs", hint)
-    foreign = [name for name in existing if not _was_written(name, earlier, photos)]
-    if at_risk := [name for name in foreign if name in photos]:
-        message = "has the name of a label's photo, so it may be one of the inputs"
-        raise OUTPUT_EXISTS.error(join(out, at_risk[0]), message, _ELSEWHERE)
-    if mode == "overwrite" or (mode == "resume" and not foreign):
-        return
-    if not foreign and earlier:
-        foreign = [name for name in existing if _was_changed(name, earlier)]
-    raise _refusal(out, existing, foreign)
-
-
-def _is_empty(out: str) -> bool:
+def is_empty(out: str) -> bool:
     """One look, which spares a new folder a look for each output."""
     try:
         return set(os.listdir(out)) <= {lock.NAME}
     except OSError:
-        return False
+        return not os.path.isdir(out)
 
 
-def _was_written(name: str, earlier: Journal | None, photos: Collection[str]) -> bool:
-    if earlier is None:
-        return False
-    if earlier.names_every_file or (name in photos and "copy_images" not in earlier.settings):
-        return name in earlier.files
-    return True
+def require_no_inputs(out: str, existing: Iterable[str], inputs: Iterable[str]) -> None:
+    taken = {identity(join(out, name)): name for name in existing}
+    for path in inputs if taken else ():
+        if (found := identity(path)) and found in taken:
+            hint = f"{_ELSEWHERE} The input is never changed."
+            raise OUTPUT_EXISTS.error(join(out, taken[found]), "is one of the inputs", hint)
 
 
-def _was_changed(name: str, earlier: Journal) -> bool:
-    # A run that was stopped has no digest of its last files.
-    is_in_progress = not earlier.finished and not earlier.files.get(name)
-    return not is_in_progress and not earlier.is_unchanged(name)
+def require_no_photos(out: str, unknown: Iterable[str], photos: Collection[str]) -> None:
+    """`photos` are the names that may be a user's photos."""
+    if name := next((name for name in unknown if name in photos), None):
+        message = "has the name of a label's photo, so it may be one of the inputs"
+        raise OUTPUT_EXISTS.error(join(out, name), message, _ELSEWHERE)
 
 
-def _refusal(out: str, existing: list[str], foreign: list[str]) -> LabelError:
-    if foreign:
-        message = "already exists, and may be your own work: maskconv has no record of writing it"
-        if foreign[1:]:
-            message += f". The same holds for {count(len(foreign) - 1, 'other file')}"
+def require_lossless(suffixes: Collection[str], wanted: str, out: str) -> None:
+    if wanted == ".jpg" and set(suffixes) - {wanted}:
+        message = (
+            "holds the JPEG photos of another source, and this trainer takes one type of photo"
+        )
+        hint = "Convert both sources with one command, or choose another folder with -o."
+        raise OUTPUT_EXISTS.error(out, message, hint)
+
+
+def refusal(
+    out: str, existing: Sequence[str], users: Sequence[str], *, can_resume: bool
+) -> LabelError:
+    """For a run without --resume or --overwrite. `users` are not as maskconv wrote them."""
+    first = (users or existing)[0]
+    if users:
+        message = "already exists, and may be your own work"
+        if users[1:]:
+            message += f". The same holds for {count(len(users) - 1, 'other file')}"
+    else:
+        message = "already exists"
+        if existing[1:]:
+            message += f", with {count(len(existing) - 1, 'more output')}"
+    if can_resume:
+        hint = "Add --resume to bring the folder up to date. That keeps the files that you edited."
+    elif users:
         hint = "Choose another place with -o, or move your files out of the way."
-        return OUTPUT_EXISTS.error(join(out, foreign[0]), message, hint)
-    more = f", with {count(len(existing) - 1, 'more output')}" if existing[1:] else ""
-    hint = "Add --overwrite to replace it, --resume to finish that run, or choose another -o."
-    return OUTPUT_EXISTS.error(join(out, existing[0]), f"already exists{more}", hint)
+    else:
+        hint = "Add --overwrite to replace the earlier output, or choose another -o."
+    return OUTPUT_EXISTS.error(join(out, first), message, hint)

@@ -17,7 +17,7 @@ from maskconv.formats.writer import Destination, PhotoNeeds
 from maskconv.model import Counts, Size
 from maskconv.pipeline import edits
 from maskconv.pipeline.copies import PhotoCopy, copy_for
-from maskconv.pipeline.targets import Target, destination_for, save, write_sample
+from maskconv.pipeline.targets import Staged, Target, destination_for, save, write_sample
 from maskconv.pixels.runs import with_counts
 from maskconv.rules.log import Log
 from maskconv.rules.photos import settle_rotation
@@ -34,12 +34,12 @@ class Piece(NamedTuple):
 
 @dataclass(slots=True)
 class Output:
-    """It grows while the item is written, so that an error loses track of no file."""
+    """It grows while the item is written."""
 
     counts: Counts = field(default_factory=dict)
     objects: Counts = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)  # the digest of each
+    files: dict[str, Staged] = field(default_factory=dict)
 
 
 def write_item(

@@ -8,57 +8,84 @@ from dataclasses import replace
 from typing import Any
 
 from maskconv.dataset.items import Item
-from maskconv.files.journal import Journal, digest, line_of
+from maskconv.dataset.splits import SPLIT_OPTIONS
+from maskconv.files.journal import Entry, Journal, digest
 from maskconv.messages import some
-from maskconv.model import Finding, Mark, Rule
+from maskconv.model import Finding, LabelError, Mark, Rule
 from maskconv.palette.classes import Classes
+from maskconv.pipeline.earlier_splits import asks_for_another
+from maskconv.pipeline.numbering import as_record
 from maskconv.pipeline.steps import Outcome
 
 CANNOT_RESUME = Rule(
     "cannot-resume",
     "error",
-    "`--resume` finishes a run only with the palette and options that it began with. Otherwise "
-    "one folder would hold masks of two meanings.",
+    "`--resume` keeps the files that you have edited, so it needs the class numbers and the "
+    "options of the earlier run. Otherwise one folder would hold labels of two meanings.",
 )
 
+# These are compared by what they do to the numbers and to the split.
+_COMPARED_ELSEWHERE = ("palette", "unlisted", *SPLIT_OPTIONS)
 
-def settings(options: Mapping[str, object], classes: Classes) -> dict[str, Any]:
+
+def as_json(options: Mapping[str, object]) -> dict[str, Any]:
     """`options` has only what differs from its default, so a new one sets no old run apart."""
-    rows = [(row.name, row.index, row.color, row.id) for row in classes.rows]
-    palette = digest(json.dumps([rows, classes.ignore_index]).encode())
-    result: dict[str, Any] = json.loads(json.dumps({**options, "palette": palette}))
+    result: dict[str, Any] = json.loads(json.dumps(options))
     return result
 
 
-def require_same(now: Mapping[str, Any], earlier: Journal) -> None:
+def palette_digest(*palettes: Classes) -> str:
+    """Of the palette that is written, and of how each source's labels lead to it."""
+    records: list[object] = as_record(palettes[0])
+    for classes in palettes[1:]:
+        if classes.renumbering:
+            records += [as_record(classes.of_source), list(classes.renumbering.by_row.values())]
+    return digest(json.dumps(records).encode())
+
+
+def differences(now: Mapping[str, Any], earlier: Journal, *, keeps_numbers: bool) -> list[str]:
+    """The options that keep this run from being a continuation of that one."""
     before = earlier.settings
-    if changed := [key for key in {**now, **before} if now.get(key) != before.get(key)]:
-        flags = some("--" + key.replace("_", "-") for key in changed)
-        hint = "Give the same palette and options as before, or choose another folder with -o."
-        raise CANNOT_RESUME.error(earlier.folder, f"was begun with another {flags}", hint)
+    names = [name for name in {**now, **before} if name not in _COMPARED_ELSEWHERE]
+    changed = [name for name in names if now.get(name) != before.get(name)]
+    changed += asks_for_another(now, earlier)
+    if "split" in before and "split" not in now and "for" not in now:
+        changed.append("split")
+    return changed if keeps_numbers else [*changed, "palette"]
 
 
-def stamps_in(entries: Mapping[str, bytes]) -> dict[str, str]:
-    return {key: json.loads(line)[1] for key, line in entries.items()}
-
-
-def entry(item: Item, outcome: Outcome) -> bytes:
-    if not outcome.stamp:  # It is never skipped, so only its files matter.
-        return line_of([item.key, "", [], [], {}, [], outcome.files])
-    warnings = [(f.rule, f.location, f.message, f.hint, f._mark.values) for f in outcome.findings]
-    counts, objects = sorted(outcome.counts.items()), sorted(outcome.objects.items())
-    return line_of(
-        [item.key, outcome.stamp, counts, objects, outcome.totals, warnings, outcome.files]
+def refusal(folder: str, changed: list[str]) -> LabelError:
+    flags = some("--" + name.replace("_", "-") for name in changed)
+    hint = (
+        "Give the same palette and options as before, or choose another folder with -o. Or give "
+        "--overwrite in place of --resume. That moves the files that you edited to `.replaced`."
     )
+    return CANNOT_RESUME.error(folder, f"was begun with another {flags}", hint)
 
 
-def restore(item: Item, skipped: Outcome, line: bytes) -> Outcome:
+def summary_of(outcome: Outcome) -> object:
+    if not outcome.stamp:  # It is never skipped.
+        return None
+    warnings = [(f.rule, f.location, f.message, f.hint, f._mark.values) for f in outcome.findings]
+    return [
+        sorted(outcome.counts.items()),
+        sorted(outcome.objects.items()),
+        outcome.totals,
+        warnings,
+    ]
+
+
+def restore(item: Item, skipped: Outcome, entry: Entry) -> Outcome:
     """What the earlier run found, so that the summary covers the whole folder."""
-    _, stamp, counts, objects, totals, warnings, *_ = json.loads(line)
+    counts, objects, totals, warnings = entry.summary
     findings = tuple(
         replace(Finding(rule, "warning", item.path, *texts), _mark=Mark(item.key, tuple(values)))
         for rule, *texts, values in warnings
     )
     return skipped._replace(
-        findings=findings, counts=dict(counts), objects=dict(objects), totals=totals, stamp=stamp
+        findings=findings,
+        counts=dict(counts),
+        objects=dict(objects),
+        totals=totals,
+        stamp=entry.stamp,
     )

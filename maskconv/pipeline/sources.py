@@ -43,6 +43,20 @@ class Source(Record):
     reading: Reading
 
 
+def items_of(sources: Sequence[Source]) -> list[Item]:
+    return [item for source in sources for item in source.dataset.items]
+
+
+def with_items(sources: Sequence[Source], items: Sequence[Item]) -> list[Source]:
+    """`items` take the places of those that `items_of` gives."""
+    result, start = [], 0
+    for source in sources:
+        end = start + len(source.dataset.items)
+        result.append(replace(source, dataset=replace(source.dataset, items=items[start:end])))
+        start = end
+    return result
+
+
 class GivenPalette(NamedTuple):
     classes: Classes | None = None
     path: str | None = None  # of a file, or a preset's name

@@ -23,7 +23,7 @@ from maskconv.model import Counts, Finding, LabelError, Size
 from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
-from maskconv.pipeline.targets import Target, destination_for
+from maskconv.pipeline.targets import Staged, Target, destination_for
 from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_photo
@@ -57,15 +57,15 @@ class Outcome(NamedTuple):
     size: Size = (0, 0)
     traits: Hashable = None
     pieces: tuple[Piece, ...] = ()
-    files: Mapping[str, str] = {}  # the digest of each file that was written
+    files: Mapping[str, Staged] = {}
     stamp: str = ""  # identifies the labels and the output, for --resume
 
 
 def run(
-    runner: Runner, task: Task, items: Sequence[Item], old_stamps: Mapping[str, str] | None = None
+    runner: Runner, task: Task, items: Sequence[Item], old_stamps: Sequence[str] = ()
 ) -> Iterator[tuple[Item, Outcome]]:
-    """In the items' order. `old_stamps` are those of the run that is resumed, by key."""
-    work = [(item, old_stamps.get(item.key, "") if old_stamps else "") for item in items]
+    """In the items' order. `old_stamps` are those of the run that is resumed, for each item."""
+    work = list(zip(items, old_stamps or [""] * len(items), strict=True))
     outcomes = map_within_memory(
         runner,
         process,
@@ -116,7 +116,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
             old_stamp[len(source_stamp) :],
         )
         if size := stamps.size_if_unchanged(item, destination, digest, target.writing.out):
-            piece, known = Piece(destination, size), {destination.files[0]: digest}
+            piece, known = Piece(destination, size), {destination.files[0]: Staged(digest, "")}
             return Outcome((), {}, {}, {}, skipped=True, pieces=(piece,), files=known)
 
     log, sample, output = Log(item), _NO_SAMPLE, Output()
@@ -129,6 +129,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
             write_item(sample, task.format, task.reading, target, log, output)
     except (LabelError, MemoryError) as error:
         _note(error, log)
+    digests = "".join(file.digest for file in output.files.values())
     return Outcome(
         log.merged(),
         output.counts,
@@ -139,9 +140,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         traits=log.traits,
         pieces=tuple(output.pieces),
         files=output.files,
-        stamp=source_stamp + "".join(output.files.values())
-        if source_stamp and output.files
-        else "",
+        stamp=source_stamp + digests if source_stamp and digests else "",
     )
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
-from maskconv.files.atomic import write_atomic
-from maskconv.files.journal import digest
+from maskconv.files.atomic import writing
+from maskconv.files.journal import new_digest
 from maskconv.files.listing import IMAGE_SUFFIXES, join, relative
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination, Writer, Writing, Written, placed
@@ -17,6 +18,15 @@ from maskconv.pipeline.edits import Edits
 from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_name
+
+_BUFFER = 1 << 13  # Naming it spares a system call for each file.
+
+
+class Staged(NamedTuple):
+    """A whole file in the scratch folder. Only the parent process gives it its name."""
+
+    digest: str
+    path: str  # empty for a file that has its name already
 
 
 class Target(Record):
@@ -62,17 +72,26 @@ def write_sample(
 
 def save(
     destination: Destination, written: Written, photo: Callable[[], bytes] | None, target: Target
-) -> dict[str, str]:
-    """The digest of each file that was written, an empty one too."""
+) -> dict[str, Staged]:
+    """By the name that each file is to get, an empty one too."""
     if target.scratch is None:
         return {}
     # The photo comes first, so that a damaged one leaves no label behind.
     contents = {destination.copy: photo} if photo else {}
     pairs = zip(destination.files, written.contents, strict=True)
     contents.update((name, content) for name, content in pairs if content)
-    digests = {}
-    for name, content in contents.items():
-        data = content()
-        write_atomic(join(target.writing.out, name), data, target.scratch)
-        digests[name] = digest(data)
-    return digests
+    return {
+        name: stage([content()], target.scratch, join(target.writing.out, name))
+        for name, content in contents.items()
+    }
+
+
+def stage(pieces: Iterable[bytes], scratch: str, final_path: str) -> Staged:
+    # Not `tempfile`, whose files only their owner can read.
+    path = os.path.join(scratch, f".{os.urandom(8).hex()}.tmp")
+    summary = new_digest()
+    with writing(final_path), open(path, "xb", buffering=_BUFFER) as file:
+        for piece in pieces:
+            file.write(piece)
+            summary.update(piece)
+    return Staged(summary.hexdigest(), path)

@@ -24,6 +24,12 @@ _TOTALS = {
 _DETECTOR_TOTALS = {"pixels_changed": "pixels changed (each tool fills an outline in its own way)"}
 
 
+def same_command_with(*words: str) -> str:
+    """For the end of a hint. A call from Python has no command to repeat."""
+    typed = COMMAND_LINE.get()
+    return f"\n{typed} {' '.join(words)}" if typed else ""
+
+
 def by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Errors first, and otherwise in the order found."""
     groups: dict[tuple[str, str], list[Finding]] = {}

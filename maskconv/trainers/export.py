@@ -14,14 +14,17 @@ import yaml
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
+from maskconv.files.images import read_raster
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Writer, Writing, Written
 from maskconv.messages import shell_word
-from maskconv.model import Size
+from maskconv.model import LabelError, Size
+from maskconv.options import MAX_PIXELS
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.forms import as_array
+from maskconv.pixels.runs import count_values
 from maskconv.records import Record
 from maskconv.rules.log import Log
 
@@ -60,7 +63,14 @@ class Export(Record, kw_only=True):
 
 def with_written_palette(writer: Writer) -> Writer:
     """For a writer of masks. Each sample's share is then the set of the values in its mask."""
-    return replace(writer, write=partial(_write_translated, writer.write))
+    return replace(writer, write=partial(_write_translated, writer.write), share_of=_values_in)
+
+
+def _values_in(path: str) -> frozenset[int]:
+    try:
+        return frozenset(count_values(read_raster(path, MAX_PIXELS).pixels))
+    except LabelError:  # The check of the folder reports it.
+        return frozenset()
 
 
 def _write_translated(

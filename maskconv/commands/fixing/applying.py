@@ -91,7 +91,7 @@ def _converted(
             located = _locate(fix, source, keywords, runner)
             asked = conversion([located], out, target, keywords, runner)
             asked = replace(asked, sources=list(map(_with_names_kept, asked.sources)))
-            if not convert(asked, runner).report.ok:
+            if not convert(asked, runner).result.report.ok:
                 return
         except LabelError as error:
             if is_breakdown(error):

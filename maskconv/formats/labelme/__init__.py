@@ -9,7 +9,7 @@ from maskconv.formats.labelme import editing, listing, reader, writer
 from maskconv.formats.lists import split_list_names
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.review import review_objects
-from maskconv.formats.writer import Writer, one_file
+from maskconv.formats.writer import Writer, no_share, one_file
 
 _WRITER = Writer(
     options=OutlineOptions,
@@ -17,6 +17,7 @@ _WRITER = Writer(
     documents=split_list_names,
     write=writer.write,
     finish=writer.finish,
+    share_of=no_share,
     needs_unlabeled=False,
     writes_json=True,
 )

@@ -116,6 +116,6 @@ FORMAT = Format(
     read=read,
     review=review.review_converted,
     view=views.view_ids,
-    writer=mask_writer(prepare=_prepare, write=write),
+    writer=mask_writer(prepare=_prepare, write=write, writes_ids=True),
     unknown_modes=("error", "ignore"),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.per_class import listing, reader, writer
-from maskconv.formats.writer import Writer
+from maskconv.formats.writer import Writer, no_share
 
 FORMAT = Format(
     title="masks for each class",
@@ -19,6 +19,7 @@ FORMAT = Format(
         documents=writer.document_names,
         write=writer.write,
         finish=writer.finish,
+        share_of=no_share,
     ),
     overlap="smallest",
 )

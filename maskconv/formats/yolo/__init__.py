@@ -3,7 +3,7 @@
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.sizes import SizeOptions
-from maskconv.formats.writer import Layout, Writer, one_file
+from maskconv.formats.writer import Layout, Writer, no_share, one_file
 from maskconv.formats.yolo import editing, listing, reader, review, writer
 
 FORMAT = Format(
@@ -25,6 +25,8 @@ FORMAT = Format(
         documents=writer.document_names,
         write=writer.write,
         finish=writer.finish,
+        share_of=no_share,
+        caches=("labels/{split}.cache",),
         category_ids=writer.class_numbers,
         needs_unlabeled=False,
     ),

@@ -18,7 +18,14 @@ def _polygon_writer(yolo: Writer) -> Writer:
 
 def _mask_writer(masks: Writer) -> Writer:
     layout = Layout(label="masks/{split}/{key}", photo="images/{split}/{key}")
-    return replace(masks, layout=layout, photos=_PHOTOS, documents=document_names, finish=_finish)
+    return replace(
+        masks,
+        layout=layout,
+        photos=_PHOTOS,
+        documents=document_names,
+        finish=_finish,
+        caches=("masks/{split}.cache",),
+    )
 
 
 def _finish(_: Converted, writing: Writing) -> Finished:

@@ -1,0 +1,116 @@
+"""The split of each item that has none: its earlier one, that of its twins, or a new one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from maskconv.dataset import new_split
+from maskconv.dataset.groups import connected, group_of
+from maskconv.dataset.items import Item
+from maskconv.dataset.new_split import Member
+from maskconv.dataset.splits import Split, SplitOptions
+from maskconv.formats.writer import Writing
+from maskconv.model import Finding
+from maskconv.pipeline.sources import Source, items_of, with_items
+from maskconv.pipeline.twins import Twins, find_twins, leaks
+from maskconv.rules.twins import Reason
+from maskconv.runner.mapping import Runner
+
+_COPIES = (Reason.SAME_BYTES, Reason.AUGMENTED)
+
+
+class Splits(NamedTuple):
+    items: list[Item]
+    findings: list[Finding]
+    notes: list[str]
+
+
+def with_splits(
+    sources: Sequence[Source],
+    staying: Sequence[Item],
+    classes: Mapping[int, Collection[int]],
+    earlier: Mapping[int, str],
+    options: SplitOptions,
+    writing: Writing,
+    runner: Runner,
+) -> Splits:
+    """`classes` has the values of each item that can be converted, by its position.
+
+    `staying` are the items of other sources in the output folder.
+    """
+    items = items_of(sources)
+    free = {position for position in classes if not items[position].split}
+    for position, split in earlier.items():
+        if not items[position].split and split in writing.splits:
+            items[position] = items[position]._replace(split=split)
+    everything = [*items, *staying]
+    # Only the photos of the staying items matter, so the first source's format serves for them.
+    wider = [*sources, replace(sources[0], dataset=replace(sources[0].dataset, items=staying))]
+    twins = find_twins(wider, runner) if writing.splits[1:] else Twins([], [])
+    findings: list[Finding] = []
+    notes: list[str] = []
+    if free and writing.splits:
+        shares = options.split or _present_shares(everything, writing.splits)
+        present = [*classes, *range(len(items), len(everything))]
+        positions = [n for n in present if everything[n].split in (None, *dict(shares))]
+        members = _members(everything, positions, twins, classes, options, len(items))
+        drawn = new_split.draw(members, shares, options.seed or 0)
+        for position, split in zip(positions, drawn.splits, strict=True):
+            everything[position] = everything[position]._replace(split=split)
+        blank = {writing.classes.value(writing.classes.background)}
+        labeled = {
+            everything[position].split or ""
+            for position in positions
+            if position not in classes or set(classes[position]) - blank
+        }
+        findings += new_split.check_filled(drawn, shares, writing.out)
+        findings += new_split.check_labeled(drawn.splits, labeled, writing.out)
+        notes += new_split.describe(drawn, shares)
+    if twins.pairs:
+        findings += leaks(with_items(wider, everything), twins)
+    return Splits(everything[: len(items)], findings, notes)
+
+
+def _present_shares(items: Sequence[Item], names: Sequence[str]) -> Split:
+    """New photos join a dataset's own splits in the shares that those have."""
+    sizes = Counter(item.split for item in items if item.split in names)
+    return tuple((name, sizes[name] / sizes.total()) for name in names if sizes[name])
+
+
+def _members(
+    items: Sequence[Item],
+    positions: Sequence[int],
+    twins: Twins,
+    classes: Mapping[int, Collection[int]],
+    options: SplitOptions,
+    own: int,
+) -> list[Member]:
+    """The first `own` items are of this run."""
+
+    def joined_by(reasons: Collection[Reason]) -> list[int]:
+        links: list[list[Hashable]] = [[position] for position in range(len(items))]
+        for pair in twins.pairs:
+            if pair.reason in reasons:
+                links[pair.second].append(pair.first)
+        for position in positions:
+            if options.group_by and position < own:
+                links[position].append(("group", group_of(items[position], options.group_by)))
+        return connected(links)
+
+    groups = joined_by(list(Reason))
+    cores = joined_by([Reason.SAME_FILE, *_COPIES])
+    if len({cores[position] for position in positions}) == 1:
+        cores = joined_by([Reason.SAME_FILE])
+    return [
+        Member(
+            items[n].old_key or items[n].key,
+            groups[n],
+            cores[n],
+            classes.get(n, ()),
+            items[n].split,
+        )
+        for n in positions
+    ]
