@@ -57,7 +57,9 @@ def splits_in(out):
 
     def add(word, text):
         split = {"valid": "val", "validation": "val"}.get(word, word)
-        for name in re.findall(r"(?<![a-z])p\d+", text) if split in ("train", "val", "test") else ():
+        for name in (
+            re.findall(r"(?<![a-z])p\d+", text) if split in ("train", "val", "test") else ()
+        ):
             found.setdefault(name, set()).add(split)
 
     for path in visible(out):
@@ -67,7 +69,9 @@ def splits_in(out):
                 add(word, " ".join(keys))
         for word in words:
             add(word, path.name)
-            if path.suffix in (".txt", ".json", ".jsonl", ".csv") and not re.match(r"p\d", path.name):
+            if path.suffix in (".txt", ".json", ".jsonl", ".csv") and not re.match(
+                r"p\d", path.name
+            ):
                 add(word, path.read_text())
     return found
 

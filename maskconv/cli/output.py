@@ -31,7 +31,8 @@ def run(
     # A flag that was not given is left out, so the defaults are the Python functions' own.
     given = {name: v for name, v in flags.items() if v is not None and v is not False and v != ()}
     # Only here is it known which flags the command has, so no hint further down names --resume.
-    can_resume = "resume" in flags and not flags["dry_run"]
+    # A run with --overwrite is simply repeated, since the two flags contradict each other.
+    can_resume = "resume" in flags and not flags["dry_run"] and not flags["overwrite"]
     try:
         require_once(given)
         result = function(**given, progress=not quiet)

@@ -115,11 +115,11 @@ def test_the_class_table_is_an_input():
 
 
 @pytest.mark.parametrize("name", ["a.json", "palette.yml"])
-def test_overwrite_is_advised_only_for_what_is_still_as_written(name):
+def test_the_advice_keeps_an_edit(name):
     save("in/a.png", stripes(0, 1))
     line = "convert in --from index --to labelme -o o"
     cli(line)
-    assert "Add --overwrite" in refused(line)
+    assert "Add --resume" in refused(line)
     write(f"o/{name}", Path("o", name).read_text().replace("class_1", "corrected"))
     assert "--overwrite" not in refused(line)
 
@@ -128,7 +128,8 @@ def test_resume_replaces_only_what_its_run_wrote():
     save("in/a.png", stripes(0, 1))
     cli("index2rgb in -o o")
     save("in/b.png", stripes(0, 1)), write("o/b.png", "mine")
-    refused("index2rgb in -o o --resume")
+    assert "kept-file" in cli("index2rgb in -o o --resume").output
+    assert Path("o/b.png").read_text() == "mine"
 
 
 def test_overwrite_is_not_advised_for_a_palette_that_may_be_edited():
@@ -171,25 +172,13 @@ def test_no_choice_of_folders_changes_an_input(seed):
 
 
 @pytest.mark.parametrize(("target", "name"), [("coco", "test.json"), ("index", "test.txt")])
-def test_an_old_split_is_reported_until_it_is_gone(target, name):
+def test_an_old_split_leaves_the_folder(target, name):
     for number in range(10):
         labelme(f"d/{number}.json", shape())
     convert("d", "labelme", target, split="train=0.6,val=0.2,test=0.2", remap_ids=target == "coco")
     again = {"split": "train=0.8,val=0.2", "overwrite": True, "remap_ids": target == "coco"}
-    for _ in range(2):
-        for report in (convert("d", "labelme", target, **again), check("out")):
-            assert only(report, "stale-output").files == (os.path.join("out", name),)
-    os.remove(f"out/{name}")
-    assert check("out").findings == convert("d", "labelme", target, **again).findings == ()
-
-
-def test_an_old_mask_is_reported_every_time():
-    labelme("d/a.json", shape("cat")), labelme("d/b.json", shape("dog"))
-    convert("d", "labelme")
-    os.remove("d/a.json")
-    for flag in ("overwrite", "overwrite", "resume"):
-        only(convert("d", "labelme", **{flag: True}), "stale-output")
-    assert only(check("out"), "stale-output").path == os.path.join("out", "a.png")
+    assert convert("d", "labelme", target, **again).findings == check("out").findings == ()
+    assert not os.path.exists(f"out/{name}")
 
 
 @pytest.mark.parametrize("broken", ["{", annotation(category_id=9)])
@@ -197,20 +186,23 @@ def test_the_output_of_a_file_that_now_fails_is_stale(broken):
     convert(coco("x.json", annotation()), "coco", "coco")
     write("x.json", broken) if broken == "{" else coco("x.json", broken)
     report = convert("x.json", "coco", "coco", overwrite=True)
-    assert not report.ok and "stale-output" in rules(report)
+    is_moved = os.path.exists("out/.replaced/annotations.json")
+    assert not report.ok and is_moved != ("stale-output" in rules(report))
+    assert is_moved != os.path.exists("out/annotations.json")
 
 
 def test_an_input_in_the_output_folder_is_not_stale():
     labelme("d/a.json", shape())
     convert("d", "labelme", "coco")
     assert convert("out/annotations.json", "coco").findings == ()
+    assert os.path.exists("out/annotations.json")
 
 
 def test_resume_checks_the_photos_as_a_fresh_run_does():
     color_mask("m/a.png"), photo("ph/a.jpg", (64, 48))
     convert("m", "rgb", palette=COLORS)
     resumed = convert("m", "rgb", palette=COLORS, images="ph", resume=True)
-    assert rules(resumed) == ["size-mismatch", "stale-output"]
+    assert rules(resumed) == ["size-mismatch"] and not os.path.exists("out/a.png")
 
 
 def test_resume_redoes_a_mask_whose_photo_gave_it_another_size():

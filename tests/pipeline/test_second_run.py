@@ -110,7 +110,9 @@ def test_a_new_export_with_other_ids_keeps_the_numbers(target):
     coco("x.json", annotation(category_id=2), categories=[(1, "cat"), (2, "dog")])
     ran(f"convert x.json --to {target} -o o")
     coco("x.json", annotation(category_id=3), categories=[(1, "bird"), (2, "cat"), (3, "dog")])
-    assert "These are new, and come last: 'bird'" in ran(f"convert x.json --to {target} -o o --resume")
+    assert "These are new, and come last: 'bird'" in ran(
+        f"convert x.json --to {target} -o o --resume"
+    )
     assert names_in("o") == ["background", "cat", "dog", "bird"]
     if target == "coco":
         assert load_json("o/annotations.json")["annotations"][0]["category_id"] == 2
@@ -446,3 +448,30 @@ def test_a_grown_dataset_with_lists_can_be_resumed(listed):
     add_items("d", range(15, 20))
     ran("convert d --for mmseg --unlisted share -o o --resume")
     assert before.items() <= splits_in("o").items() and len(splits_in("o")) == 20
+
+
+def after(change, src="d", **keywords):
+    add_items("d", range(3))
+    maskconv.convert("d", "o", split="train=1")
+    change()
+    return maskconv.convert(src, "o", split="train=1", **keywords)
+
+
+def with_an_outdated_list():
+    write("o/train.txt", "p0.png\n"), add_item("d", 3, ["cat"])
+
+
+def with_an_unreadable_source():
+    maskconv.convert(coco("x.json", annotation()), "o")
+    return maskconv.convert(write("x.json", "{"), "o", source="coco", resume=True)
+
+
+RULE_CASES = {
+    "kept-file": ("was kept", lambda: after(lambda: corrected("o/p0.png"), resume=True)),
+    "outdated-file": ("no longer fits", lambda: after(with_an_outdated_list, resume=True)),
+    "mixed-numbers": (
+        "another source",
+        lambda: after(lambda: add_item("e", 3, ["dog"]), "e", palette=["dog"], unlabeled="ignore"),
+    ),
+    "stale-output": ("a.png", with_an_unreadable_source),
+}

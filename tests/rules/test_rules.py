@@ -237,7 +237,7 @@ CASES = {
     ),
     "opencv-missing": ("pip install", without_opencv),
     "output-busy": ("another run", busy),
-    "output-exists": ("--overwrite", lambda: rerun(list)),
+    "output-exists": ("--resume", lambda: rerun(list)),
     "output-size": ("17", lambda: edited(pysot(), "resnet50", "alexnetlegacy")),
     "palette-read-as-gray": (
         "1 as 38",
@@ -282,7 +282,6 @@ CASES = {
             coco("val.json", categories=CATS_AND_DOGS[::-1]),
         ),
     ),
-    "stale-output": ("b.png", lambda: rerun(lambda: os.remove("in/b.png"), overwrite=True)),
     "swapped-channels": ("--order bgr", lambda: colors(colored(stripes(1))[..., ::-1].copy())),
     "syntax-error": ("line 2", lambda: check(write("a.json", '{"images":\n[,]}'))),
     "text-encoding": (
