@@ -42,7 +42,7 @@ def prepared_folder(
     writing, earlier = asked.target.writing, run.history.journal
     keeps_edits = asked.run.resume and earlier is not None
     folder = OutputFolder(writing.out, earlier, keeps_edits, output.is_empty(writing.out))
-    palette = _palette_file(asked, folder)
+    palette = _palette_file(asked)
     names = [*plan.names, *documents, *([SAVED_PALETTE] if palette else [])]
     output.require_inside(writing.out, [*names, *(earlier.files if earlier else ())])
     folder.look_at(dict.fromkeys([*names, *(earlier.files if earlier else ())]), runner)
@@ -88,7 +88,11 @@ def _require_free(
 ) -> None:
     out, earlier = folder.path, run.history.journal
     existing = [name for name in names if folder.author(name) is not Author.NOBODY]
-    output.require_no_inputs(out, existing, asked.inputs())
+    guarded = set(existing)
+    is_own_palette = folder.author(SAVED_PALETTE) is Author.MASKCONV
+    if is_own_palette and not _is_read(join(out, SAVED_PALETTE), asked):
+        guarded.discard(SAVED_PALETTE)  # It only lies beside the labels.
+    output.require_no_inputs(out, guarded, asked.inputs())
     unknown = [name for name in existing if folder.author(name) is Author.UNKNOWN]
     if earlier and not earlier.names_every_file and "copy_images" in earlier.settings:
         unknown = []
@@ -104,7 +108,7 @@ def _require_free(
         raise output.refusal(out, changed_files, list(dict.fromkeys(users)), can_resume=can_resume)
 
 
-def _palette_file(asked: Conversion, folder: OutputFolder) -> bytes | None:
+def _palette_file(asked: Conversion) -> bytes | None:
     """Its content, or None where the run reads the folder's own palette, which then stays."""
     writing = asked.target.writing
     encoding = asked.sources[0].reading.decoding.encoding
@@ -113,11 +117,12 @@ def _palette_file(asked: Conversion, folder: OutputFolder) -> bytes | None:
     text = own_form.dump(classes.rows, classes.ignore_index, ascii_only=encoding != ENCODING)
     if not os.path.isfile(path) or read_bytes(path) == text.encode():
         return text.encode()
-    is_read = identity(path) in (identity(s.dataset.table or "") for s in asked.sources)
-    if not is_read and folder.author(SAVED_PALETTE) is Author.MASKCONV:
-        return text.encode()
-    if identity(path) not in map(identity, asked.tables()):
-        return text.encode()
-    if asked.target.writer.category_ids or numbering.describes(path, encoding, classes):
-        return None
-    return text.encode()  # It would have to change, so the run is refused.
+    if identity(path) in map(identity, asked.tables()):
+        is_detector = asked.target.writer.category_ids is not None
+        if is_detector or numbering.describes(path, encoding, classes):
+            return None
+    return text.encode()
+
+
+def _is_read(path: str, asked: Conversion) -> bool:
+    return any(identity(source.dataset.table or "") == identity(path) for source in asked.sources)

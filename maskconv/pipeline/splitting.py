@@ -19,7 +19,7 @@ from maskconv.pipeline.twins import Twins, find_twins, leaks
 from maskconv.rules.twins import Reason
 from maskconv.runner.mapping import Runner
 
-_COPIES = (Reason.SAME_BYTES, Reason.AUGMENTED)
+_COPIES = (Reason.SAME_FILE, Reason.SAME_BYTES, Reason.AUGMENTED)
 
 
 class Splits(NamedTuple):
@@ -101,9 +101,7 @@ def _members(
         return connected(links)
 
     groups = joined_by(list(Reason))
-    cores = joined_by([Reason.SAME_FILE, *_COPIES])
-    if len({cores[position] for position in positions}) == 1:
-        cores = joined_by([Reason.SAME_FILE])
+    cores = joined_by(_COPIES)
     return [
         Member(
             items[n].old_key or items[n].key,

@@ -132,10 +132,10 @@ def test_resume_replaces_only_what_its_run_wrote():
     assert Path("o/b.png").read_text() == "mine"
 
 
-def test_overwrite_is_not_advised_for_a_palette_that_may_be_edited():
+def test_the_advice_keeps_a_palette_that_may_be_edited():
     color_mask("m/a.png")
     cli("palette m")
-    assert "--overwrite" not in refused("palette m")
+    assert "moves it to .replaced" in refused("palette m")
 
 
 FOLDERS = [".", "a", "a/b", "a/b/c", "a/images", "d", "d/images", "images"]
