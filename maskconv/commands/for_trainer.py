@@ -25,6 +25,7 @@ from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.sources import Source, items_of, photos_embedded
 from maskconv.report.summary import same_command_with
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
+from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.trainers import names
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
 from maskconv.trainers.export import Export, with_written_palette
@@ -184,7 +185,9 @@ def checked(report: Report, asked: Conversion, export: Export, keywords: Keyword
     if asked.run.dry_run or not report.files.written + report.files.skipped:
         return replace(report, findings=tuple(findings))
     running = {key: keywords[key] for key in _FOR_THE_CHECK if key in keywords}
-    found = check(config=join(writing.out, export.entry), **running).findings
+    # The conversion has looked for twins already.
+    skip = [PHOTO_IN_TWO_SPLITS.name]
+    found = check(config=join(writing.out, export.entry), skip=skip, **running).findings
     findings = _joined(findings, found)
     steps = [] if has_error(found) else export.start(writing)
     if steps and failed:

@@ -6,10 +6,8 @@ import os
 import posixpath
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
 
 from maskconv.dataset.items import Item
-from maskconv.files.journal import file_digest
 from maskconv.options import BAD_OPTION
 
 
@@ -28,18 +26,6 @@ def group_of(item: Item, group_by: str) -> Hashable:
         hint = "Give a pattern that matches in every name, such as '^[^_]+' for `video1_0042`."
         raise BAD_OPTION.error(item.path, message, hint, item.place)
     return match.groups() or match[0]
-
-
-def first_copies(photos: Iterable[str]) -> dict[str, str]:
-    """For each photo that has the bytes of an earlier one, that one. Few need to be read."""
-    by_size: dict[int, list[str]] = {}
-    for path in dict.fromkeys(photos):
-        with suppress(OSError):
-            by_size.setdefault(os.path.getsize(path), []).append(path)
-    first: dict[str, str] = {}
-    alike = (path for paths in by_size.values() if paths[1:] for path in paths)
-    copies = {path: first.setdefault(file_digest(path) or path, path) for path in alike}
-    return {path: original for path, original in copies.items() if path != original}
 
 
 def connected(links: Sequence[Iterable[Hashable]]) -> list[int]:
