@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from maskconv.records import Record
-
 Severity = Literal["error", "warning"]
 Point = tuple[float, float]
 Color = tuple[int, int, int]
@@ -31,7 +29,8 @@ class Mark:
     twins: tuple[tuple[str, str, str | None], ...] = ()  # each item's path, key and split
 
 
-class Fix(Record):
+@dataclass(frozen=True)
+class Fix:
     """A conversion that writes a corrected copy of the labels at `path`, or an edit of files."""
 
     command: str  # empty where only `maskconv fix` can apply it
@@ -44,7 +43,8 @@ class Fix(Record):
     is_a_choice: bool = False  # The hint offers it, but `maskconv fix` leaves it to the user.
 
 
-class Change(Record):
+@dataclass(frozen=True)
+class Change:
     """What `fix` changed in one file."""
 
     path: str  # in the copy
@@ -154,7 +154,8 @@ class FileCounts:
     failed: int = 0
 
 
-class DatasetSummary(Record):
+@dataclass(frozen=True)
+class DatasetSummary:
     """What was taken for one dataset."""
 
     format: str
@@ -165,7 +166,8 @@ class DatasetSummary(Record):
     splits: dict[str, int]  # those that came with it, and their files
 
 
-class ComparedFile(Record):
+@dataclass(frozen=True)
+class ComparedFile:
     name: str
     truth: str  # the two paths
     other: str
@@ -174,7 +176,8 @@ class ComparedFile(Record):
     mean_iou: float
 
 
-class Comparison(Record):
+@dataclass(frozen=True)
+class Comparison:
     """Over the whole set, without the pixels that the truth ignores. None is for no pixels."""
 
     mean_iou: float | None

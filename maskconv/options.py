@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import Field, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, NamedTuple, TypeVar
 
 from maskconv.messages import near_match
 from maskconv.model import LabelError, Rule, Size
-from maskconv.records import Record
 
 BAD_OPTION = Rule(
     "bad-option",
@@ -24,7 +23,7 @@ BAD_OPTION = Rule(
 MAX_PIXELS = 500_000_000
 ENCODING = "utf-8"
 
-Built = TypeVar("Built", bound=Record)
+Built = TypeVar("Built")
 Keywords = Mapping[str, Any]
 
 
@@ -111,11 +110,13 @@ def parse_size(given: object, flag: str = "--size") -> Size | None:
     return size
 
 
-class NoOptions(Record):
+@dataclass(frozen=True)
+class NoOptions:
     """For a format that has none of its own."""
 
 
-class Decoding(Record):
+@dataclass(frozen=True)
+class Decoding:
     """From bytes to text and to pixels."""
 
     encoding: str = option(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from maskconv.dataset.folders import Folder, Selection
 from maskconv.dataset.image_folders import has_photo_pixels
 from maskconv.files import journal
@@ -14,12 +16,12 @@ from maskconv.messages import command, path_word
 from maskconv.model import Finding, LabelError
 from maskconv.options import Decoding
 from maskconv.pipeline.discovery import Recognized, doubtful_formats
-from maskconv.records import Record
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 
 
-class Asked(Record):
+@dataclass(frozen=True)
+class Asked:
     path: str
     name: str | None  # of the format
     table: ClassTable | None  # the palette

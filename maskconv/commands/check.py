@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from maskconv.commands import shared
@@ -33,7 +33,6 @@ from maskconv.pipeline import check as checking
 from maskconv.pipeline import check_inputs
 from maskconv.pipeline.check import Found
 from maskconv.pipeline.totals import Result
-from maskconv.records import Record
 from maskconv.rules.classes import check_tables
 from maskconv.rules.expectation import Expectation
 from maskconv.rules.mask_set import ClassTable
@@ -61,7 +60,8 @@ def _rule_names(given: Sequence[str]) -> tuple[str, ...]:
     return names
 
 
-class CheckOptions(Record):
+@dataclass(frozen=True)
+class CheckOptions:
     ignore_index: int | Literal["auto"] | None = option(
         "auto",
         "Give the ignore value. The default is the palette's, or else 255.",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maskconv.commands import shared
@@ -34,7 +34,6 @@ from maskconv.pipeline.comparing.counting import Resize
 from maskconv.pipeline.comparing.matching import Side, numbers_in
 from maskconv.pipeline.comparing.run import Labels
 from maskconv.pipeline.totals import Result
-from maskconv.records import Record
 from maskconv.rules.labels import LabelOptions
 from maskconv.runner.mapping import Runner
 
@@ -56,7 +55,8 @@ def _resize(given: object) -> object:
     return given if given in ("truth", "photo") else parse_size(given, "--resize")
 
 
-class CompareOptions(Record):
+@dataclass(frozen=True)
+class CompareOptions:
     source: str | None = option(
         None, "The format of TRUTH. Default: recognized.", "FORMAT", choices=FORMAT_NAMES
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maskconv.commands import shared
@@ -33,13 +33,13 @@ from maskconv.pipeline import merging, sources
 from maskconv.pipeline.conversion import Conversion, RunOptions
 from maskconv.pipeline.edits import Edits
 from maskconv.pipeline.targets import Target
-from maskconv.records import Record
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.photos import check_file_names
 from maskconv.runner.mapping import Runner
 
 
-class Placement(Record):
+@dataclass(frozen=True)
+class Placement:
     copy_images: bool = option(False, "Copy the photos to OUT/images.")
     flat: bool = option(False, "Write all files into one folder, without their subfolders.")
 

@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from typing import Any
 
 from maskconv.commands import shared
@@ -30,13 +31,13 @@ from maskconv.options import (
 from maskconv.pipeline import convert as converting
 from maskconv.pipeline.discovery import first_format
 from maskconv.pipeline.totals import Result
-from maskconv.records import Record
 from maskconv.runner.mapping import Runner
 
 Paths = PathLike | Sequence[PathLike]
 
 
-class ForTrainer(Record):
+@dataclass(frozen=True)
+class ForTrainer:
     trainer: str | None = option(
         None,
         "Write the folder and the config of paddleseg, paddledetection, bonnetal, mmseg, mmdet, "

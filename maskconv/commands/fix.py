@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maskconv.commands import check as checking
@@ -20,13 +20,13 @@ from maskconv.messages import count
 from maskconv.model import Change, Report
 from maskconv.options import Decoding, Keywords, build, option
 from maskconv.pipeline.totals import Result
-from maskconv.records import Record
 from maskconv.trainers.config import Config
 
 _MOST_ROUNDS = 10  # Each uncovers the faults that the last one hid, and few lie deeper than three.
 
 
-class FixOptions(Record):
+@dataclass(frozen=True)
+class FixOptions:
     unsafe: bool = option(False, "Also apply the fixes that lose or invent information.")
     dry_run: bool = option(False, "List the changes, and write nothing.")
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from maskconv.commands import shared
 from maskconv.commands.asking import Asked
@@ -31,12 +31,12 @@ from maskconv.palette.mapping import MapOptions
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pipeline import merging, sources, steps
 from maskconv.pipeline.sources import GivenPalette, Source
-from maskconv.records import Record
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 
 
-class Located(Record):
+@dataclass(frozen=True)
+class Located:
     """A dataset whose format and files are known."""
 
     name: str  # of its format
@@ -46,7 +46,8 @@ class Located(Record):
     around: Surroundings | None = None  # None for a folder that is read as it is
 
 
-class Opened(Record):
+@dataclass(frozen=True)
+class Opened:
     source: Source
     request: Request
     album: Album | None  # the photos' folder, given or found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from maskconv.commands.asking import Asked, require_masks, settle_masks
 from maskconv.dataset.arranging import split_lists
@@ -31,7 +31,6 @@ from maskconv.model import LabelError
 from maskconv.palette.classes import add_background
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.pipeline.discovery import Discovery, Recognized, discover
-from maskconv.records import Record
 from maskconv.rules.mask_set import ClassTable
 from maskconv.rules.nearby_tables import nearest_tables, unread_tables
 from maskconv.rules.selection import patterns_for
@@ -40,7 +39,8 @@ from maskconv.runner.mapping import Runner
 _NO_OUTPUTS = "?"  # No output is in this format, so all of them are left out.
 
 
-class Surroundings(Record):
+@dataclass(frozen=True)
+class Surroundings:
     """What came with a dataset."""
 
     table: ClassTable | None = None

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from maskconv.commands.palette_class import Palette, PathLike
@@ -29,7 +29,6 @@ from maskconv.options import (
 )
 from maskconv.pipeline.sources import GivenPalette
 from maskconv.pipeline.totals import Result
-from maskconv.records import Record
 from maskconv.report.weights import loss_weights
 from maskconv.runner.mapping import Runner
 
@@ -39,7 +38,8 @@ if TYPE_CHECKING:
 # What only some runs need is imported where it is used: start-up is much of a short run.
 
 
-class Inputs(Record):
+@dataclass(frozen=True)
+class Inputs:
     palette: Any = option(
         None,
         "Use this class table, or a preset: voc, cityscapes, coco, ade20k, camvid or binary.",
@@ -56,7 +56,8 @@ class Inputs(Record):
     )
 
 
-class Results(Record):
+@dataclass(frozen=True)
+class Results:
     report: PathLike | None = option(
         None, "Write a page with pictures of the labels and their faults.", "FILE.html"
     )
@@ -69,7 +70,8 @@ class Results(Record):
             raise bad_option(f"--report {path} is not an HTML file", "End it in .html.")
 
 
-class Workers(Record):
+@dataclass(frozen=True)
+class Workers:
     workers: int | None = option(
         None, "Use this many processes. By default, a long job uses every core.", "N", type=int
     )

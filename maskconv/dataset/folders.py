@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from maskconv.dataset.items import Item
@@ -23,14 +23,14 @@ from maskconv.files.listing import (
     with_suffix,
 )
 from maskconv.options import option
-from maskconv.records import Record
 
 PHOTO_SUFFIXES = (*IMAGE_SUFFIXES, ".jfif", ".heic")
 # Windows drops the spaces that end a name, and starts `C:a.jpg` on another drive.
 _LEAVING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\. *(/|$)" + ("|^.:" if os.name == "nt" else ""))
 
 
-class Selection(Record):
+@dataclass(frozen=True)
+class Selection:
     include: tuple[str, ...] = option(
         (), "Read only the files that match. You can repeat the flag.", "GLOB", repeatable=True
     )
@@ -39,7 +39,8 @@ class Selection(Record):
     )
 
 
-class Folder(Record):
+@dataclass(frozen=True)
+class Folder:
     path: str  # as it was given: a folder, or one file
     root: str
     names: list[str]  # relative to `root`, with `/`

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from maskconv.model import Finding
-from maskconv.records import Record
 
 
 class Photo(NamedTuple):
@@ -33,7 +32,8 @@ class Item(NamedTuple):
     old_key: str = ""  # where a writer has asked for another
 
 
-class Dataset(Record):
+@dataclass(frozen=True)
+class Dataset:
     """Labels of one format. It stays in the parent process."""
 
     root: str  # the folder that its keys and its photos' names start from

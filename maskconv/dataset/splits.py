@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from maskconv.dataset.items import Item
 from maskconv.model import Rule
 from maskconv.options import bad_option, option
-from maskconv.records import Record
 
 EMPTY_SPLIT = Rule(
     "empty-split",
@@ -57,7 +57,8 @@ def _pattern(given: str | None) -> str | None:
     return given
 
 
-class SplitOptions(Record):
+@dataclass(frozen=True)
+class SplitOptions:
     split: Split = option(
         (), "Split the files, as in train=0.8,val=0.2.", "SHARES", parse=parse, has_commas=True
     )

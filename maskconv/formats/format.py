@@ -22,14 +22,14 @@ from maskconv.model import Finding
 from maskconv.options import Decoding, NoOptions
 from maskconv.palette.classes import Classes
 from maskconv.pixels.runs import Mask
-from maskconv.records import Record
 from maskconv.rules.expectation import Expectation
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 
 
-class Holds(Record):
+@dataclass(frozen=True)
+class Holds:
     pixels: bool = False  # one class for each pixel. Otherwise it holds objects.
     colors: bool = False  # Its pixels are colors, not numbers.
     needs_palette: bool = False  # Its pixels mean nothing without one.
@@ -110,7 +110,8 @@ def _no_claims(_: Folder, __: Decoding) -> Iterable[Claim]:
     return ()
 
 
-class Format(Record, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Format:
     """The functions are listed in the order of their calls. Workers run those that take an Item."""
 
     title: str  # as in "holds no labelme files"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import structs
@@ -25,13 +26,13 @@ from maskconv.geometry.shapes import PILLOW, PYCOCOTOOLS, Bitmap, Figure, Polygo
 from maskconv.geometry.spans import Patch, area, from_patch, union
 from maskconv.model import Size
 from maskconv.options import bad_option, option
-from maskconv.records import Record
 from maskconv.rules.log import Log
 
 _NEEDS = "a new file of shapes as output: labelme, COCO or YOLO"
 
 
-class OutlineOptions(Record):
+@dataclass(frozen=True)
+class OutlineOptions:
     polygons: bool = option(False, "Write polygons in place of bitmaps.", needs=_NEEDS)
     simplify: float = option(
         0.0,

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from maskconv.model import HOLE, IGNORE, Point
 from maskconv.options import Decoding, NoOptions
 from maskconv.palette.classes import Classes, unlabeled_value
 from maskconv.palette.rows import is_background
-from maskconv.records import Record
 from maskconv.rules.expectation import Loader
 from maskconv.rules.labels import LabelOptions, is_dropped, report_unknown
 from maskconv.rules.log import Log
@@ -20,7 +19,8 @@ from maskconv.rules.log import Log
 Purpose = Literal["check", "draw", "objects", "rewrite"]
 
 
-class Request(Record, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Request:
     """What is known before the palette is."""
 
     purpose: Purpose = "draw"
@@ -34,7 +34,8 @@ class Request(Record, kw_only=True):
         return self.purpose == "check"
 
 
-class Reading(Request, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Reading(Request):
     """The same for every item of a dataset."""
 
     classes: Classes

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.files.images import read_header, require_size
@@ -9,13 +11,13 @@ from maskconv.formats.reading import Reading
 from maskconv.messages import dimensions
 from maskconv.model import Size
 from maskconv.options import option, parse_size
-from maskconv.records import Record
 from maskconv.rules.shapes import UNKNOWN_SIZE
 
 _MOST_PIXELS = 2**31 - 1  # pycocotools counts them in 32 bits.
 
 
-class SizeOptions(Record):
+@dataclass(frozen=True)
+class SizeOptions:
     size: Size | None = option(
         None,
         "Give the size of the photos, if the labels do not record it and you have no photos.",

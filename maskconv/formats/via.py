@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _PROJECT = "_via_img_metadata"
 _WITHOUT_AREA = {"point": "point", "polyline": "line"}
 
 
+@dataclass(frozen=True)
 class Options(SizeOptions):
     class_attribute: str | None = option(
         None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from maskconv.formats.reading import Purpose, Reading
 from maskconv.model import Counts, Finding, Size
 from maskconv.options import NoOptions
 from maskconv.palette.classes import Classes
-from maskconv.records import Record
 from maskconv.rules.log import Log
 
 
@@ -30,7 +29,8 @@ class Layout(NamedTuple):
         return self.for_test if self.for_test and split == "test" else self
 
 
-class PhotoNeeds(Record):
+@dataclass(frozen=True)
+class PhotoNeeds:
     """What a trainer needs of the photos' copies. A photo that has it is copied byte for byte.
 
     With any of these, a copy has no EXIF orientation: its pixels are turned as its label is.
@@ -52,7 +52,8 @@ def placed(pattern: str, key: str, split: str | None) -> str:
     return "/".join(filter(None, parts))
 
 
-class Writing(Record, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Writing:
     """The same for every item of a conversion."""
 
     classes: Classes
@@ -148,7 +149,8 @@ def _nothing_to_say(*_: object) -> Iterable[Finding]:
     return ()
 
 
-class Writer(Record, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Writer:
     """The functions are listed in the order of their calls. `files` and `write` run in workers."""
 
     purpose: Purpose = "draw"  # what it needs from the reader

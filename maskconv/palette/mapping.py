@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from maskconv.messages import near_match, some
@@ -12,7 +12,6 @@ from maskconv.model import IGNORE
 from maskconv.options import bad_option, option
 from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.rows import IGNORE_NAME, Row, fold, is_background, tidy, whole_number
-from maskconv.records import Record
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -33,7 +32,8 @@ def parse(given: str | Mapping[object, object] | None) -> Pairs:
     return tuple((tidy(old), tidy(new)) for old, new in pairs)
 
 
-class MapOptions(Record):
+@dataclass(frozen=True)
+class MapOptions:
     map: Pairs = option(
         (),
         "Rename or merge classes, as in truck=car,sky=ignore, or stored values, as in 38=1.",

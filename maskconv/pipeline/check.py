@@ -30,7 +30,6 @@ from maskconv.pipeline.sources import (
 )
 from maskconv.pipeline.totals import Result, Totals
 from maskconv.pipeline.twins import find_twins, leaks
-from maskconv.records import Record
 from maskconv.rules.earlier_runs import check_output_folders
 from maskconv.rules.expectation import Expectation, Loader
 from maskconv.rules.labels import LabelOptions
@@ -46,7 +45,8 @@ from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
 
 
-class Part(Record):
+@dataclass(frozen=True)
+class Part:
     """A dataset that is checked by itself."""
 
     name: str  # of its format

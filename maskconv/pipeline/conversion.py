@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from maskconv.dataset.photos import Album
 from maskconv.dataset.splits import SplitOptions
@@ -12,10 +13,10 @@ from maskconv.options import bad_option, option
 from maskconv.palette.loading import SAVED_PALETTE
 from maskconv.pipeline.sources import Source
 from maskconv.pipeline.targets import Target
-from maskconv.records import Record
 
 
-class RunOptions(Record):
+@dataclass(frozen=True)
+class RunOptions:
     """None of these changes what is written."""
 
     dry_run: bool = option(False, "Do everything but write.")
@@ -31,7 +32,8 @@ class RunOptions(Record):
             raise bad_option("--overwrite and --resume contradict each other", "Give one of them.")
 
 
-class Conversion(Record):
+@dataclass(frozen=True)
+class Conversion:
     sources: Sequence[Source]  # They have one palette, and no key in common.
     target: Target
     splits: SplitOptions

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,14 +29,14 @@ from maskconv.formats.format import Candidate, Claim
 from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
 from maskconv.model import LabelError
 from maskconv.options import Decoding
-from maskconv.records import Record
 from maskconv.runner.mapping import Runner
 
 _UNKNOWN, _UNREADABLE = "", "?"
 _FEW, _MOST_FOLDERS = 12, 200  # files of a folder, and folders, that a quick look opens
 
 
-class Recognized(Record):
+@dataclass(frozen=True)
+class Recognized:
     """One dataset in a folder."""
 
     name: str  # of its format

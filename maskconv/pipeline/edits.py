@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import structs
@@ -14,7 +15,6 @@ from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.model import Size
 from maskconv.options import bad_option, not_applicable, option, parse_size
-from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 
@@ -28,7 +28,8 @@ def _new_size(given: object) -> object:
     return PHOTO if str(given).casefold() == PHOTO else parse_size(given, "--resize")
 
 
-class Edits(Record):
+@dataclass(frozen=True)
+class Edits:
     resize: Size | Literal["photo"] | None = option(
         None,
         "Resize labels and photos to this size, or each label to its photo's.",

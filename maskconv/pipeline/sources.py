@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from maskconv.dataset.folders import Folder
@@ -26,7 +26,6 @@ from maskconv.palette import classes as palettes
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.discovery import first_format
-from maskconv.records import Record
 from maskconv.rules.expectation import Loader
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
@@ -34,7 +33,8 @@ from maskconv.rules.photos import missing_photo
 from maskconv.runner.mapping import Runner
 
 
-class Source(Record):
+@dataclass(frozen=True)
+class Source:
     """A dataset that is ready to be read."""
 
     name: str  # of its format

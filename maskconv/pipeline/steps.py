@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import maskconv
@@ -24,7 +24,6 @@ from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
 from maskconv.pipeline.targets import Staged, Target, destination_for
-from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner
@@ -33,7 +32,8 @@ from maskconv.runner.memory import map_within_memory
 _NO_SAMPLE, _NOTHING = Sample((0, 0)), Written({}, {})
 
 
-class Task(Record):
+@dataclass(frozen=True)
+class Task:
     """The same for every item of a dataset. Without a target, it is a check."""
 
     format: Format

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ from maskconv.files.listing import IMAGE_SUFFIXES, join, relative
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination, Writer, Writing, Written, placed
 from maskconv.pipeline.edits import Edits
-from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_name
 
@@ -29,7 +29,8 @@ class Staged(NamedTuple):
     path: str  # empty for a file that has its name already
 
 
-class Target(Record):
+@dataclass(frozen=True)
+class Target:
     writer: Writer
     writing: Writing
     scratch: str | None = None  # where files are written before they are renamed; None: nowhere

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Literal
 
 from maskconv.model import Size
 from maskconv.palette.classes import Classes
-from maskconv.records import Record
 from maskconv.rules.log import Log
 
 
-class Loader(Record):
+@dataclass(frozen=True)
+class Loader:
     """How the labels will be loaded."""
 
     reads_gray: bool = False  # converts each label to Pillow's mode L
@@ -26,7 +27,8 @@ class Loader(Record):
     check_item: Callable[[Size, Log], None] | None = None
 
 
-class Expectation(Record):
+@dataclass(frozen=True)
+class Expectation:
     num_classes: int | None = None
     ignore_index: int | None = None
     setting: str = ""  # where num_classes is set, as " in FILE, line N"

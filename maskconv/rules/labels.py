@@ -6,6 +6,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from maskconv.fixes import edit_by
 from maskconv.messages import count, near_match, some
@@ -13,7 +14,6 @@ from maskconv.model import Finding, Fix, Mark, Point, Rule
 from maskconv.options import ENCODING, bad_option, option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold, is_object, tidy
-from maskconv.records import Record
 from maskconv.rules.log import Log
 
 UNKNOWN_LABEL = Rule(
@@ -37,7 +37,8 @@ TOO_MANY_LABELS = Rule(
 )
 
 
-class LabelOptions(Record):
+@dataclass(frozen=True)
+class LabelOptions:
     """How labels become classes, whatever their format."""
 
     unknown: str = option(

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from maskconv.model import Color, Counts
 from maskconv.palette.classes import Classes
-from maskconv.records import Record
 from maskconv.rules.masks import out_of_range
 
 Values = frozenset[int]
@@ -46,7 +45,8 @@ class Paints(NamedTuple):
     packing: str = ""  # the format, if the channels hold numbers that are not colors
 
 
-class MaskSet(Record):
+@dataclass(frozen=True)
+class MaskSet:
     paths: Mapping[Values, list[str]]  # by the values that they hold
     num_classes: int | None
     ignore_index: int | None

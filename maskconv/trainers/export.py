@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median_low
 
@@ -25,7 +25,6 @@ from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.forms import as_array
 from maskconv.pixels.runs import count_values
-from maskconv.records import Record
 from maskconv.rules.log import Log
 
 Write = Callable[[Sample, Destination, Reading, Writing, Log], Written]
@@ -42,7 +41,8 @@ def with_ignore_value(classes: Classes, value: int) -> Classes:
     return replace(classes, ignore_index=value)
 
 
-class Export(Record, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Export:
     """One way to lay out a folder for a trainer."""
 
     format: str  # of its labels. Where a trainer has several exports, --to chooses by this.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from maskconv.files.yaml_tree import Section
-from maskconv.records import Record
 from maskconv.trainers.config import Config
 from maskconv.trainers.export import Export
 from maskconv.trainers.languages import Language
 from maskconv.trainers.symptoms import Symptom
 
 
-class TrainerSupport(Record):
+@dataclass(frozen=True)
+class TrainerSupport:
     recognizes: Callable[[Section], bool]  # whether a config is this trainer's
     read: Callable[[Config, Section], None]  # fills the Config
     symptoms: tuple[Symptom, ...] = ()  # error messages that only this trainer gives

@@ -6,7 +6,7 @@ Annotations stay as views of the file's bytes. Only a worker parses their geomet
 from __future__ import annotations
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,7 +17,6 @@ from maskconv.fixes import fix_by
 from maskconv.model import Fix, LabelError, Rule, Size
 from maskconv.palette.rows import whole_number
 from maskconv.palette.tool_tables import Category
-from maskconv.records import Record
 
 NOT_COCO_INSTANCES = Rule(
     "not-coco-instances",
@@ -67,7 +66,8 @@ class _CategoryId(Struct):
     id: Any = None
 
 
-class CocoFile(Record):
+@dataclass(frozen=True)
+class CocoFile:
     path: str
     top: dict[str, Raw]
     categories: list[Category]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Raw
@@ -36,6 +37,7 @@ BACKGROUND_LEFT_OUT = Rule(
 Fields = dict[str, Any]
 
 
+@dataclass(frozen=True)
 class Options(Numbering):
     mend: bool = option(
         False,

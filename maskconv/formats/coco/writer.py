@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from maskconv.dataset.items import Dataset
@@ -25,7 +26,6 @@ from maskconv.model import Rule, Size
 from maskconv.options import not_applicable, option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import BAD_PALETTE
-from maskconv.records import Record
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import report_cut_away
 
@@ -37,7 +37,8 @@ INEXACT_POLYGONS = Rule(
 )
 
 
-class Numbering(Record):
+@dataclass(frozen=True)
+class Numbering:
     remap_ids: bool = option(
         False, "Number COCO's categories without gaps.", needs="COCO as output"
     )
@@ -51,6 +52,7 @@ class Numbering(Record):
     )
 
 
+@dataclass(frozen=True)
 class Options(OutlineOptions, Numbering):
     pass
 

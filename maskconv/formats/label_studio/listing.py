@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -36,6 +37,7 @@ _SHAPES = ("polygon", "rectangle", "ellipse", "brush", "magicwand", "bitmask", "
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 
+@dataclass(frozen=True)
 class Options(SizeOptions):
     annotator: str | None = option(
         None,

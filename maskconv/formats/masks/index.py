@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,6 @@ from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
 from maskconv.pixels.runs import count_values, find_runs, total_by_value
-from maskconv.records import Record
 from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import Traits, areas_in
@@ -36,7 +36,8 @@ from maskconv.runner.mapping import Runner
 _EDGE_SAMPLE = 1 << 22  # In a larger mask, one band shows whether it was interpolated.
 
 
-class WriteOptions(Record):
+@dataclass(frozen=True)
+class WriteOptions:
     colormap: bool = option(
         False,
         "Write palette PNGs, which show colors but store indices.",

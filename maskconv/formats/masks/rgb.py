@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +26,6 @@ from maskconv.palette.loading import saved_palette
 from maskconv.pixels.alpha import find_strokes
 from maskconv.pixels.lookup import ColorRuns, look_up, pack, packed_colors, unpack
 from maskconv.pixels.runs import Mask, to_colors
-from maskconv.records import Record
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 from maskconv.rules.masks import check_values
@@ -42,7 +42,8 @@ def _tolerance(given: float | None) -> float | None:
     return given
 
 
-class Options(Record):
+@dataclass(frozen=True)
+class Options:
     tolerance: float | None = option(
         None,
         "Replace an unknown color only by one within this RGB distance. For --unknown nearest, "

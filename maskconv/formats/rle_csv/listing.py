@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from maskconv.dataset.folders import Folder
@@ -25,7 +25,6 @@ from maskconv.options import bad_option, option
 from maskconv.palette.classes import from_rows
 from maskconv.palette.derived import with_background
 from maskconv.palette.rows import Row, whole_number
-from maskconv.records import Record
 from maskconv.runner.mapping import Runner
 
 # Titles without their case, spaces and underscores, the likeliest first.
@@ -41,7 +40,8 @@ _TITLE_LINES = 5
 _EXAMPLE = re.compile(r"sample_submission\w*\.csv$")  # Every Kaggle download has one.
 
 
-class Order(Record):
+@dataclass(frozen=True)
+class Order:
     rle_order: str | None = option(
         None,
         "Say whether a Kaggle table counts its pixels down the columns or along the rows.",
@@ -58,6 +58,7 @@ class Order(Record):
             raise bad_option("a table does not say in which order its pixels are counted", hint)
 
 
+@dataclass(frozen=True)
 class Options(Order, SizeOptions):
     pass
 

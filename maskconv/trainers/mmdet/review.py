@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from maskconv.files.json_text import decode
@@ -15,7 +15,6 @@ from maskconv.formats.coco.structure import DROPPED_ANNOTATION, about
 from maskconv.formats.review import Counted, Review
 from maskconv.messages import count, near_match, some
 from maskconv.model import Finding, Rule, Size
-from maskconv.records import Record
 from maskconv.rules.classes import CLASS_MISSING_FROM_SPLIT
 from maskconv.trainers.config import NO_SAMPLES
 from maskconv.trainers.mmengine.dataset_classes import DatasetClass
@@ -44,7 +43,8 @@ class Loaded(NamedTuple):
     names: Sequence[str]
 
 
-class CocoReview(Record):
+@dataclass(frozen=True)
+class CocoReview:
     loaded: Mapping[str, Loaded]  # by the file's path
 
     def __call__(self, counted: Counted, review: Review) -> Review:

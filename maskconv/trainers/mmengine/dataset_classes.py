@@ -8,12 +8,11 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from maskconv.files.text import read_bytes
 from maskconv.model import LabelError
-from maskconv.records import Record
 from maskconv.trainers.config import Config
 from maskconv.trainers.mmengine.bases import package_folders
 from maskconv.trainers.mmengine.datasets import DatasetSettings
@@ -28,7 +27,8 @@ from maskconv.trainers.mmengine.values import UNKNOWN, Settings
 _MAX_PARENTS = 5
 
 
-class DatasetClass(Record):
+@dataclass(frozen=True)
+class DatasetClass:
     names: tuple[str, ...] = ()
     unnamed: int = 0  # the number of classes, where a table does not list their names
     defaults: Mapping[str, Any] = field(default_factory=dict)  # of its settings

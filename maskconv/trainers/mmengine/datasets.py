@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from maskconv.files.text import read_text
 from maskconv.messages import shorten
 from maskconv.model import Rule
-from maskconv.records import Record
 from maskconv.trainers.config import BAD_CONFIG, Config, place_of
 from maskconv.trainers.mmengine.settings import dicts_in, setting, unknown
 from maskconv.trainers.mmengine.values import UNKNOWN, Settings
@@ -33,7 +33,8 @@ class Head(NamedTuple):
     classes: int
 
 
-class DatasetSettings(Record):
+@dataclass(frozen=True)
+class DatasetSettings:
     name: str  # such as "train_dataloader.dataset"
     split: str
     settings: Settings

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import os
+from dataclasses import dataclass
 from typing import Any
 
 from maskconv.files.text import TOO_COMPLEX
 from maskconv.files.yaml_tree import Place
-from maskconv.records import Record
 from maskconv.trainers.config import BAD_CONFIG, as_list
 from maskconv.trainers.mmengine import bases
 from maskconv.trainers.mmengine.expressions import Expressions
@@ -29,14 +29,16 @@ from maskconv.trainers.mmengine.values import (
 MAX_FILES = 100
 
 
-class UnreadBase(Record):
+@dataclass(frozen=True)
+class UnreadBase:
     """A base that does not exist, is not a Python file, or is in a package that is not here."""
 
     name: str
     place: Place
 
 
-class PythonConfig(Record):
+@dataclass(frozen=True)
+class PythonConfig:
     """Any value in `tree` may be UNKNOWN, as is all that the unread bases would have set."""
 
     tree: Settings

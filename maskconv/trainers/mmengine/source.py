@@ -6,10 +6,10 @@ import ast
 import os
 import re
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 from maskconv.files.text import SYNTAX_ERROR, TOO_COMPLEX, read_text, reading
-from maskconv.records import Record
 from maskconv.trainers.mmengine.values import UNKNOWN, BaseValue, is_scalar
 
 MAX_BYTES = 1_000_000
@@ -21,7 +21,8 @@ _VARIABLE_PLACEHOLDER = re.compile(r"""\{\{['"]?\s*\$(\w+)\s*:\s*(\S{0,1000}?)\s
 _BASE_PLACEHOLDER = re.compile(r"\{\{\s*_base_\.([\w.]+)\s*\}\}")
 
 
-class Source(Record):
+@dataclass(frozen=True)
+class Source:
     """A file's statements, with those that name its bases set apart."""
 
     statements: list[ast.stmt]

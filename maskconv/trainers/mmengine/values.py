@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from maskconv.files.yaml_tree import Place, Section
-from maskconv.records import Record
 
 
 class Unknown(Enum):
@@ -53,13 +53,15 @@ class Settings(Section):
         return Settings(self.place, partial=self.partial, inherited=self.inherited)
 
 
-class Imported(Record):
+@dataclass(frozen=True)
+class Imported:
     """Something that the config imports, by its dotted name. We never import it."""
 
     name: str
 
 
-class BaseValue(Record):
+@dataclass(frozen=True)
+class BaseValue:
     """`{{_base_.a.b}}`, which is filled in only after the file's last statement."""
 
     keys: tuple[str, ...]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from dataclasses import dataclass
 
 from maskconv.dataset.reach import not_opened
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, with_suffix
 from maskconv.files.text import read_text
 from maskconv.messages import count, some
-from maskconv.records import Record
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.trainers.config import BAD_CONFIG, MISSING_DATA, NO_SAMPLES, SKIPPED_PHOTO, Config
 from maskconv.trainers.mmengine.dataset_classes import DatasetClass
@@ -51,7 +51,8 @@ def add_masks(config: Config, dataset: DatasetSettings, kind: DatasetClass) -> N
             folders.add_listed(path)
 
 
-class _Folders(Record):
+@dataclass(frozen=True)
+class _Folders:
     config: Config
     dataset: DatasetSettings
     photos: str

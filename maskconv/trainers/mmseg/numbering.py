@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from maskconv.messages import count, some
 from maskconv.model import Rule
-from maskconv.records import Record
 from maskconv.trainers.config import BAD_CONFIG, CONFIG_MISMATCH, Config
 from maskconv.trainers.mmengine.dataset_classes import DatasetClass
 from maskconv.trainers.mmengine.datasets import DatasetSettings, class_names
@@ -25,7 +25,8 @@ CLASSES_RENUMBERED = Rule(
 USE_PLAIN_CLASS = "For data of your own, write `type='BaseSegDataset'`"
 
 
-class Numbering(Record):
+@dataclass(frozen=True)
+class Numbering:
     dataset: DatasetSettings
     kind: DatasetClass
     names: tuple[str, ...]  # empty if nothing names the classes

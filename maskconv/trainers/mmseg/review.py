@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from maskconv.formats.review import Counted, Review
 from maskconv.messages import count, some
 from maskconv.model import Finding, Rule
 from maskconv.palette.rows import is_background
-from maskconv.records import Record
 from maskconv.rules import classes as spread
 from maskconv.rules.causes import IDS_FROM_ONE, NUM_CLASSES_TOO_SMALL
 from maskconv.rules.masks import is_about_one_bit
@@ -25,7 +24,8 @@ WEIGHTS_WITH_IGNORE = Rule(
 )
 
 
-class MaskReview(Record):
+@dataclass(frozen=True)
+class MaskReview:
     numbering: Numbering
     stored: Sequence[str | None]  # the class that each value becomes. None is ignored.
     weighted_losses: Sequence[Settings]
