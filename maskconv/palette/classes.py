@@ -55,7 +55,7 @@ class Classes:
     def __reduce__(self) -> tuple[Any, ...]:
         return Classes, (self.rows, self.ignore_index, self.renumbering)  # No cached tables.
 
-    @property
+    @cached_property
     def plain(self) -> Classes:
         return replace(self, renumbering=None) if self.renumbering else self
 
@@ -88,14 +88,17 @@ class Classes:
             folded[fold(name)] = index if folded.get(fold(name), index) == index else None
         return exact, folded
 
+    @cached_property
+    def _renumbered_names(self) -> dict[str, int]:
+        by_row = self.renumbering.by_row if self.renumbering else {}
+        return {row.name: index for row, index in reversed(by_row.items())}
+
     def index_of(self, label: str) -> int | None:
         if self.renumbering:
-            before, by_row, by_index, _ = self.renumbering
-            own = next((index for row, index in by_row.items() if row.name == label), None)
-            if own is not None:
-                return own
-            old = before.index_of(label)
-            return None if old is None else by_index.get(old, IGNORE)
+            if label in self._renumbered_names:
+                return self._renumbered_names[label]
+            old = self.renumbering.before.index_of(label)
+            return None if old is None else self.renumbering.by_index.get(old, IGNORE)
         exact, folded = self._by_name
         index = exact.get(label)  # Rows' names are tidy, and most labels are spelled as they are.
         index = exact.get(tidy(label), folded.get(fold(label))) if index is None else index

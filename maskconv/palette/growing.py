@@ -23,14 +23,15 @@ def grown(old: Classes, new: Classes, *, may_rename: bool, ids_ascend: bool) -> 
     `ids_ascend`, the ids give the classes' order, so that a new class needs one above the old.
     """
     indices = matching_indices(old, new)
-    rows = list(old.rows)
+    matched = set(indices.values())
+    renamed: dict[Row, Row] = {}
     total = len(old)
     for index, row in enumerate(new.by_index):
         if index in indices:
             continue
-        is_free = index < len(old) and index not in indices.values()
+        is_free = index < len(old) and index not in matched
         if may_rename and is_free and _is_same_label(old.by_index[index], row):
-            rows[rows.index(old.by_index[index])] = replace(old.by_index[index], name=row.name)
+            renamed[old.by_index[index]] = replace(old.by_index[index], name=row.name)
             indices[index] = index
         else:
             indices[index] = total
@@ -40,6 +41,7 @@ def grown(old: Classes, new: Classes, *, may_rename: bool, ids_ascend: bool) -> 
         for row in new.rows
         if row.index == IGNORE or indices[row.index or 0] >= len(old)
     ]
+    rows = [renamed.pop(row, row) for row in old.rows]
     rows = _with_added(rows, added, ids_ascend=ids_ascend)
     is_free = new.ignore_index is not None and new.ignore_index >= total
     classes = from_rows(rows, new.ignore_index if is_free else IGNORE)

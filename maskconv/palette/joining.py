@@ -14,21 +14,23 @@ from maskconv.palette.rows import IGNORE_NAME, Row, fold, is_background
 
 def joined(parts: Sequence[Mapped], *, keeps_all: bool) -> Classes:
     """In the order of the first palette. A new name stands where the first of its classes did."""
+    cased = _told_apart_by_case(parts)
     names = (name for part in parts for name in (*part.names, *part.more.values()))
-    in_use = {_key(name, parts) for name in names}
-    listed = {_key(row.name, parts) for part in parts for row in part.before.by_index}
+    in_use = {_key(name, cased) for name in names}
+    listed = {_key(row.name, cased) for part in parts for row in part.before.by_index}
     rows: dict[str, Row] = {}
     for part in parts:
         new_names = dict(zip(part.before.rows, part.names, strict=True))
         ignored = (row for row in part.before.rows if row.index == IGNORE)
         for row in (*part.before.by_index, *ignored):
-            own, new = _key(row.name, parts), _key(new_names[row], parts)
-            if row.index != IGNORE and (own in in_use or keeps_all):
-                rows.setdefault(own, replace(row, index=None))
+            old = _key(row.name, cased)
+            new = _key(new_names[row], cased)
+            if row.index != IGNORE and (old in in_use or keeps_all):
+                rows.setdefault(old, replace(row, index=None))
             if new not in listed:
                 rows.setdefault(new, replace(row, name=new_names[row], index=None))
         for name in part.more.values():
-            rows.setdefault(_key(name, parts), Row(name))
+            rows.setdefault(_key(name, cased), Row(name))
     rows.pop(IGNORE_NAME, None)
     ordered = list(rows.values())
     if all(number_in(row.name) is not None for row in ordered):
@@ -40,12 +42,19 @@ def joined(parts: Sequence[Mapped], *, keeps_all: bool) -> Classes:
     return from_rows(_distinct(ordered, keeps_ids=not parts[1:]), ignore if is_free else IGNORE)
 
 
-def _key(name: str, parts: Sequence[Mapped]) -> str:
+def _key(name: str, cased: set[str]) -> str:
     """Names join whatever their letter case, unless one palette tells them apart by that."""
     if is_background(name):
         return "background"
-    spellings = ({r.name for r in p.before.by_index if fold(r.name) == fold(name)} for p in parts)
-    return name if any(len(own) > 1 for own in spellings) else fold(name)
+    return name if fold(name) in cased else fold(name)
+
+
+def _told_apart_by_case(parts: Sequence[Mapped]) -> set[str]:
+    cased: set[str] = set()
+    for part in parts:
+        spellings = Counter(fold(row.name) for row in part.before.by_index)
+        cased.update(name for name, total in spellings.items() if total > 1)
+    return cased
 
 
 def _distinct(rows: Sequence[Row], *, keeps_ids: bool) -> list[Row]:
@@ -74,8 +83,8 @@ def reading_of(part: Mapped, after: Classes, *, by_id: bool) -> Classes:
         assert index is not None, name
         return index
 
-    before, indices = part.before, list(map(index_of, part.names))
-    of_row = dict(zip(before.rows, indices, strict=True))
+    before = part.before
+    of_row = dict(zip(before.rows, map(index_of, part.names), strict=True))
     if any(new == IGNORE and row.index != IGNORE for row, new in of_row.items()):
         require_ignore(after, "ignoring a class")
     by_index = {index: of_row[row] for index, row in enumerate(before.by_index)}

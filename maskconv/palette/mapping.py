@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -70,14 +70,16 @@ def mapped(classes: Classes, options: MapOptions, *, by_id: bool, is_counted: bo
     by_index = {index: index for index in range(len(classes))}
     stored = classes.value_by_id if by_id else by_index
     meanings: dict[str, str] = {}
-    more, matched = {}, set()
+    more = {}
+    matched = set()
+    finder = _RowFinder(classes, by_id=by_id)
     for old, new in options.map:
         name = _new_name(new, classes, by_index if is_counted else stored, is_counted)
         if meanings.setdefault(fold(old), name) != name:
             raise bad_option(f"--map gives {old} two meanings", "Keep one of the two.")
-        rows = _rows_named(old, classes)
+        rows = finder.named(old)
         if not rows and (value := whole_number(old)) is not None:
-            rows = _rows_stored_as(value, classes, by_id)
+            rows = finder.stored_as(value)
             if not rows and (is_counted or by_id or value == classes.ignore_index):
                 more[value] = name
                 matched.add(old)
@@ -94,13 +96,13 @@ def by_name_only(options: MapOptions, classes: Classes, *, is_alone: bool) -> Ma
         number = whole_number(word)
         return number not in (None, classes.ignore_index) and classes.index_of(word) is None
 
-    own = [(old, new) for old, new in options.map if is_alone or not is_number(old)]
-    for old, new in own:
+    pairs = [(old, new) for old, new in options.map if is_alone or not is_number(old)]
+    for old, new in pairs:
         if is_number(old) or (is_number(new) and classes.index_of(old) is not None):
             message = f"in --map {old}={new}, a number could mean several of these labels' classes"
             names = some((row.name for row in classes.by_index), 20)
             raise bad_option(message, f"Use the names of the classes: {names}.")
-    return replace(options, map=tuple(own))
+    return replace(options, map=tuple(pairs))
 
 
 def _ignores_zero(classes: Classes, by_id: bool) -> bool:
@@ -136,21 +138,39 @@ def _new_name(new: str, classes: Classes, stored: Mapping[int, int], is_counted:
     return f"class_{value}" if value else "background"
 
 
-def _rows_named(old: str, classes: Classes) -> list[int]:
-    """A class's own name stands for all of its rows."""
-    own = [n for n, row in enumerate(classes.rows) if row.name == old]
-    own = own or [n for n, row in enumerate(classes.rows) if fold(row.name) == fold(old)]
-    index = classes.rows[own[0]].index if own else classes.index_of(old)
-    if index in (None, IGNORE) or (own and classes.rows[own[0]] != classes.by_index[index or 0]):
-        return own
-    return [n for n, row in enumerate(classes.rows) if row.index == index]
+class _RowFinder:
+    """The positions of the rows that the left side of a pair stands for."""
+
+    def __init__(self, classes: Classes, *, by_id: bool) -> None:
+        self._classes = classes
+        self._by_name = _positions(row.name for row in classes.rows)
+        self._by_folded_name = _positions(fold(row.name) for row in classes.rows)
+        self._by_index = _positions(row.index for row in classes.rows)
+        self._by_id = _positions(row.id for row in classes.rows)
+        self._stores_ids = by_id and any(row.id is not None for row in classes.rows)
+
+    def named(self, name: str) -> list[int]:
+        """A class's own name stands for all of its rows."""
+        classes = self._classes
+        named = self._by_name.get(name) or self._by_folded_name.get(fold(name), [])
+        index = classes.rows[named[0]].index if named else classes.index_of(name)
+        if index is None or index == IGNORE:
+            return named
+        if named and classes.rows[named[0]] != classes.by_index[index]:
+            return named
+        return self._by_index[index]
+
+    def stored_as(self, value: int) -> list[int]:
+        if self._stores_ids:
+            return self._by_id.get(value, [])
+        return [] if value == IGNORE else self._by_index.get(value, [])
 
 
-def _rows_stored_as(value: int, classes: Classes, by_id: bool) -> list[int]:
-    has_ids = by_id and any(row.id is not None for row in classes.rows)
-    if has_ids:
-        return [number for number, row in enumerate(classes.rows) if row.id == value]
-    return [n for n, row in enumerate(classes.rows) if row.index == value and value != IGNORE]
+def _positions(keys: Iterable[Hashable]) -> dict[Hashable, list[int]]:
+    positions: dict[Hashable, list[int]] = {}
+    for number, key in enumerate(keys):
+        positions.setdefault(key, []).append(number)
+    return positions
 
 
 def require_matched(options: MapOptions, parts: list[Mapped]) -> None:

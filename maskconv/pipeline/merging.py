@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 from maskconv.dataset.image_folders import is_label_folder
 from maskconv.dataset.items import Dataset
@@ -19,7 +18,7 @@ from maskconv.palette import joining, mapping
 from maskconv.palette.classes import Classes
 from maskconv.palette.mapping import MapOptions, Mapped
 from maskconv.palette.rows import IGNORE_NAME, fold
-from maskconv.rules.labels import SIMILAR_LABELS, look_alike
+from maskconv.rules.labels import SIMILAR_LABELS, alike_pairs
 
 
 def one_palette(
@@ -56,13 +55,12 @@ def near_names(paths: Sequence[str], parts: Sequence[Mapped]) -> Iterator[Findin
         for name in part.names:
             if mapping.number_in(name) is None and name != IGNORE_NAME:
                 owners.setdefault(fold(name), {}).setdefault(path, name)
-    for one, other in combinations(owners, 2):
-        if owners[one].keys().isdisjoint(owners[other]) and look_alike(one, other):
-            here, ours = next(iter(owners[one].items()))
-            there, theirs = next(iter(owners[other].items()))
-            message = f"has the class {theirs!r}, and {here} has {ours!r}. They stay two classes"
-            hint = "If they are one class, join them with --map OLD=NEW."
-            yield SIMILAR_LABELS.at(there, message, hint)
+    for first, second in alike_pairs(owners):
+        here, ours = next(iter(owners[first].items()))
+        there, theirs = next(iter(owners[second].items()))
+        message = f"has the class {theirs!r}, and {here} has {ours!r}. They stay two classes"
+        hint = "If they are one class, join them with --map OLD=NEW."
+        yield SIMILAR_LABELS.at(there, message, hint)
 
 
 def with_distinct_keys(paths: Sequence[str], datasets: Sequence[Dataset]) -> list[Dataset]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from maskconv.fixes import edit_by
 from maskconv.messages import count, near_match, some
@@ -35,6 +36,9 @@ TOO_MANY_LABELS = Rule(
     "The label files use more labels than `num_classes` has room for. A segmentation model "
     "counts the background as a class; a detector does not.",
 )
+
+_MOST_LABELS = 1000  # In a larger vocabulary, many real words are one letter apart.
+_INDEXED_LETTERS = 100
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,9 @@ def similar_labels(
 ) -> Iterator[Finding]:
     """`uses` has the file of each shape, by label. A palette settles what it spells out."""
     settled = {row.name for row in given.rows} if given else set()
+    listed: dict[str, list[str]] = {}
+    for name in settled:
+        listed.setdefault(fold(name), []).append(name)
     labels = sorted(
         (name for name in uses if uses[name] and is_object(name)), key=lambda n: (-len(uses[n]), n)
     )
@@ -106,10 +113,14 @@ def similar_labels(
         labels = [name for name in labels if given.index_of(name) is not None]
     stems = Counter(_without_number(name) for name in labels)
     groups: dict[str, list[str]] = {}
+    near = _near_spellings(list(stems)) if len(labels) <= _MOST_LABELS else {}
     for name in labels:
         key = _without_number(name)
-        if key not in groups and stems[key] == 1 and len(labels) <= 1000:
-            key = next((k for k in groups if _is_typo(key, k, uses[name], uses[groups[k][0]])), key)
+        if stems[key] == 1:
+            for other in near.get(key, ()):
+                if other in groups and _is_typo(key, other, uses[name], uses[groups[other][0]]):
+                    key = other
+                    break
         groups.setdefault(key, []).append(name)
     for names in groups.values():
         if len({tidy(name) for name in names}) > 1 and not settled.issuperset(map(tidy, names)):
@@ -120,18 +131,22 @@ def similar_labels(
                 "or give their rows the same `index` in a palette."
             )
             message, mark = f"these look alike: {spellings}", Mark(labels=tuple(names[1:]))
-            fix = _one_spelling(names, uses, settled, editor) if editor else None
+            fix = _one_spelling(names, uses, listed, editor) if editor else None
             yield SIMILAR_LABELS.at(files[0], message, hint, files=files, mark=mark, fix=fix)
 
 
 def _one_spelling(
-    names: Sequence[str], uses: Mapping[str, Sequence[str]], settled: set[str], editor: str
+    names: Sequence[str],
+    uses: Mapping[str, Sequence[str]],
+    settled: Mapping[str, list[str]],
+    editor: str,
 ) -> Fix | None:
     """Only letter case changes no class. The palette's spelling wins, or else the commonest."""
+    commonest = {fold(name): name for name in reversed(names)}
     spellings = {}
     for name in names:
-        listed = [own for own in settled if fold(own) == fold(name)]
-        best = tidy(next(own for own in (*listed, *names) if fold(own) == fold(name)))
+        listed = settled.get(fold(name), [])
+        best = tidy(listed[0] if listed else commonest[fold(name)])
         if name != best and not listed[1:]:
             spellings[name] = best
     files = dict.fromkeys(path for name in spellings for path in uses[name])
@@ -156,9 +171,49 @@ def _is_typo(rare: str, common: str, rare_uses: Sequence[str], common_uses: Sequ
     return max(len(rare), len(common)) >= 6 or 5 * len(rare_uses) <= len(common_uses)
 
 
-def look_alike(one: str, other: str) -> bool:
-    """For two names that are not one: `car` and `cars`, or `traffic light` and `TrafficLight`."""
-    first, second = (re.sub(r"[\s_.-]", "", fold(name)) for name in (one, other))
+def _near_spellings(words: Sequence[str]) -> dict[str, list[str]]:
+    """For each word, the others that may be a typo or a plural of it, in the order of `words`."""
+    sharing: dict[str, list[int]] = {}
+    for number, word in enumerate(words):
+        for key in _spelling_keys(word):
+            sharing.setdefault(key, []).append(number)
+    near = {}
+    for number, word in enumerate(words):
+        others = {other for key in _spelling_keys(word) for other in sharing[key]} - {number}
+        near[word] = [words[other] for other in sorted(others)]
+    return near
+
+
+def _spelling_keys(word: str) -> set[str]:
+    """Two words share a key if they differ by one letter, or by the order of their letters."""
+    head = word[:_INDEXED_LETTERS]
+    shortened = (head[:place] + head[place + 1 :] for place in range(len(head)))
+    return {word, "".join(sorted(word)), *shortened}
+
+
+def alike_pairs(sources: Mapping[str, Collection[str]]) -> list[tuple[str, str]]:
+    """Names such as `car` and `cars`, or `traffic light` and `TrafficLight`, in their order.
+
+    `sources` has the datasets that use each name. One that uses both names tells them apart.
+    """
+    names = list(sources)
+    by_letters: dict[str, list[int]] = {}
+    for number, name in enumerate(names):
+        by_letters.setdefault(re.sub(r"[\s_.-]", "", fold(name)), []).append(number)
+    pairs = []
+    for letters, near in _near_spellings(list(by_letters)).items():
+        for other in (letters, *near):
+            for first, second in product(by_letters[letters], by_letters[other]):
+                if first >= second or not set(sources[names[first]]).isdisjoint(
+                    sources[names[second]]
+                ):
+                    continue
+                if _look_alike(letters, other):
+                    pairs.append((first, second))
+    return [(names[first], names[second]) for first, second in sorted(pairs)]
+
+
+def _look_alike(first: str, second: str) -> bool:
     if first.removesuffix("s") == second.removesuffix("s"):
         return True
     return min(len(first), len(second)) > 4 and _is_typo(first, second, (), ())
