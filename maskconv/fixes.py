@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from maskconv.messages import command, count, dimensions, path_word
-from maskconv.model import Finding, Fix
+from maskconv.messages import command_line, count, dimensions, path_word
+from maskconv.model import Command, Finding, Fix
 from maskconv.options import Keywords, flag_name
 
 FIXED = "fixed"
@@ -50,11 +50,12 @@ def fix_steps(findings: Sequence[Finding], paths: Sequence[str], keywords: Keywo
     options = [(name, _as_typed(name, value)) for name, value in given.items()]
     words = [*map(path_word, paths), *_flags([*options, ("unsafe", not safe)])]
     # The commands in hints write under FIXED, and `fix` needs a folder that is new.
-    has_command = any(finding._fix and finding._fix.command for finding in findings)
-    line = command("fix", *words, "-o", _free(f"{FIXED}-copy" if has_command else FIXED, set()))
+    has_command = any(finding.correction and finding.correction.command for finding in findings)
+    out = _free(f"{FIXED}-copy" if has_command else FIXED, set())
+    line = command_line(["fix", *words, "-o", out])
     return [
         f"{lead} It writes a corrected copy, and leaves your files as they are:",
-        f"  {line[1:]}",
+        f"  {line}",
     ]
 
 
@@ -68,34 +69,34 @@ def _as_typed(name: str, value: object) -> object:
 
 def with_commands(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Findings with one fix share one command, and each command has a new folder of its own."""
-    commands: dict[Fix, str] = {}
+    commands: dict[Fix, tuple[Command, ...]] = {}
     taken: set[str] = set()
     result = []
     for finding in findings:
-        if (fix := finding._fix) and not fix.command:
+        if (fix := finding.correction) and not fix.command:
             flag = "" if fix.safe else " --unsafe"
             finding = replace(
-                finding, hint=f"{finding.hint} `maskconv fix{flag}` can correct this."
+                finding, advice=f"{finding.advice} `maskconv fix{flag}` can correct this."
             )
         elif fix:
             if fix not in commands:
                 commands[fix] = _command(fix, _new_folder(fix.path, taken))
-            hint = f"{finding.hint} Run this, then put the result in place of the original:"
-            finding = replace(finding, hint=hint + commands[fix])
+            advice = f"{finding.advice} Run this, then put the result in place of the original:"
+            finding = replace(finding, advice=advice, commands=commands[fix])
         result.append(finding)
     return tuple(result)
 
 
-def _command(fix: Fix, out: str) -> str:
+def _command(fix: Fix, out: str) -> tuple[Command, ...]:
     words = [fix.command, path_word(fix.path), *_flags(fix.options)]
     if not fix.palette_from:
-        return command(*words, "-o", out)
+        return ((*words, "-o", out),)
     palette = os.path.join(out, "palette.yml")
-    create = command("palette", path_word(fix.palette_from), "-o", palette)
-    return create + command(*words, "--palette", palette, "-o", out)
+    create = ("palette", path_word(fix.palette_from), "-o", palette)
+    return create, (*words, "--palette", palette, "-o", out)
 
 
-def _flags(options: Iterable[tuple[str, object]]) -> Iterator[object]:
+def _flags(options: Iterable[tuple[str, object]]) -> Iterator[str]:
     for name, value in options:
         flag = flag_name(name)
         if isinstance(value, bool):
@@ -103,7 +104,7 @@ def _flags(options: Iterable[tuple[str, object]]) -> Iterator[object]:
             continue
         for one in value if isinstance(value, tuple) else (value,):
             yield flag
-            yield one
+            yield str(one)
 
 
 def _new_folder(path: str, taken: set[str]) -> str:

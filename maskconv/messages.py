@@ -49,9 +49,9 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def command(*words: object) -> str:
-    """A command to paste, on a line of its own at the end of a hint."""
-    return "\nmaskconv " + " ".join(shell_word(str(word), os.name == "nt") for word in words)
+def command_line(words: Iterable[str]) -> str:
+    """The `maskconv` command with these words, ready to paste."""
+    return " ".join(["maskconv", *(shell_word(word, os.name == "nt") for word in words)])
 
 
 def path_word(path: str) -> str:

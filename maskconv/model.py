@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
+
+from maskconv.messages import command_line
 
 Severity = Literal["error", "warning"]
 Point = tuple[float, float]
 Color = tuple[int, int, int]
 Size = tuple[int, int]  # width, height
 Counts = dict[int, int]  # pixels by value
+Command = tuple[str, ...]  # the words after `maskconv`, unquoted
 
 # Stands for the ignore value in rows and shapes, which exist before that value is known.
 IGNORE = -1
@@ -62,17 +65,30 @@ class Finding:
     path: str
     location: str
     message: str
-    hint: str
+    advice: str
     files: tuple[str, ...] = ()
-    _mark: Mark = field(default=Mark(), repr=False, compare=False)
-    _fix: Fix | None = field(default=None, repr=False, compare=False)
+    commands: tuple[Command, ...] = ()
+    # What code needs to know about the fault. No code reads the message or the advice.
+    facts: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    mark: Mark = field(default=Mark(), repr=False, compare=False)
+    correction: Fix | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def command_lines(self) -> list[str]:
+        """The commands, ready to paste."""
+        return [command_line(command) for command in self.commands]
+
+    @property
+    def hint(self) -> str:
+        """The advice, and then one line for each command."""
+        return "\n".join([self.advice, *self.command_lines])
 
     @property
     def fix(self) -> Literal["safe", "unsafe"] | None:
         """Whether `maskconv fix` corrects it, does so only with --unsafe, or does not."""
-        if self._fix is None or self._fix.is_a_choice:
+        if self.correction is None or self.correction.is_a_choice:
             return None
-        return "safe" if self._fix.safe else "unsafe"
+        return "safe" if self.correction.safe else "unsafe"
 
     def __str__(self) -> str:
         place = ", ".join(part for part in (self.path, self.location) if part)
@@ -83,7 +99,17 @@ class Finding:
         return {key: getattr(self, key) for key in keys} | {
             "files": list(self.files),
             "fix": self.fix,
+            "commands": self.command_lines,
+            "facts": _for_json(self.facts),
         }
+
+
+def _for_json(fact: Any) -> Any:
+    if isinstance(fact, Mapping):
+        return {str(name): _for_json(value) for name, value in fact.items()}
+    if isinstance(fact, tuple | list):
+        return [_for_json(value) for value in fact]
+    return fact
 
 
 class LabelError(ValueError):
@@ -109,22 +135,45 @@ class Rule(NamedTuple):
         self,
         path: str,
         message: str,
-        hint: str,
+        advice: str,
         location: str = "",
         *,
+        commands: Iterable[Command] = (),
+        facts: Mapping[str, Any] | None = None,
         as_warning: bool = False,
         files: Iterable[str] = (),
         mark: Mark | None = None,
         fix: Fix | None = None,
     ) -> Finding:
-        """`as_warning` makes it a warning, in the cases that the explanation names."""
-        severity = "warning" if as_warning else self.severity
+        """`as_warning` makes it a warning, in the cases that the explanation names.
+
+        `facts` hold only what JSON can hold: texts, numbers, and lists and tables of those.
+        """
         return Finding(
-            self.name, severity, path, location, message, hint, tuple(files), mark or Mark(), fix
+            rule=self.name,
+            severity="warning" if as_warning else self.severity,
+            path=path,
+            location=location,
+            message=message,
+            advice=advice,
+            files=tuple(files),
+            commands=tuple(commands),
+            facts=dict(facts or {}),
+            mark=mark or Mark(),
+            correction=fix,
         )
 
-    def error(self, path: str, message: str, hint: str, location: str = "") -> LabelError:
-        return LabelError(self.at(path, message, hint, location))
+    def error(
+        self,
+        path: str,
+        message: str,
+        advice: str,
+        location: str = "",
+        *,
+        commands: Iterable[Command] = (),
+        facts: Mapping[str, Any] | None = None,
+    ) -> LabelError:
+        return LabelError(self.at(path, message, advice, location, commands=commands, facts=facts))
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

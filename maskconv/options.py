@@ -11,7 +11,7 @@ from dataclasses import Field, dataclass, field, fields
 from typing import Any, NamedTuple, TypeVar
 
 from maskconv.messages import near_match
-from maskconv.model import LabelError, Rule, Size
+from maskconv.model import Command, LabelError, Rule, Size
 
 BAD_OPTION = Rule(
     "bad-option",
@@ -82,8 +82,8 @@ def keywords_of(records: Iterable[type]) -> set[str]:
     return {one.name for record in records for one in fields(record)}
 
 
-def bad_option(message: str, hint: str) -> LabelError:
-    return BAD_OPTION.error("", message, hint)
+def bad_option(message: str, advice: str, *, commands: Iterable[Command] = ()) -> LabelError:
+    return BAD_OPTION.error("", message, advice, commands=commands)
 
 
 def not_applicable(keyword: str, needs: str) -> LabelError:

@@ -72,7 +72,9 @@ def _with_resume(error: LabelError) -> tuple[Finding, ...]:
     if not is_breakdown(error):
         return error.findings
     advice = "Add --resume to keep what is already done."
-    return tuple(replace(finding, hint=f"{finding.hint} {advice}") for finding in error.findings)
+    return tuple(
+        replace(finding, advice=f"{finding.advice} {advice}") for finding in error.findings
+    )
 
 
 def _style(stream: TextIO) -> text.Style:

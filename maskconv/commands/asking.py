@@ -12,7 +12,7 @@ from maskconv.formats.masks import evidence
 from maskconv.formats.masks.evidence import UNCLEAR_DATASET, Verdict
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.formats.unsupported import refusal
-from maskconv.messages import command, path_word
+from maskconv.messages import path_word
 from maskconv.model import Finding, LabelError
 from maskconv.options import Decoding
 from maskconv.pipeline.discovery import Recognized, doubtful_formats
@@ -56,9 +56,9 @@ def settle_masks(
             "If each file holds all the classes of its photo, add --from index, ids or rgb. "
             f"If they are {format_named(others[0]).title}, run this:"
         )
-        hint += command(*again, "--from", others[0])
+        commands = [(*again, "--from", others[0])]
         message = f"may hold {format_named(others[0]).title}, such as {paths[0]}"
-        raise UNCLEAR_DATASET.error(asked.path, message, hint)
+        raise UNCLEAR_DATASET.error(asked.path, message, hint, commands=commands)
     seen = evidence.sample(paths, decoding.max_pixels)
     given, table = table, table or evidence.table_beside(seen, paths, folder.root, decoding)
     if name or (given and not asked.settles_masks):

@@ -16,7 +16,7 @@ from maskconv.commands.shared import Inputs, Results, Workers
 from maskconv.dataset.folders import Selection
 from maskconv.formats.format import Format
 from maskconv.formats.table import FORMAT_NAMES, PLAIN_MASKS
-from maskconv.messages import command, path_word, some
+from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError, Report, Rule, Size
 from maskconv.options import (
     Decoding,
@@ -213,18 +213,20 @@ def _without(keywords: Keywords, names: set[str]) -> dict[str, Any]:
 @contextmanager
 def _hints_for(paths: tuple[str, str], prefix: str) -> Iterator[None]:
     """A question about how to read a side is worded for `convert`, and here for this command."""
-    converting = command("convert", path_word(paths[0] if prefix == "--" else paths[1]))
-    comparing = command("compare", *map(path_word, paths))
+    converting = ("convert", path_word(paths[0] if prefix == "--" else paths[1]))
+    comparing = ("compare", *map(path_word, paths))
 
-    def reworded(part: str) -> str:
-        if part.startswith("\nmaskconv ") and not f"{part} ".startswith(f"{converting} "):
-            return part
-        part = part.replace(converting, comparing)
-        return re.sub(r"(?<= )--(?=(from|palette|include)\b)", prefix, part)
+    def reworded(text: str) -> str:
+        return re.sub(r"(?<!\S)--(?=(from|palette|include)\b)", prefix, text)
+
+    def for_compare(words: tuple[str, ...]) -> tuple[str, ...]:
+        return (*comparing, *map(reworded, words[2:])) if words[:2] == converting else words
 
     try:
         yield
     except LabelError as error:
-        hints = ("".join(map(reworded, re.split("(?=\n)", f.hint))) for f in error.findings)
-        pairs = zip(error.findings, hints, strict=True)
-        raise LabelError(*(replace(finding, hint=hint) for finding, hint in pairs)) from None
+        findings = (
+            replace(f, advice=reworded(f.advice), commands=tuple(map(for_compare, f.commands)))
+            for f in error.findings
+        )
+        raise LabelError(*findings) from None

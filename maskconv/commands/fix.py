@@ -105,9 +105,9 @@ def _as_originals(result: Result, copy: Copy) -> Result:
             f,
             path=moved(f.path),
             message=moved(f.message),
-            hint=moved(f.hint),
+            advice=moved(f.advice),
             files=tuple(map(moved, f.files)),
-            _fix=f._fix and replace(f._fix, command=""),
+            correction=f.correction and replace(f.correction, command=""),
         )
         for f in result.report.findings
     )

@@ -26,7 +26,7 @@ from maskconv.formats.format import Claim
 from maskconv.formats.masks.evidence import UNCLEAR_DATASET
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.formats.unsupported import refusal, unread_labels
-from maskconv.messages import command, path_word, some
+from maskconv.messages import path_word, some
 from maskconv.model import LabelError
 from maskconv.palette.classes import add_background
 from maskconv.palette.loading import load_classes, saved_palette
@@ -106,9 +106,9 @@ def _choose(
     in_layout = [one for one in usual if one.is_known and format_named(one.name).holds.pixels]
     if len(choices := in_layout or usual) > 1:
         hint = "Run the command for the one that you want:"
-        hint += "".join(command(*_words_for(one, everything, asked)) for one in choices)
+        commands = [tuple(_words_for(one, everything, asked)) for one in choices]
         message = f"holds several datasets: {some(map(_described, choices))}"
-        raise UNCLEAR_DATASET.error(asked.path, message, hint)
+        raise UNCLEAR_DATASET.error(asked.path, message, hint, commands=commands)
     return choices[0], [one for one in datasets if one is not choices[0]]
 
 
@@ -169,9 +169,11 @@ def no_labels(folder: Folder, encoding: str) -> LabelError:
     if finding := refusal(folder.root, folder.names, encoding):
         return LabelError(finding)
     hint = "Give a folder of masks or other labels, or a label file."
+    commands = []
     if folder.path.lower().endswith((".yml", ".yaml", ".py")):
-        hint = "For a trainer's config:" + command("check", "--config", path_word(folder.path))
-    return nothing_found(folder.path, "labels", folder.names, hint)
+        hint = "For a trainer's config:"
+        commands = [("check", "--config", path_word(folder.path))]
+    return nothing_found(folder.path, "labels", folder.names, hint, commands)
 
 
 def table_of_objects(one: Recognized, name: str, encoding: str) -> ClassTable | None:

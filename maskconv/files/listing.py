@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from maskconv.files.text import reading
 from maskconv.messages import near_match, some
-from maskconv.model import LabelError, Rule
+from maskconv.model import Command, LabelError, Rule
 
 NO_INPUT = Rule(
     "no-input",
@@ -107,11 +107,13 @@ def require_path(path: str) -> None:
     raise NO_INPUT.error(path, message, f"{near_match(name, siblings)}Check the path.")
 
 
-def nothing_found(path: str, wanted: str, names: list[str], hint: str) -> LabelError:
+def nothing_found(
+    path: str, wanted: str, names: list[str], hint: str, commands: Iterable[Command] = ()
+) -> LabelError:
     kinds = Counter(os.path.splitext(name)[1].lower() or "without a suffix" for name in names)
     seen = some(f"{number:,} {kind}" for kind, number in kinds.most_common()) or "no files"
     message = f"holds no {wanted}: looked in {os.path.abspath(path)} and saw {seen}"
-    return NO_INPUT.error(path, message, hint)
+    return NO_INPUT.error(path, message, hint, commands=commands)
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:

@@ -137,7 +137,7 @@ def with_encoding_advice(
         f"--encoding applies to every file, so another value would garble the text in {other}, "
         "and could turn one label into two classes."
     )
-    return [replace(f, hint=hint) if f.rule == TEXT_ENCODING.name else f for f in findings]
+    return [replace(f, advice=hint) if f.rule == TEXT_ENCODING.name else f for f in findings]
 
 
 def _depends_on_encoding(path: str, encoding: str) -> bool:

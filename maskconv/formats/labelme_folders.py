@@ -20,7 +20,7 @@ from maskconv.formats.format import Claim, Format, Holds
 from maskconv.formats.label_files import palette_of_labels
 from maskconv.formats.masks.values import UNKNOWN_ID, stored_values
 from maskconv.formats.reading import Reading, Request, class_of
-from maskconv.messages import command, path_word
+from maskconv.messages import path_word
 from maskconv.model import IGNORE, LabelError, Rule
 from maskconv.options import Decoding
 from maskconv.palette.rows import DEFAULT_IGNORE
@@ -75,9 +75,10 @@ def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
     if not clash or not request.checking:
         return dataset
     hint = "Do not train on these masks. This gives each class one index in all of them:"
-    hint += command("convert", path_word(folder.path), "--from", "labelme-folders", "-o", "labels")
+    convert = ("convert", path_word(folder.path), "--from", "labelme-folders", "-o", "labels")
     message = f"holds labelme's NAME_json exports, each with ids of its own: {clash}"
-    return replace(dataset, findings=[IDS_DIFFER.at(folder.path, message, hint)])
+    finding = IDS_DIFFER.at(folder.path, message, hint, commands=[convert])
+    return replace(dataset, findings=[finding])
 
 
 def _names(path: str, encoding: str) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from maskconv.files.listing import IMAGE_SUFFIXES
-from maskconv.messages import command, near_match, path_word
+from maskconv.messages import near_match, path_word
 from maskconv.palette.classes import Classes
 from maskconv.palette.presets import PRESETS
 from maskconv.palette.rows import BAD_PALETTE, Table, resolve
@@ -31,14 +31,16 @@ def _read_table(source: str, encoding: str) -> Table:
         return Table(PRESETS[source.casefold()]())
     suffix = os.path.splitext(source)[1].lower()
     if os.path.isdir(source) or suffix in IMAGE_SUFFIXES:
-        hint = "Create a palette from it:" + command("palette", path_word(source))
-        raise BAD_PALETTE.error(source, "is not a class table", hint)
+        advice = "Create a palette from it:"
+        create = ("palette", path_word(source))
+        raise BAD_PALETTE.error(source, "is not a class table", advice, commands=[create])
     if not os.path.exists(source):
         raise BAD_PALETTE.error(
             source,
             f"is neither a file (looked for {os.path.abspath(source)}) nor a preset",
             f"{near_match(source, PRESETS)}Check the path, name a preset ({', '.join(PRESETS)}), "
-            "or create a palette from the labels in this folder:" + command("palette", "."),
+            "or create a palette from the labels in this folder:",
+            commands=[("palette", ".")],
         )
     from maskconv.palette.table_files import read_table_file  # A preset needs none of its readers.
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from maskconv.dataset.items import Item
@@ -66,7 +65,7 @@ def refusal(folder: str, changed: list[str]) -> LabelError:
 def summary_of(outcome: Outcome) -> object:
     if not outcome.stamp:  # It is never skipped.
         return None
-    warnings = [(f.rule, f.location, f.message, f.hint, f._mark.values) for f in outcome.findings]
+    warnings = [_as_stored(finding) for finding in outcome.findings]
     return [
         sorted(outcome.counts.items()),
         sorted(outcome.objects.items()),
@@ -75,13 +74,38 @@ def summary_of(outcome: Outcome) -> object:
     ]
 
 
+def _as_stored(warning: Finding) -> list[object]:
+    texts = [warning.rule, warning.location, warning.message, warning.advice]
+    return [*texts, warning.mark.values, warning.commands, warning.facts]
+
+
+def _as_warning(
+    item: Item,
+    rule: str,
+    location: str,
+    message: str,
+    advice: str,
+    values: Sequence[int],
+    commands: Sequence[Sequence[str]] = (),  # Older journals end with the values.
+    facts: Mapping[str, Any] | None = None,
+) -> Finding:
+    return Finding(
+        rule=rule,
+        severity="warning",
+        path=item.path,
+        location=location,
+        message=message,
+        advice=advice,
+        commands=tuple(map(tuple, commands)),
+        facts=facts or {},
+        mark=Mark(item.key, tuple(values)),
+    )
+
+
 def restore(item: Item, skipped: Outcome, entry: Entry) -> Outcome:
     """What the earlier run found, so that the summary covers the whole folder."""
     counts, objects, totals, warnings = entry.summary
-    findings = tuple(
-        replace(Finding(rule, "warning", item.path, *texts), _mark=Mark(item.key, tuple(values)))
-        for rule, *texts, values in warnings
-    )
+    findings = tuple(_as_warning(item, *stored) for stored in warnings)
     return skipped._replace(
         findings=findings,
         counts=dict(counts),

@@ -19,7 +19,7 @@ from maskconv.formats.reading import Purpose, Reading, Request, with_classes
 from maskconv.formats.table import format_named
 from maskconv.formats.unsupported import refusal
 from maskconv.formats.writer import Writer
-from maskconv.messages import command, count, path_word, shorten
+from maskconv.messages import count, path_word, shorten
 from maskconv.model import DatasetSummary, Finding, LabelError
 from maskconv.options import Decoding, Keywords, bad_option, build, not_applicable, require_choice
 from maskconv.palette import classes as palettes
@@ -134,15 +134,18 @@ def _nothing_found(source: Format, folder: Folder, encoding: str) -> LabelError:
     if finding := refusal(folder.root, folder.names if folder.is_one_file else [], encoding):
         return LabelError(finding)
     path, hint = path_word(folder.path), "Give the folder that holds the labels."
+    commands: list[tuple[str, ...]] = []
     if name := first_format(folder, encoding):
         other = format_named(name)
         words = ["convert", path, "--from", name, "--to", "index"]
         if other.shortcut:
             words = [other.shortcut, path]
-        hint = f"Give another folder. For the {other.title} here:" + command(*words)
+        hint = f"Give another folder. For the {other.title} here:"
+        commands = [tuple(words)]
     elif with_suffix(folder.names, IMAGE_SUFFIXES):
-        hint = "Give another folder. For the images here:" + command("palette", path)
-    return nothing_found(folder.path, source.title, folder.names, hint)
+        hint = "Give another folder. For the images here:"
+        commands = [("palette", path)]
+    return nothing_found(folder.path, source.title, folder.names, hint, commands)
 
 
 def own_palette(
@@ -254,7 +257,7 @@ def report_unpaired(unpaired: Sequence[Unpaired], *, as_warning: bool) -> list[F
     for item, folder, candidates in unpaired:
         finding = missing_photo(item.path, item.place, folder, candidates, as_warning=as_warning)
         if item.photo.refusal and not candidates:
-            finding = replace(finding, hint=where_is(item.photo, finding.hint))
+            finding = replace(finding, advice=where_is(item.photo, finding.advice))
         findings.append(finding)
     return findings
 

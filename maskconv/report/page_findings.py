@@ -61,20 +61,19 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
                 items.setdefault((item.path, name), (item, source))
 
     def pictured(finding: Finding) -> list[Picture]:
-        if finding._mark.twins:
+        if finding.mark.twins:
             return _side_by_side(finding, sources, space)
-        found = items.get((finding.path, finding._mark.key))
+        found = items.get((finding.path, finding.mark.key))
         if not found or not (preview := space.preview("findings", *found)):
             return []
-        made = marks.of_finding(preview, finding._mark, by_color=finding.rule in _COLOR_RULES)
+        made = marks.of_finding(preview, finding.mark, by_color=finding.rule in _COLOR_RULES)
         return space.spend("findings", made)
 
     def cause(own: list[Finding], examples: int) -> Cause:
-        advice, *commands = own[0].hint.split("\nmaskconv ")
         rows = [row for finding in own for row in _rows(finding, finding.message)]
         return Cause(
-            advice,
-            [f"maskconv {words}" for words in commands],
+            own[0].advice,
+            own[0].command_lines,
             [(finding, pictured(finding)) for finding in own[:examples]],
             space.rows(rows, own[0].rule) if len(rows) > min(len(own), examples) else None,
         )
@@ -85,7 +84,7 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
             row
             for own in causes[_CAUSES:]
             for f in own
-            for row in _rows(f, f"{f.message}. Fix: {' '.join(f.hint.splitlines())}")
+            for row in _rows(f, " ".join([f"{f.message}. Fix: {f.advice}", *f.command_lines]))
         ]
         examples = _PAIRS if first.rule == PHOTO_IN_TWO_SPLITS.name else _EXAMPLES
         yield Group(
@@ -104,10 +103,10 @@ def _side_by_side(finding: Finding, sources: Sequence[Source], space: Space) -> 
         (item.path, item.key, item.split): (item, source)
         for source in sources
         for item in source.dataset.items
-        if (item.path, item.key, item.split) in finding._mark.twins
+        if (item.path, item.key, item.split) in finding.mark.twins
     }
     made = []
-    for item, source in (found[twin] for twin in finding._mark.twins if twin in found):
+    for item, source in (found[twin] for twin in finding.mark.twins if twin in found):
         preview = space.preview("findings", item, source)
         if preview and preview.photo:
             caption = f"{item.split}: {os.path.basename(item.photo.path or item.path)}"
@@ -117,9 +116,9 @@ def _side_by_side(finding: Finding, sources: Sequence[Source], space: Space) -> 
 
 def _by_advice(group: list[Finding]) -> list[list[Finding]]:
     """Findings with the same fix have one cause. The cause with the most files comes first."""
-    causes: dict[str, list[Finding]] = {}
+    causes: dict[object, list[Finding]] = {}
     for finding in group:
-        causes.setdefault(finding.hint, []).append(finding)
+        causes.setdefault(summary.remedy(finding), []).append(finding)
     return sorted(causes.values(), key=lambda own: -sum(len(_paths(f)) for f in own))
 
 

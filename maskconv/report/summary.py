@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 
 from maskconv.messages import count
-from maskconv.model import DatasetSummary, Finding, Report
+from maskconv.model import Command, DatasetSummary, Finding, Report
 
 # What the user typed, while a command runs. A call from Python has none.
 COMMAND_LINE = ContextVar("command_line", default="")
@@ -36,6 +36,11 @@ def by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
     for finding in findings:
         groups.setdefault((finding.severity, finding.rule), []).append(finding)
     return sorted(groups.values(), key=lambda group: group[0].severity)
+
+
+def remedy(finding: Finding) -> tuple[str, tuple[Command, ...]]:
+    """Findings that share it are shown together, with their hint once."""
+    return finding.advice, finding.commands
 
 
 def place(finding: Finding) -> str:

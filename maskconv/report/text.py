@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from maskconv.messages import count, printable, shorten, some
-from maskconv.model import Change, Comparison, Finding, Report
+from maskconv.model import Change, Command, Comparison, Finding, Report
 from maskconv.report import comparison, summary
 
 _SHOWN = 5  # findings for each rule
@@ -93,9 +93,9 @@ def _changes(changes: Sequence[Change], style: Style) -> Iterator[str]:
 
 def _group(group: list[Finding], style: Style, printed: set[str]) -> Iterator[str]:
     # Past the first few, a finding is shown only for a command that no other has.
-    firsts: dict[str, int] = {}
+    firsts: dict[tuple[Command, ...], int] = {}
     for number, finding in enumerate(group):
-        firsts.setdefault(finding.hint.partition("\nmaskconv ")[2], number)
+        firsts.setdefault(finding.commands, number)
     more = [number for words, number in firsts.items() if words and number >= _SHOWN]
     first, shown = group[0], [*group[:_SHOWN], *(group[number] for number in more[: 4 * _SHOWN])]
     times = f" ({len(group):,} times)" if group[1:] else ""
@@ -107,15 +107,14 @@ def _group(group: list[Finding], style: Style, printed: set[str]) -> Iterator[st
             yield style.wrap(f"also {some(others, _SHOWN)}", "  ")
         if following is None and len(group) > len(shown):
             yield style.paint(f"  and {len(group) - len(shown):,} more; --json lists all", "dim")
-        if following is None or following.hint != finding.hint:
-            advice, *commands = finding.hint.split("\nmaskconv ")
-            yield style.wrap(f"fix: {advice}", "  ")
-            for words in commands:  # Never wrapped, so that it can be pasted.
-                if words in printed:
+        if following is None or summary.remedy(following) != summary.remedy(finding):
+            yield style.wrap(f"fix: {finding.advice}", "  ")
+            for line in finding.command_lines:  # Never wrapped, so that it can be pasted.
+                if line in printed:
                     yield style.paint("    (the same command as above)", "dim")
                 else:
-                    yield "    " + style.paint(f"maskconv {printable(words)}", "command")
-                printed.add(words)
+                    yield "    " + style.paint(printable(line), "command")
+                printed.add(line)
 
 
 def _comparison(result: Comparison, style: Style) -> Iterator[str]:

@@ -45,7 +45,7 @@ def judge(findings: Sequence[Finding], known: MaskSet, skip: Collection[str]) ->
     by_color = for_color_masks(known)
     by_value = _for_stray_values(rest, known.without(explained))
     # A fix writes 8-bit gray, so it also corrects how its files are stored.
-    fixes = {path: f._fix for f in (*shuffled, *causes) if f._fix for path in f.files}
+    fixes = {path: f.correction for f in (*shuffled, *causes) if f.correction for path in f.files}
     fixes |= {path: advice.fix for path, advice in by_value.items() if advice.fix}
     stored = [f.path for f in rest if f.rule in _STORAGE and f.path not in by_color]
     by_storage = _for_storage([p for p in stored if p not in fixes], known, explained, fixes)
@@ -57,8 +57,8 @@ def judge(findings: Sequence[Finding], known: MaskSet, skip: Collection[str]) ->
         **dict.fromkeys(_STORAGE, by_storage | by_color),
     }
     advised = [
-        replace(finding, hint=advice.hint, _fix=advice.fix)
-        if (advice := by_rule.get(finding.rule, {}).get(finding.path)) and not finding._fix
+        replace(finding, advice=advice.hint, correction=advice.fix)
+        if (advice := by_rule.get(finding.rule, {}).get(finding.path)) and not finding.correction
         else finding
         for finding in rest
     ]
@@ -68,8 +68,10 @@ def judge(findings: Sequence[Finding], known: MaskSet, skip: Collection[str]) ->
 
 def _each_fix_first(findings: Sequence[Finding]) -> list[Finding]:
     """A report shows only the first findings of a rule, and must show every command."""
-    first = {(f.rule, f._fix): f for f in reversed(findings)}
-    return sorted(findings, key=lambda f: f._fix is None or first[f.rule, f._fix] is not f)
+    first = {(f.rule, f.correction): f for f in reversed(findings)}
+    return sorted(
+        findings, key=lambda f: f.correction is None or first[f.rule, f.correction] is not f
+    )
 
 
 def _with_grays_as_colors(findings: Sequence[Finding], known: MaskSet) -> MaskSet:
@@ -142,4 +144,4 @@ def _for_storage(
 def classes_needed(findings: Sequence[Finding]) -> int | None:
     """The number of classes that the masks need, where it is more than was given."""
     too_small = (f for f in findings if f.rule == NUM_CLASSES_TOO_SMALL.name)
-    return max((max(f._mark.values) + 1 for f in too_small), default=None)
+    return max((max(f.mark.values) + 1 for f in too_small), default=None)

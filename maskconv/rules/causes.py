@@ -66,7 +66,7 @@ def find_causes(masks: MaskSet, skip: Collection[str]) -> list[Finding]:
     # A thin value that other masks hold as well may be a thin class, so its file stays in the set.
     crisp = masks.without(masks.blended).values()
     blurred = [p for cause in causes for p in cause.files if not crisp >= set(masks.blended[p])]
-    fixed = [path for cause in causes if cause._fix for path in cause.files]
+    fixed = [path for cause in causes if cause.correction for path in cause.files]
     # Those of 16-bit instance masks, which often lie in the same folder, say nothing of the rest.
     instances = masks.where(lambda values: max(values) >= 1000 and len(values) > 8)
     masks = masks.without([*blurred, *fixed, *instances])

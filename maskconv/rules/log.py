@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from maskconv.dataset.items import Item
 from maskconv.messages import some
-from maskconv.model import Finding, Fix, Mark, Point, Rule, has_error
+from maskconv.model import Command, Finding, Fix, Mark, Point, Rule, has_error
 
 
 @dataclass(slots=True)
@@ -28,9 +29,11 @@ class Log:
         self,
         rule: Rule,
         message: str,
-        hint: str,
+        advice: str,
         location: str = "",
         *,
+        commands: Iterable[Command] = (),
+        facts: Mapping[str, Any] | None = None,
         as_warning: bool = False,
         values: Iterable[int] = (),
         outline: Iterable[Point] = (),
@@ -38,11 +41,18 @@ class Log:
     ) -> None:
         points = tuple(outline)
         mark = Mark(values=tuple(values), outlines=(points,) if points else ())
-        self.findings.append(
-            rule.at(
-                self.item.path, message, hint, location, as_warning=as_warning, mark=mark, fix=fix
-            )
+        finding = rule.at(
+            self.item.path,
+            message,
+            advice,
+            location,
+            commands=commands,
+            facts=facts,
+            as_warning=as_warning,
+            mark=mark,
+            fix=fix,
         )
+        self.findings.append(finding)
 
     def merged(self) -> tuple[Finding, ...]:
         """One finding for each rule."""
@@ -61,17 +71,17 @@ class Log:
         same = places.pop(first.message)
         parts = [first.message + (f" (also {some(same, 20)})" if same else "")]
         parts += [f"{some(locations, 20)}: {message}" for message, locations in places.items()]
-        outlines = tuple(points for finding in group[:20] for points in finding._mark.outlines)
+        outlines = tuple(points for finding in group[:20] for points in finding.mark.outlines)
         return replace(
             first,
             location=", ".join(filter(None, [first.location, self.item.place])),
             message="; ".join(parts),
-            _fix=_fix_of(group),
-            _mark=Mark(self.item.key, first._mark.values, outlines),
+            correction=_fix_of(group),
+            mark=Mark(self.item.key, first.mark.values, outlines),
         )
 
 
 def _fix_of(group: list[Finding]) -> Fix | None:
     """An editor can leave the unsafe part out. A conversion does all of it or nothing."""
-    fixes = [finding._fix for finding in group if finding._fix]
+    fixes = [finding.correction for finding in group if finding.correction]
     return max(fixes, key=lambda fix: fix.safe == bool(fix.editor), default=None)

@@ -55,7 +55,7 @@ def with_stored_values(classes: Classes, indices: Mapping[int, int]) -> Classes:
 def reword_unknown_values(log: Log, which: str, hint: str) -> None:
     """The palette of `with_stored_values` is not the user's, so no message may speak of it."""
     log.findings = [
-        replace(f, message=f"{f.message.partition(', which')[0]}, which {which}", hint=hint)
+        replace(f, message=f"{f.message.partition(', which')[0]}, which {which}", advice=hint)
         if f.rule == UNKNOWN_ID.name
         else f
         for f in log.findings

@@ -12,8 +12,8 @@ from maskconv.dataset.reach import Reach
 from maskconv.files.text import SYNTAX_ERROR, TOO_COMPLEX, read_text
 from maskconv.files.yaml_tree import Section, parse_yaml
 from maskconv.formats.review import SecondReview
-from maskconv.messages import command, path_word, shorten, some
-from maskconv.model import Finding, LabelError, Rule
+from maskconv.messages import path_word, shorten, some
+from maskconv.model import Command, Finding, LabelError, Rule
 from maskconv.rules.expectation import Expectation
 
 BAD_CONFIG = Rule(
@@ -163,10 +163,13 @@ class Config:
         message: str,
         hint: str,
         *,
+        commands: Iterable[Command] = (),
         as_warning: bool = False,
     ) -> None:
         path, line = section.where(key)
-        finding = rule.at(path or self.path, message, hint, line, as_warning=as_warning)
+        finding = rule.at(
+            path or self.path, message, hint, line, commands=commands, as_warning=as_warning
+        )
         self.findings.append(finding)
 
     def report_lines(
@@ -205,14 +208,15 @@ class Config:
                 self.path_settings.append(PathSetting(key, place, os.path.normpath(path)))
             return os.path.normpath(path)
         hint = f"Correct {key}, or give the trainer's working directory with --root."
+        commands = []
         for folder in self.folders_above():
             if os.path.exists(os.path.join(folder, written)):
                 again = ("check", "--config", path_word(self.path), "--root", folder)
                 hint = f"{hint} If {os.path.join(folder, written)} is the one meant:"
-                hint += command(*again)
+                commands.append(again)
                 break
         message = f"{key} leads to {os.path.abspath(path)}, which does not exist"
-        self.report(MISSING_DATA, section, key, message, hint)
+        self.report(MISSING_DATA, section, key, message, hint, commands=commands)
         return None
 
     def folders_above(self) -> Iterator[str]:

@@ -30,14 +30,16 @@ def apply_all(
     """One fix for each file. Another may have been judged on what that file held before."""
     groups: dict[Fix, list[Finding]] = {}
     for finding in findings:
-        if finding._fix and finding.fix in (("safe", "unsafe") if unsafe else ("safe",)):
-            groups.setdefault(finding._fix, []).append(finding)
+        if finding.correction and finding.fix in (("safe", "unsafe") if unsafe else ("safe",)):
+            groups.setdefault(finding.correction, []).append(finding)
     changes: list[Change] = []
     done: set[str] = set()
     for fix, own in sorted(
         groups.items(), key=lambda pair: (not pair[0].safe, not pair[0].command)
     ):
-        fixes = {id(finding._fix): finding._fix for finding in own if finding._fix}.values()
+        fixes = {
+            id(finding.correction): finding.correction for finding in own if finding.correction
+        }.values()
         files = list(dict.fromkeys(path for one in fixes for path in one.files))
         if not done.isdisjoint(map(copy.name_of, [*files, *(finding.path for finding in own)])):
             continue

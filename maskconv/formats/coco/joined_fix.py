@@ -33,7 +33,7 @@ def with_one_fix(
     result = _with_renumbering_last(findings)
     numbers: dict[str, list[int]] = {file.path: [] for file in files}
     for number, finding in enumerate(result):
-        if finding._fix:
+        if finding.correction:
             numbers[finding.path].append(number)
     faulty = [file for file in files if numbers[file.path]]
     renumbers = any(_has_option(finding, "remap_ids") for finding in result)
@@ -54,7 +54,7 @@ def _with_renumbering_last(findings: Sequence[Finding]) -> list[Finding]:
     def is_optional(finding: Finding) -> bool:
         return (finding.rule, finding.severity) == (SPARSE_IDS.name, "warning")
 
-    others = [finding for finding in findings if finding._fix and not is_optional(finding)]
+    others = [finding for finding in findings if finding.correction and not is_optional(finding)]
     if not others or any(_has_option(finding, "remap_ids") for finding in others):
         return list(findings)
     note = "Fix the other findings first, then check again for a command."
@@ -93,7 +93,7 @@ def _fix_for(
     findings: list[Finding], files: Sequence[CocoFile], first_id: int, encoding: str
 ) -> Fix:
     renumbers = any(_has_option(finding, "remap_ids") for finding in findings)
-    safe = all(finding._fix and finding._fix.safe for finding in findings)
+    safe = all(finding.correction and finding.correction.safe for finding in findings)
     keywords = {
         "first_id": first_id if renumbers and first_id else None,
         "mend": any(_has_option(finding, "mend") for finding in findings),
@@ -142,8 +142,8 @@ def _categories_change(file: CocoFile) -> bool:
 
 
 def _has_option(finding: Finding, name: str) -> bool:
-    return finding._fix is not None and (name, True) in finding._fix.options
+    return finding.correction is not None and (name, True) in finding.correction.options
 
 
 def _with_fix(finding: Finding, fix: Fix | None, note: str) -> Finding:
-    return replace(finding, hint=f"{finding.hint} {note}".rstrip(), _fix=fix)
+    return replace(finding, advice=f"{finding.advice} {note}".rstrip(), correction=fix)

@@ -43,5 +43,5 @@ def _broken_shapes(path: str, decoding: Decoding) -> set[int]:
         with_classes(request, numbered_classes(1, 255)),
         log,
     )
-    places = (re.match(r"shape (\d+)", f.location) for f in log.findings if f._fix)
+    places = (re.match(r"shape (\d+)", f.location) for f in log.findings if f.correction)
     return {int(match[1]) for match in places if match}

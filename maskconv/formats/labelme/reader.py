@@ -103,7 +103,9 @@ def read_objects(top: Any, size: Size, reading: Reading, log: Log) -> list[Objec
         objects[key] = one
     if reading.checking and log.findings:
         fix = edit_by("labelme", [path], safe=False, drop_broken=True)
-        log.findings = [replace(f, _fix=fix) if f.rule in _BROKEN else f for f in log.findings]
+        log.findings = [
+            replace(f, correction=fix) if f.rule in _BROKEN else f for f in log.findings
+        ]
     return list(objects.values())
 
 

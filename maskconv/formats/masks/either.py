@@ -53,7 +53,7 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
         return samples[0]
     if _fits_as_ids(raster, reading.classes):
         ids = 'Each of its values is an `id` in the palette. If it holds raw ids, add source="ids".'
-        errors, hint = [replace(finding, hint=ids) for finding in errors], f"{ids} {hint}"
+        errors, hint = [replace(finding, advice=ids) for finding in errors], f"{ids} {hint}"
     if reading.labels.unknown != "error" and has_colors:
         # Read by color, an index mask with one stray pixel would lose every class.
         message = "fits the palette neither by color nor by value"

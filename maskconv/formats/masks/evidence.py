@@ -16,7 +16,7 @@ from maskconv.files.listing import size_of_file
 from maskconv.formats.masks import layouts
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import stored_values
-from maskconv.messages import command, some
+from maskconv.messages import some
 from maskconv.model import Color, LabelError, Rule
 from maskconv.options import Decoding
 from maskconv.palette.classes import Classes
@@ -134,9 +134,9 @@ def by_table(seen: Collection[Seen], table: ClassTable, again: Sequence[str]) ->
     if any(values != first for values in fitting.values()):
         ways = " and ".join(_WAYS[name] for name in fitting)
         hint = "Run the command that says how these masks store their classes:"
-        hint += "".join(command(*again, "--from", name) for name in fitting)
+        commands = [(*again, "--from", name) for name in fitting]
         message = f"its masks fit {table.path or 'the palette'} {ways}, with different results"
-        raise UNCLEAR_DATASET.error(again[1], message, hint)
+        raise UNCLEAR_DATASET.error(again[1], message, hint, commands=commands)
     if fitting:
         return Verdict(next(iter(fitting)), table)
     # Nothing fits. The reader that comes nearest names the pixels at fault.
@@ -201,9 +201,9 @@ def without_table(seen: Collection[Seen], again: Sequence[str]) -> Verdict:
             "The first command numbers the classes from 0 without gaps. The second keeps every "
             "value, and so has classes that never occur:"
         )
-        hint += command(*again, "--from", "ids") + command(*again, "--from", "index")
+        commands = [(*again, "--from", "ids"), (*again, "--from", "index")]
         message = f"its masks hold {some(sorted(values), 10)}, which may be ids or indices"
-        raise UNCLEAR_DATASET.error(again[1], message, hint)
+        raise UNCLEAR_DATASET.error(again[1], message, hint, commands=commands)
     return Verdict("ids" if min(values, default=0) < 0 else "index")
 
 

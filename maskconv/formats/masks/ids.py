@@ -76,7 +76,7 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     # The next run would take the indices of such a file for ids.
     apart = " Put the result beside this run's output, not among the id masks."
     log.findings = [
-        replace(f, hint=f.hint + apart) if f.rule in (COLOR_MASK.name, LOSSY_MASK.name) else f
+        replace(f, advice=f.advice + apart) if f.rule in (COLOR_MASK.name, LOSSY_MASK.name) else f
         for f in log.findings
     ]
     return Sample(raster.size)

@@ -19,7 +19,7 @@ from maskconv.formats.masks.unknown_colors import entries_of, needs_pixels, sett
 from maskconv.formats.masks.writing import mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
-from maskconv.messages import command, path_word
+from maskconv.messages import path_word
 from maskconv.options import bad_option, not_applicable, option
 from maskconv.palette.classes import Classes, require_colors
 from maskconv.palette.loading import saved_palette
@@ -76,7 +76,7 @@ def _no_palette(dataset: Dataset, _: Request, __: Runner) -> FoundPalette:
     if own := saved_palette(dataset.root) or saved_palette("."):
         lead = f"Add --palette {own}, or create a new one from the masks:"
     path = dataset.root if dataset.items[1:] else dataset.items[0].path
-    raise bad_option("color masks need a palette", lead + command("palette", path_word(path)))
+    raise bad_option("color masks need a palette", lead, commands=[("palette", path_word(path))])
 
 
 def _fit_palette(classes: Classes, _: Options) -> Classes:

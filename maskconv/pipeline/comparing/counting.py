@@ -119,7 +119,7 @@ def _common_size(sides: Sides, of_truth: Size, *logs: Log) -> Size:
             finding = missing_photo(item.path, item.place, "", (), as_warning=False)
             hint = "Give the photos with --images, or use --resize without a value."
             raise LabelError(
-                replace(finding, message="has no photo to take a size from", hint=hint)
+                replace(finding, message="has no photo to take a size from", advice=hint)
             )
         size = read_header(path).shown_size
     require_size(size, sides.truth.reading.decoding.max_pixels, item.path)

@@ -55,7 +55,7 @@ class MaskReview:
             present = counted.counts.present_by_split(counted.reading.classes)
             yield from spread.check_splits(rows, present, finding.path)
         elif finding.rule in (NUM_CLASSES_TOO_SMALL.name, IDS_FROM_ONE.name):
-            last = max(finding._mark.values)
+            last = max(finding.mark.values)
             message = (
                 f"{count(len(finding.files), 'mask')} with values up to {last}; valid are 0 to "
                 f"{len(self.stored) - 1}, which mmseg turns into {count(classes, 'class')}"
@@ -66,7 +66,11 @@ class MaskReview:
             if self.numbering.is_subset:
                 hint = f"{USE_PLAIN_CLASS}, which leaves the values as they are."
             yield replace(
-                finding, rule=NUM_CLASSES_TOO_SMALL.name, message=message, hint=hint, _fix=None
+                finding,
+                rule=NUM_CLASSES_TOO_SMALL.name,
+                message=message,
+                advice=hint,
+                correction=None,
             )
         else:
             yield finding
