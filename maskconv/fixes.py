@@ -1,125 +1,121 @@
-"""From a finding's fix to the command in its hint. No other code writes such a command."""
+"""From the fixes that findings carry to the commands in their hints."""
 
 from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from maskconv.messages import command_line, count, dimensions, path_word
-from maskconv.model import Command, Finding, Fix
-from maskconv.options import Keywords, flag_name
+from maskconv.model import Command, Convert, Finding, Fix, Report, Safety, to_type
+from maskconv.options import flag_name
+
+Options = Sequence[tuple[str, object]]  # the keywords that the user gave, with their values
 
 FIXED = "fixed"
-_NOT_FOR_THE_COMMAND = ("report", "progress", "executor", "scheduler", "workers")
+_NOT_FOR_A_COMMAND = ("report", "progress", "executor", "scheduler", "workers")
+# What `convert` needs of a check's options in order to read the same files.
+_FOR_READING = ("include", "exclude", "encoding", "max_pixels")
 
 
-def fix_by(command: str, path: str, *, safe: bool, **keywords: object) -> Fix:
-    """`keywords` are those of `maskconv.convert`. One that is None, False or empty is left out."""
-    options = []
-    for name, value in keywords.items():
-        if isinstance(value, Mapping):
-            value = ",".join(f"{old}={new}" for old, new in value.items())
-        elif isinstance(value, list):
-            value = tuple(value)
-        if value is not None and value is not False and value not in ((), ""):
-            options.append((name, value))
-    return Fix(command, path, tuple(options), safe)
+def offer_fixes(
+    report: Report,
+    paths: Sequence[str],
+    options: Options,
+    kinds: Collection[Safety] = tuple(Safety),
+) -> Report:
+    """The report of a check, with a command for each fix of these kinds.
 
+    Each `maskconv fix` command is also added to the next steps, where it is shown once.
+    """
+    commands = {
+        Safety.SAFE: fix_command(paths, options, unsafe=False),
+        Safety.UNSAFE: fix_command(paths, options, unsafe=True),
+    }
 
-def edit_by(editor: str, files: Sequence[str], *, safe: bool, **asked: object) -> Fix:
-    return Fix("", "", tuple(asked.items()), safe, files=tuple(files), editor=editor)
+    def with_command(finding: Finding) -> Finding:
+        fix = finding.correction
+        if fix is None or fix.safety not in kinds:
+            return finding
+        if fix.safety is Safety.CHOICE:
+            command: Command | None = _convert_command(fix, paths, options)
+        else:
+            command = commands[fix.safety]
+        return replace(finding, commands=(command,)) if command else finding
 
-
-def fix_steps(findings: Sequence[Finding], paths: Sequence[str], keywords: Keywords) -> list[str]:
-    """How many of these findings `maskconv fix` corrects, and the command that does it."""
-    safe, unsafe = (sum(f.fix == kind for f in findings) for kind in ("safe", "unsafe"))
-    if not safe and not unsafe:
-        return []
+    findings = tuple(map(with_command, report.findings))
+    safeties = [finding.correction.safety for finding in findings if finding.correction]
+    safe = safeties.count(Safety.SAFE) if Safety.SAFE in kinds else 0
+    unsafe = safeties.count(Safety.UNSAFE) if Safety.UNSAFE in kinds else 0
+    steps = list(report.next_steps)
     if safe:
-        lead = f"`maskconv fix` can correct {count(safe, 'finding')} without losing anything"
-        lead += f", and {unsafe:,} more with --unsafe." if unsafe else "."
-    else:
-        lead = (
-            f"`maskconv fix --unsafe` can correct {count(unsafe, 'finding')}, but may lose detail."
-        )
-    given = {name: value for name, value in keywords.items() if name not in _NOT_FOR_THE_COMMAND}
-    if not isinstance(given.get("palette", ""), str | os.PathLike):  # No command can name it.
+        lead = f"`maskconv fix` can correct {count(safe, 'finding')} without losing anything."
+        steps += _steps(lead, commands[Safety.SAFE])
+    if unsafe:
+        which = f"those and {unsafe:,} more" if safe else count(unsafe, "finding")
+        lead = f"`maskconv fix --unsafe` can correct {which}, but may lose detail."
+        steps += _steps(lead, commands[Safety.UNSAFE])
+    return replace(report, findings=findings, next_steps=tuple(steps))
+
+
+def _steps(lead: str, command: Command | None) -> list[str]:
+    if command is None:
         return [lead]
-    options = [(name, _as_typed(name, value)) for name, value in given.items()]
-    words = [*map(path_word, paths), *_flags([*options, ("unsafe", not safe)])]
-    # The commands in hints write under FIXED, and `fix` needs a folder that is new.
-    has_command = any(finding.correction and finding.correction.command for finding in findings)
-    out = _free(f"{FIXED}-copy" if has_command else FIXED, set())
-    line = command_line(["fix", *words, "-o", out])
-    return [
-        f"{lead} It writes a corrected copy, and leaves your files as they are:",
-        f"  {line}",
-    ]
+    promise = "It writes a corrected copy, and leaves your files as they are:"
+    return [f"{lead} {promise}", to_type(command_line(command))]
 
 
-def _as_typed(name: str, value: object) -> object:
-    if value is None:
-        return "none"
-    if name == "size" and isinstance(value, tuple | list):
-        return dimensions((value[0], value[1]))
-    return tuple(value) if isinstance(value, list | set) else value
+def fix_command(paths: Sequence[str], options: Options, *, unsafe: bool) -> Command | None:
+    """None where the palette is an object in Python, which no command can name."""
+    given = {name: value for name, value in options if name not in _NOT_FOR_A_COMMAND}
+    if not isinstance(given.get("palette", ""), str | os.PathLike):
+        return None
+    given["unsafe"] = unsafe
+    # A report may offer both commands, and either must run after the other.
+    out = _new_folder(f"{FIXED}-unsafe" if unsafe else FIXED)
+    return ("fix", *map(path_word, paths), *_flags(list(given.items())), "-o", out)
 
 
-def with_commands(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Findings with one fix share one command, and each command has a new folder of its own."""
-    commands: dict[Fix, tuple[Command, ...]] = {}
-    taken: set[str] = set()
-    result = []
-    for finding in findings:
-        if (fix := finding.correction) and not fix.command:
-            flag = "" if fix.safe else " --unsafe"
-            finding = replace(
-                finding, advice=f"{finding.advice} `maskconv fix{flag}` can correct this."
-            )
-        elif fix:
-            if fix not in commands:
-                commands[fix] = _command(fix, _new_folder(fix.path, taken))
-            advice = f"{finding.advice} Run this, then put the result in place of the original:"
-            finding = replace(finding, advice=advice, commands=commands[fix])
-        result.append(finding)
-    return tuple(result)
+def _convert_command(fix: Fix, paths: Sequence[str], options: Options) -> Command:
+    """For a choice. It converts the whole dataset, so that all of its masks keep one meaning."""
+    assert isinstance(fix.action, Convert)
+    files = [os.path.abspath(file) for file in fix.files]
+    places = [path for path in paths if _holds_any(path, files)]
+    if not places:  # A config has led to the files.
+        places = [os.path.commonpath(files)]
+    reading = [(name, value) for name, value in options if name in _FOR_READING]
+    flags = _flags([*fix.action.keywords().items(), *reading])
+    return ("convert", *map(path_word, places), *flags, "-o", _new_folder("converted"))
 
 
-def _command(fix: Fix, out: str) -> tuple[Command, ...]:
-    words = [fix.command, path_word(fix.path), *_flags(fix.options)]
-    if not fix.palette_from:
-        return ((*words, "-o", out),)
-    palette = os.path.join(out, "palette.yml")
-    create = ("palette", path_word(fix.palette_from), "-o", palette)
-    return create, (*words, "--palette", palette, "-o", out)
+def _holds_any(path: str, files: Sequence[str]) -> bool:
+    whole = os.path.abspath(path)
+    inside = os.path.join(whole, "")
+    return any(file == whole or file.startswith(inside) for file in files)
 
 
-def _flags(options: Iterable[tuple[str, object]]) -> Iterator[str]:
+def _flags(options: Options) -> Iterator[str]:
     for name, value in options:
-        flag = flag_name(name)
-        if isinstance(value, bool):
-            yield from [flag] if value else []
-            continue
-        for one in value if isinstance(value, tuple) else (value,):
-            yield flag
-            yield str(one)
+        if value is True:
+            yield flag_name(name)
+        elif value is not False:
+            for word in _words(name, value):
+                yield flag_name(name)
+                yield word
 
 
-def _new_folder(path: str, taken: set[str]) -> str:
-    """A split's name keeps `train/lbl` and `valid/lbl` apart, and a number the rest."""
-    parts = os.path.normpath(path if os.path.isdir(path) else os.path.splitext(path)[0])
-    names = [part for part in parts.split(os.sep) if part.strip(".") and ":" not in part]
-    in_split = len(names) > 1 and names[-2].startswith(("train", "val", "test"))
-    # The result must not land among the labels that an earlier fix wrote.
-    top = f"{FIXED}-again" if names[:1] == [FIXED] else FIXED
-    first = os.path.join(top, "-".join(names[-2:] if in_split else names[-1:]) or "labels")
-    return _free(first, taken)
+def _words(name: str, value: object) -> list[str]:
+    """One for each time that the flag is typed."""
+    if value is None:
+        return ["none"]
+    if name == "size" and isinstance(value, tuple | list):
+        return [dimensions((value[0], value[1]))]
+    if isinstance(value, tuple | list | set):
+        return [str(part) for part in value]
+    return [str(value)]
 
 
-def _free(first: str, taken: set[str]) -> str:
-    candidates = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
-    folder = next(f for f in candidates if f.casefold() not in taken and not os.path.lexists(f))
-    taken.add(folder.casefold())
-    return folder
+def _new_folder(name: str) -> str:
+    numbered = (f"{name}-{number}" for number in itertools.count(2))
+    return next(path for path in itertools.chain([name], numbered) if not os.path.lexists(path))

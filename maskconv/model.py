@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import Enum
 from typing import Any, Literal, NamedTuple
 
-from maskconv.messages import command_line
+from maskconv.messages import command_line, some
 
 Severity = Literal["error", "warning"]
 Point = tuple[float, float]
@@ -32,18 +33,60 @@ class Mark:
     twins: tuple[tuple[str, str, str | None], ...] = ()  # each item's path, key and split
 
 
+class Safety(Enum):
+    SAFE = "safe"  # Only one reading fits, and no label is lost or invented.
+    UNSAFE = "unsafe"  # It loses or invents something, so `maskconv fix` needs --unsafe.
+    CHOICE = "choice"  # Only the user knows whether it is right, so `maskconv fix` never does it.
+
+    @classmethod
+    def safe_if(cls, condition: bool) -> Safety:
+        return cls.SAFE if condition else cls.UNSAFE
+
+
+@dataclass(frozen=True)
+class Convert:
+    """A conversion whose output takes the place of its input. The fields are `convert`'s."""
+
+    source: str
+    target: str
+    palette: str | None = None
+    num_classes: int | None = None
+    map: str | None = None
+    unknown: str | None = None
+    reduce_zero_label: bool = False
+    resize: str | None = None
+    remap_ids: bool = False
+    first_id: int | None = None
+    mend: bool = False
+    palette_from: str | None = None  # a mask from which to create the palette first
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of `maskconv.convert` that are set."""
+        given = asdict(replace(self, palette_from=None))
+        return {name: value for name, value in given.items() if value}
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change that the format's own `edit` makes in one file, leaving the rest as it is."""
+
+    format: str
+    spellings: tuple[tuple[str, str], ...] = ()  # each label, and what it becomes
+    drops_broken: bool = False
+
+
 @dataclass(frozen=True)
 class Fix:
-    """A conversion that writes a corrected copy of the labels at `path`, or an edit of files."""
+    """What corrects a finding."""
 
-    command: str  # empty where only `maskconv fix` can apply it
-    path: str
-    options: tuple[tuple[str, object], ...]  # keywords of `maskconv.convert`, or for the editor
-    safe: bool  # Only one reading fits, and no label is lost or invented.
-    palette_from: str = ""  # a mask from which to create the palette first
-    files: tuple[str, ...] = field(default=(), compare=False)  # those to change, if one per photo
-    editor: str = ""  # the format whose `edit` applies it, in place of a conversion
-    is_a_choice: bool = False  # The hint offers it, but `maskconv fix` leaves it to the user.
+    action: Convert | Edit
+    # Not compared, since thousands of findings may share a fix that lists all of their files.
+    files: tuple[str, ...] = field(compare=False)
+    safety: Safety
+
+    @property
+    def is_safe(self) -> bool:
+        return self.safety is Safety.SAFE
 
 
 @dataclass(frozen=True)
@@ -54,6 +97,10 @@ class Change:
     rule: str
     message: str  # of the finding that is gone
     safe: bool
+
+    @classmethod
+    def of(cls, finding: Finding, path: str, *, safe: bool) -> Change:
+        return cls(path, finding.rule, finding.message, safe)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +119,12 @@ class Finding:
     facts: Mapping[str, Any] = field(default_factory=dict, compare=False)
     mark: Mark = field(default=Mark(), repr=False, compare=False)
     correction: Fix | None = field(default=None, repr=False, compare=False)
+    remark: str = ""  # what only the whole run can add to the advice
+
+    @property
+    def guidance(self) -> str:
+        """The hint without its commands."""
+        return f"{self.advice} {self.remark}" if self.remark else self.advice
 
     @property
     def command_lines(self) -> list[str]:
@@ -81,14 +134,14 @@ class Finding:
     @property
     def hint(self) -> str:
         """The advice, and then one line for each command."""
-        return "\n".join([self.advice, *self.command_lines])
+        return "\n".join([self.guidance, *self.command_lines])
 
     @property
     def fix(self) -> Literal["safe", "unsafe"] | None:
         """Whether `maskconv fix` corrects it, does so only with --unsafe, or does not."""
-        if self.correction is None or self.correction.is_a_choice:
+        if self.correction is None or self.correction.safety is Safety.CHOICE:
             return None
-        return "safe" if self.correction.safe else "unsafe"
+        return "safe" if self.correction.is_safe else "unsafe"
 
     def __str__(self) -> str:
         place = ", ".join(part for part in (self.path, self.location) if part)
@@ -175,6 +228,23 @@ class Rule(NamedTuple):
     ) -> LabelError:
         return LabelError(self.at(path, message, advice, location, commands=commands, facts=facts))
 
+    def take_over(self, finding: Finding) -> Finding:
+        """The same fault, where it counts as a breach of this rule."""
+        return replace(finding, rule=self.name, severity=self.severity)
+
+
+def joint_message(findings: Sequence[Finding]) -> str:
+    """For one finding that stands for all of these, and is located at the first."""
+    places: dict[Finding, list[str]] = {}
+    for finding in findings:
+        places.setdefault(replace(finding, location=""), []).append(finding.location)
+    (first, locations), *others = places.items()
+    parts = [first.message]
+    if locations[1:]:
+        parts[0] += f" (also {some(locations[1:], 20)})"
+    parts += (f"{some(locations, 20)}: {finding.message}" for finding, locations in others)
+    return "; ".join(parts)
+
 
 def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
@@ -242,6 +312,17 @@ class Comparison:
     worst: list[ComparedFile]
 
 
+class LineToType(str):
+    """A next step that is a command or code, and no sentence. `to_type` makes one."""
+
+    __slots__ = ()
+
+
+def to_type(line: str) -> LineToType:
+    """It is indented, since in JSON nothing else sets it apart."""
+    return LineToType(f"  {line}")
+
+
 @dataclass(frozen=True)
 class Report:
     """The result of a conversion or a check."""
@@ -257,7 +338,7 @@ class Report:
     out: str | None = None
     detector: bool = False  # `num_classes` then counts no background
     strict: bool = False
-    next_steps: tuple[str, ...] = ()  # sentences, and indented lines to type
+    next_steps: tuple[str, ...] = ()  # sentences, and each `LineToType`
     comparison: Comparison | None = None
     loss_weights: tuple[float, ...] | None = None  # by index, where the counts can be trusted
     datasets: tuple[DatasetSummary, ...] = ()

@@ -3,6 +3,7 @@
 import base64
 import importlib
 import io
+import itertools
 import json
 import os
 import shlex
@@ -234,17 +235,42 @@ def run_script(path, *words, **options):
 
 
 def follow(finding):
-    """Run the commands in a hint, and put their result in place of the original."""
-    commands = finding.hint.split("\nmaskconv ")[1:]
-    assert commands, finding.hint
-    for line in commands:
-        result = cli(line)
-        assert result.exit_code == 0, result.output
-    words = words_of(commands[-1])
-    original, fixed = Path(words[1]), Path(words[words.index("-o") + 1])
-    for path in fixed.rglob("[!.]*"):
-        if path.suffix in (".png", ".json"):
-            shutil.copy(path, original / path.relative_to(fixed) if original.is_dir() else original)
+    """Run the `fix` command in a hint, and go on with its copy."""
+    (line,) = finding.command_lines
+    words = words_of(line)[1:]
+    assert words[0] == "fix", line
+    out = words[words.index("-o") + 1]
+    changed = run_fix(words)
+    assert changed, line
+    adopt(words, out, changed)
+
+
+def run_fix(words):
+    """The files that a `fix` command changes, by their names in its copy."""
+    result = cli([*words, "--json"])
+    assert result.exit_code in (0, 1), f"{words}\n{result.output}"
+    return sorted({change["path"] for change in json.loads(result.stdout)["changes"]})
+
+
+def adopt(words, copy, changed):
+    """Put the files that `fix` changed where their originals are, so that a test can judge them."""
+    paths = list(itertools.takewhile(lambda word: not word.startswith("-"), words[1:]))
+    if paths:
+        base = Path(os.path.commonpath([p if os.path.isdir(p) else Path(p).parent for p in paths]))
+    else:  # A config leads to the files.
+        (base,) = [p for p in [Path(), *Path().glob("[!.]*/**")] if _is_copied(p, copy, changed[0])]
+    for name, content in contents(copy).items():
+        if content and name not in changed and (base / name).exists():
+            assert content == (base / name).read_bytes(), f"{name} was changed without a word"
+    for name in changed:
+        assert (base / name).exists(), name
+        shutil.copy(Path(copy, name), base / name)
+    shutil.rmtree(copy)
+    return [(base / name).as_posix() for name in changed]
+
+
+def _is_copied(folder, copy, name):
+    return (folder / name).is_file() and folder != Path(copy)
 
 
 def contents(folder):

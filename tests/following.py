@@ -1,33 +1,27 @@
 """Doing what `check` prints, as a user would."""
 
+import os
 import shutil
-from pathlib import Path
 
-from builders import cli, words_of
+from builders import adopt, cli, run_fix, words_of
+
+COPY = ".copy"
 
 
 def printed_commands(line):
-    """Those of the hints. The last one, `maskconv fix`, does the same as all of them."""
     lines = (text.strip() for text in cli(line).output.splitlines())
-    return [
-        words_of(text)[1:]
-        for text in lines
-        if text.startswith("maskconv ") and not text.startswith("maskconv fix ")
-    ]
+    return [words_of(text)[1:] for text in lines if text.startswith("maskconv ")]
 
 
 def follow_all(line):
-    """Run every printed command in order, then put the new masks in place. Returns their paths."""
-    commands = printed_commands(line)
-    for words in commands:
-        result = cli(words)
-        assert result.exit_code == 0, f"{words}\n{result.output}"
-    replaced = []
-    for verb, source, *flags in commands:
-        out, source = Path(flags[flags.index("-o") + 1]), Path(source)
-        for path in sorted(out.rglob("*.png")) if verb != "palette" else ():
-            original = source / path.relative_to(out) if source.is_dir() else source
-            assert original.exists() and original.as_posix() not in replaced, original
-            shutil.copy(path, original)
-            replaced.append(original.as_posix())
-    return sorted(replaced)
+    """Run every printed command, and go on with the last `fix`'s copy. Returns what it changed."""
+    changed = []
+    for words in printed_commands(line):
+        assert words[0] == "fix", words
+        out = words[words.index("-o") + 1]
+        assert not os.path.lexists(out)
+        changed = run_fix(words)
+        # Where the working folder itself is checked, the next command would find this copy.
+        shutil.rmtree(COPY, ignore_errors=True)
+        shutil.move(out, COPY)
+    return adopt(words, COPY, changed) if changed else []

@@ -86,6 +86,52 @@ def test_only_formats_and_trainers_compare_their_names():
     assert found == []
 
 
+TEXTS = {"message", "advice", "remark", "guidance", "hint"}
+# They show a finding, or store it whole.
+MAY_SHOW_TEXTS = ("model.py", "report/", "pipeline/resuming.py")
+
+
+def texts_used(tree, *, may_show):
+    """The lines that take a finding's text. Where it may be shown, those that look into it."""
+    for node in ast.walk(tree):
+        parts = [node]
+        if may_show and isinstance(node, ast.Attribute | ast.Subscript):
+            parts = [node.value]
+        elif may_show and isinstance(node, ast.Compare):
+            parts = [node.left, *node.comparators]
+        elif may_show:
+            is_search = isinstance(node, ast.Call) and ast.unparse(node.func).startswith("re.")
+            parts = node.args if is_search else []
+        for part in parts:
+            if isinstance(part, ast.Attribute) and part.attr in TEXTS:
+                yield part.lineno
+
+
+@pytest.mark.parametrize(
+    ("code", "where_shown"),
+    [
+        ("f.message.startswith('its')", True),
+        ("'bit' in f.message", True),
+        ("f.hint[:5]", True),
+        ("re.match('x', f.advice)", True),
+        ("text = f.hint", False),
+        ("replace(f, advice=f.advice + ' More.')", False),
+    ],
+)
+def test_a_use_of_a_text_is_seen(code, where_shown):
+    assert list(texts_used(ast.parse(code), may_show=False))
+    assert bool(list(texts_used(ast.parse(code), may_show=True))) == where_shown
+
+
+def test_no_code_reads_or_patches_the_text_of_a_finding():
+    found = []
+    for _, path, tree in modules():
+        name = path.relative_to(PACKAGE).as_posix()
+        lines = texts_used(tree, may_show=name.startswith(MAY_SHOW_TEXTS))
+        found += [f"{name}:{line}" for line in lines if name != "commands/compare.py"]
+    assert found == []
+
+
 @pytest.mark.parametrize("command", ["convert", "check"])
 def test_a_released_keyword_has_the_default_of_its_record(command):
     records = [

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from maskconv.formats.table import FORMAT_NAMES
-from maskconv.messages import command_line, near_match
-from maskconv.report.summary import COMMAND_LINE
+from maskconv.messages import near_match
+from maskconv.report.summary import TYPED_COMMAND
 
 Parameters = list[click.Parameter]
 
@@ -41,7 +41,7 @@ class Group(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name = args[0]
-        ctx.call_on_close(partial(COMMAND_LINE.reset, COMMAND_LINE.set(command_line(args))))
+        ctx.call_on_close(partial(TYPED_COMMAND.reset, TYPED_COMMAND.set(tuple(args))))
         args = _with_bare_resize(args) if name == "compare" else args
         if name in self.commands or name.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)

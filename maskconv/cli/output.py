@@ -71,10 +71,8 @@ def _with_resume(error: LabelError) -> tuple[Finding, ...]:
 
     if not is_breakdown(error):
         return error.findings
-    advice = "Add --resume to keep what is already done."
-    return tuple(
-        replace(finding, advice=f"{finding.advice} {advice}") for finding in error.findings
-    )
+    remark = "Add --resume to keep what is already done."
+    return tuple(replace(finding, remark=remark) for finding in error.findings)
 
 
 def _style(stream: TextIO) -> text.Style:

@@ -14,7 +14,7 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Inputs, Results, Workers
 from maskconv.dataset.folders import Selection
 from maskconv.files.listing import is_inside
-from maskconv.fixes import fix_steps
+from maskconv.fixes import offer_fixes
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.model import Report
 from maskconv.options import (
@@ -131,8 +131,8 @@ def check(
     with shared.running(build(Workers, keywords)) as runner:
         places = places_of(paths, keywords, runner)
         result, _ = run(places, keywords, runner)
-    steps = tuple(fix_steps(result.report.findings, places, keywords))
-    return shared.finish(result._replace(report=replace(result.report, next_steps=steps)), results)
+    offered = offer_fixes(result.report, places, list(keywords.items()))
+    return shared.finish(result._replace(report=offered), results)
 
 
 def differing(keywords: Keywords, function: str) -> dict[str, Any]:

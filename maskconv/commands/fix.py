@@ -14,11 +14,11 @@ from maskconv.commands.fixing.applying import apply_all
 from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.palette_class import PathLike
 from maskconv.commands.shared import Results, Workers
-from maskconv.files.listing import native, relative
-from maskconv.fixes import FIXED, fix_steps
+from maskconv.files.listing import join, native, relative
+from maskconv.fixes import FIXED, offer_fixes
 from maskconv.messages import count
-from maskconv.model import Change, Report
-from maskconv.options import Decoding, Keywords, build, option
+from maskconv.model import Change, Finding, Report, Safety
+from maskconv.options import Decoding, build, option
 from maskconv.pipeline.totals import Result
 from maskconv.trainers.config import Config
 
@@ -47,9 +47,11 @@ def fix(
     `findings` what is left.
     """
     keywords = checking.differing(keywords, "fix")
-    results, decoding = build(Results, keywords), build(Decoding, keywords)
+    results = build(Results, keywords)
+    decoding = build(Decoding, keywords)
     with shared.running(build(Workers, keywords)) as runner:
-        places, out = checking.places_of(paths, keywords, runner), shared.path_for(out, runner)
+        places = checking.places_of(paths, keywords, runner)
+        out = shared.path_for(out, runner)
         if not dry_run:
             copying.require_new(out)
         result, config = checking.run(places, keywords, runner)
@@ -59,6 +61,7 @@ def fix(
         else:
             tables = (one.palette for one in result.report.datasets if not keywords.get("palette"))
             base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
+        originals = result.report.findings
         changes: list[Change] = []
         with copying.working_copy(base, files, None if dry_run else out, runner) as copy:
             for _ in range(_MOST_ROUNDS):
@@ -68,7 +71,7 @@ def fix(
                 changes += made
                 result, _ = checking.run(places, keywords, runner, copy.path_of)
             if dry_run:
-                result = _as_originals(result, copy)
+                result = _as_originals(result, originals, copy)
             else:
                 copying.publish(copy, out)
                 # Messages, commands and the page's pictures all need the copy's final paths.
@@ -79,11 +82,17 @@ def fix(
                 notes=(*result.report.notes, _outcome(changes, None if dry_run else out)),
                 next_steps=(
                     *_settings(config, copy, dry_run),
-                    *_left(result.report, places, keywords),
+                    *_decisions(result.report),
                 ),
                 out=None if dry_run else out,
                 files=replace(result.report.files, written=0 if dry_run else len(files)),
             )
+            options = list(keywords.items())
+            # A choice goes on from the corrected labels, and --unsafe starts anew.
+            latest = places if dry_run else list(map(copy.path_of, places))
+            report = offer_fixes(report, latest, options, [Safety.CHOICE])
+            if not unsafe:
+                report = offer_fixes(report, places, options, [Safety.UNSAFE])
             return shared.finish(result._replace(report=report), results)
 
 
@@ -94,33 +103,56 @@ def _outcome(changes: Sequence[Change], out: str | None) -> str:
     return f"{out} is a copy with {files} changed. The findings above are those of the copy."
 
 
-def _as_originals(result: Result, copy: Copy) -> Result:
-    """The copy of a dry run is gone when its report is read, and no command can be run on it."""
+def _as_originals(result: Result, originals: Sequence[Finding], copy: Copy) -> Result:
+    """The copy of a dry run is gone when its report is read, so the report names the originals.
 
-    def moved(text: str) -> str:
-        return text.replace(copy.folder, native(relative(copy.original, ".")))
+    A finding that the originals have too is taken from there, for the paths in its message.
+    """
+    old_names = {new: old for old, new in copy.renamed.items()}
 
-    findings = tuple(
-        replace(
-            f,
-            path=moved(f.path),
-            message=moved(f.message),
-            advice=moved(f.advice),
-            files=tuple(map(moved, f.files)),
-            correction=f.correction and replace(f.correction, command=""),
+    def moved(path: str) -> str:
+        if not os.path.join(path, "").startswith(os.path.join(copy.folder, "")):
+            return path
+        name = relative(path, copy.folder)
+        return native(relative(join(copy.original, old_names.get(name, name)), "."))
+
+    def at_home(finding: Finding) -> Finding:
+        fix = finding.correction
+        if fix and fix.safety is Safety.CHOICE:  # Its command is made from its files.
+            fix = replace(fix, files=tuple(map(moved, fix.files)))
+        return replace(
+            finding,
+            path=moved(finding.path),
+            files=tuple(map(moved, finding.files)),
+            correction=fix,
         )
-        for f in result.report.findings
-    )
+
+    before = _by_fault(originals)
+    left = map(at_home, result.report.findings)
+    findings: list[Finding] = []
+    for fault, group in _by_fault(left).items():
+        same = before.get(fault, [])
+        findings += same if len(same) == len(group) else group
     datasets = tuple(
         replace(
-            d,
-            path=moved(d.path),
-            palette=d.palette and moved(d.palette),
-            images=d.images and moved(d.images),
+            dataset,
+            path=moved(dataset.path),
+            palette=dataset.palette and moved(dataset.palette),
+            images=dataset.images and moved(dataset.images),
         )
-        for d in result.report.datasets
+        for dataset in result.report.datasets
     )
-    return result._replace(report=replace(result.report, findings=findings, datasets=datasets))
+    report = replace(result.report, findings=tuple(findings), datasets=datasets)
+    return result._replace(report=report)
+
+
+def _by_fault(findings: Iterable[Finding]) -> dict[object, list[Finding]]:
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        paths = tuple(map(os.path.abspath, [finding.path, *finding.files]))
+        fault = finding.rule, finding.severity, paths, finding.location, finding.fix
+        groups.setdefault(fault, []).append(finding)
+    return groups
 
 
 def _settings(config: Config | None, copy: Copy, dry_run: bool) -> Iterator[str]:
@@ -133,8 +165,6 @@ def _settings(config: Config | None, copy: Copy, dry_run: bool) -> Iterator[str]
         yield f"Your list files must now name a PNG for {count(len(copy.renamed), 'mask')}."
 
 
-def _left(report: Report, places: Sequence[str], keywords: Keywords) -> Iterator[str]:
+def _decisions(report: Report) -> Iterator[str]:
     if manual := sum(finding.fix is None for finding in report.findings):
         yield f"Your decision is needed for {count(manual, 'finding')}. See the hints above."
-    unsafe = [finding for finding in report.findings if finding.fix == "unsafe"]
-    yield from fix_steps(unsafe, places, keywords)

@@ -160,10 +160,8 @@ def _question_on_unlisted(asked: Conversion) -> LabelError:
         "The listed files keep their splits. Add --unlisted share to share the others out among "
         "those splits, --unlisted train to train on them, or --unlisted skip to leave them out."
     )
-    hint += "".join(
-        same_command_with("--unlisted", answer) for answer in ("share", "train", "skip")
-    )
-    return bad_option(message, hint)
+    commands = same_command_with("--unlisted", ("share", "train", "skip"))
+    return bad_option(message, hint, commands=commands)
 
 
 def _in_splits(dataset: Dataset, new: dict[str, str], note: str) -> Dataset:
@@ -175,12 +173,11 @@ def checked(report: Report, asked: Conversion, export: Export, keywords: Keyword
     """With what the trainer's rules say of the written folder, and how to start training."""
     writing = asked.target.writing
     failed = {(f.path, f.location) for f in report.findings if f.severity == "error"}
-    findings = [  # A missing photo is an error here, which the warning would only repeat.
-        f
-        for f in report.findings
-        if (f.rule, f.severity) != (LABEL_WITHOUT_PHOTO.name, "warning")
-        or (f.path, f.location) not in failed
-        or not f.message.startswith("has no photo in")
+    # A missing photo is an error here, which the warning would only repeat.
+    findings = [
+        finding
+        for finding in report.findings
+        if not (_warns_of_no_photo(finding) and (finding.path, finding.location) in failed)
     ]
     if asked.run.dry_run or not report.files.written + report.files.skipped:
         return replace(report, findings=tuple(findings))
@@ -201,6 +198,12 @@ def checked(report: Report, asked: Conversion, export: Export, keywords: Keyword
         notes=(*notes, f"{writing.out} was checked by the trainer's own rules."),
         next_steps=tuple(steps),
     )
+
+
+def _warns_of_no_photo(finding: Finding) -> bool:
+    if finding.rule != LABEL_WITHOUT_PHOTO.name or finding.severity != "warning":
+        return False
+    return finding.facts.get("rivals") == 0
 
 
 def _joined(of_conversion: Sequence[Finding], of_folder: Sequence[Finding]) -> list[Finding]:

@@ -16,7 +16,6 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.dataset.folders import Folder, Selection, open_folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
-from maskconv.fixes import with_commands
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
 from maskconv.formats.masks import either
@@ -208,7 +207,7 @@ def open_masks(
     dataset, is_lenient = opened.source.dataset, images is None
     findings = [*dataset.findings, *sources.report_unpaired(opened.unpaired, as_warning=is_lenient)]
     if has_error(findings):
-        raise LabelError(*with_commands(f for f in findings if f.severity == "error"))
+        raise LabelError(*(f for f in findings if f.severity == "error"))
     items = dataset.items if split is None else _of_split(dataset.items, str(split))
     return Masks(items, located.format, opened.source.reading)
 

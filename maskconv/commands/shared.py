@@ -14,7 +14,6 @@ from maskconv.files.atomic import write_atomic
 from maskconv.files.listing import native
 from maskconv.files.replaced import set_aside
 from maskconv.files.text import read_bytes
-from maskconv.fixes import with_commands
 from maskconv.formats.table import all_formats
 from maskconv.model import Report
 from maskconv.options import (
@@ -159,8 +158,7 @@ def running(options: Workers) -> Iterator[Runner]:
 
 
 def finish(result: Result, options: Results, compared: Compared | None = None) -> Report:
-    findings = with_commands(result.report.findings)
-    report = replace(result.report, findings=findings, strict=options.strict)
+    report = replace(result.report, strict=options.strict)
     report = replace(report, loss_weights=loss_weights(report))
     if options.report is None:
         return report

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import binascii
 import io
+from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -41,3 +42,9 @@ class EmbeddedPhoto(NamedTuple):
             return decode_header(io.BytesIO(self.data(_SHORT_HEADER)), self.path)
         except LabelError:
             return decode_header(io.BytesIO(self.data()), self.path)
+
+
+def bad_image_in(place: str, error: LabelError, advice: str) -> LabelError:
+    """For an image inside a label file. `error` says why it cannot be decoded."""
+    finding = BAD_FIELD.take_over(error.findings[0])
+    return LabelError(replace(finding, location=place, advice=advice))

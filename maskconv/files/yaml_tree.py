@@ -64,6 +64,7 @@ def parse_yaml(text: str, path: str, *, typed: bool) -> tuple[Any, list[Finding]
             f"is not valid YAML ({problem}){shown}",
             "Write one `key: value` on a line, and indent with spaces, not tabs.",
             f"line {mark.line + 1}" if mark else "",
+            facts={"line": mark.line + 1} if mark else {},
         ) from None
 
 

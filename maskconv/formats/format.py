@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from maskconv.files.text import read_bytes, read_text
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.review import Counted, Review, review_objects
 from maskconv.formats.writer import Writer, same_classes
-from maskconv.model import Finding
+from maskconv.model import Edit, Finding
 from maskconv.options import Decoding, NoOptions
 from maskconv.palette.classes import Classes
 from maskconv.pixels.runs import Mask
@@ -138,7 +138,7 @@ class Format:
     # What `check` says about the whole set, once every item is read.
     review: Callable[[Counted, Expectation, Runner], Review] = review_objects
     # For `fix`: a file's new bytes, from what a `Fix` asks for and whether --unsafe is given.
-    edit: Callable[[str, Mapping[str, Any], Decoding, bool], bytes] | None = None
+    edit: Callable[[str, Edit, Decoding, bool], bytes] | None = None
     view: Callable[[Item, Reading], StoredView] | None = None  # for a format of pixels
 
     writer: Writer | None = None

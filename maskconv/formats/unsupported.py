@@ -58,8 +58,13 @@ def refusal(root: str, names: Sequence[str], encoding: str) -> Finding | None:
 def unread_labels(root: str, names: Sequence[str]) -> list[str]:
     """A note on such labels, where they lie beside some that are read."""
     finding = refusal(root, with_suffix(names, (".geojson", ".shp", ".nii", ".nii.gz")), "")
-    return [f"Left out {finding.path}. It {finding.message}."] if finding else []
+    if finding is None:
+        return []
+    title = finding.facts["format"]
+    return [f"Left out {finding.path}. It is {title}, which maskconv does not read."]
 
 
 def _refuse(path: str, title: str, hint: str) -> Finding:
-    return UNSUPPORTED_FORMAT.at(path, f"is {title}, which maskconv does not read", hint)
+    return UNSUPPORTED_FORMAT.at(
+        path, f"is {title}, which maskconv does not read", hint, facts={"format": title}
+    )

@@ -26,7 +26,7 @@ def parse(text: str, path: str) -> Any:
             raise BAD_PALETTE.error(path, message, f'Write "{match[1]}".', f"line {number}")
     tree, repeats = parse_yaml(text, path, typed=False)
     if repeats:
-        raise LabelError(*(BAD_PALETTE.at(path, r.message, r.advice, r.location) for r in repeats))
+        raise LabelError(*(BAD_PALETTE.take_over(repeat) for repeat in repeats))
     return tree
 
 

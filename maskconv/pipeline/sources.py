@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import Album, Unpaired, pair_nearby, pair_with_album
-from maskconv.dataset.reach import Reach, where_is, with_named_photos
+from maskconv.dataset.reach import Reach, with_named_photos
 from maskconv.files.listing import IMAGE_SUFFIXES, common_folder, join, nothing_found, with_suffix
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Purpose, Reading, Request, with_classes
@@ -253,13 +253,12 @@ def photos_embedded(source: Source) -> Iterator[bool]:
 
 
 def report_unpaired(unpaired: Sequence[Unpaired], *, as_warning: bool) -> list[Finding]:
-    findings = []
-    for item, folder, candidates in unpaired:
-        finding = missing_photo(item.path, item.place, folder, candidates, as_warning=as_warning)
-        if item.photo.refusal and not candidates:
-            finding = replace(finding, advice=where_is(item.photo, finding.advice))
-        findings.append(finding)
-    return findings
+    return [
+        missing_photo(
+            item.path, item.place, folder, rivals, as_warning=as_warning, photo=item.photo
+        )
+        for item, folder, rivals in unpaired
+    ]
 
 
 def without_folders(dataset: Dataset) -> Dataset:

@@ -104,7 +104,7 @@ def _filled(
         report=report,
         summary=summary,
         version=maskconv.__version__,
-        command_line=summary.COMMAND_LINE.get(),
+        command_line=summary.typed_line(),
         working_folder=os.getcwd(),
         folders=_folders(sources),
         at_fault=page_findings.files_at_fault(report, space),

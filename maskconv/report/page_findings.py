@@ -52,6 +52,7 @@ def files_at_fault(report: Report, space: Space) -> Rows:
 
 
 def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[Group]:
+    at_the_top = summary.lines_to_type(report)
     by_rule = [_by_advice(group) for group in summary.by_rule(report.findings)]
     wanted = {f.path for causes in by_rule for own in causes[:_CAUSES] for f in own[:_EXAMPLES]}
     items: dict[tuple[str, str], tuple[Item, Source]] = {}
@@ -69,11 +70,19 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
         made = marks.of_finding(preview, finding.mark, by_color=finding.rule in _COLOR_RULES)
         return space.spend("findings", made)
 
+    def commands_of(finding: Finding) -> list[str]:
+        return [line for line in finding.command_lines if line not in at_the_top]
+
+    def hint_of(finding: Finding) -> str:
+        lines = commands_of(finding)
+        return " ".join([summary.advice(finding, is_followed=bool(lines)), *lines])
+
     def cause(own: list[Finding], examples: int) -> Cause:
         rows = [row for finding in own for row in _rows(finding, finding.message)]
+        lines = commands_of(own[0])
         return Cause(
-            own[0].advice,
-            own[0].command_lines,
+            summary.advice(own[0], is_followed=bool(lines)),
+            lines,
             [(finding, pictured(finding)) for finding in own[:examples]],
             space.rows(rows, own[0].rule) if len(rows) > min(len(own), examples) else None,
         )
@@ -84,7 +93,7 @@ def groups(report: Report, sources: Sequence[Source], space: Space) -> Iterator[
             row
             for own in causes[_CAUSES:]
             for f in own
-            for row in _rows(f, " ".join([f"{f.message}. Fix: {f.advice}", *f.command_lines]))
+            for row in _rows(f, f"{f.message}. Fix: {hint_of(f)}")
         ]
         examples = _PAIRS if first.rule == PHOTO_IN_TWO_SPLITS.name else _EXAMPLES
         yield Group(

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextvars import ContextVar
 
-from maskconv.messages import count
-from maskconv.model import Command, DatasetSummary, Finding, Report
+from maskconv.messages import command_line, count
+from maskconv.model import Command, DatasetSummary, Finding, LineToType, Report
 
 # What the user typed, while a command runs. A call from Python has none.
-COMMAND_LINE = ContextVar("command_line", default="")
+TYPED_COMMAND: ContextVar[Command] = ContextVar("typed_command", default=())
 
 # The totals whose JSON key is not clear as words.
 _TOTALS = {
@@ -24,10 +24,31 @@ _TOTALS = {
 _DETECTOR_TOTALS = {"pixels_changed": "pixels changed (each tool fills an outline in its own way)"}
 
 
-def same_command_with(*words: str) -> str:
-    """For the end of a hint. A call from Python has no command to repeat."""
-    typed = COMMAND_LINE.get()
-    return f"\n{typed} {' '.join(words)}" if typed else ""
+def same_command_with(flag: str, values: Iterable[str]) -> list[Command]:
+    """One for each value. A call from Python has no command to repeat."""
+    typed = TYPED_COMMAND.get()
+    return [(*typed, flag, value) for value in values] if typed else []
+
+
+def typed_line() -> str:
+    typed = TYPED_COMMAND.get()
+    return command_line(typed) if typed else ""
+
+
+def advice(finding: Finding, *, is_followed: bool) -> str:
+    """`is_followed` says whether its command comes right after it."""
+    if not (finding.fix and finding.commands):
+        return finding.guidance
+    flag = " --unsafe" if finding.fix == "unsafe" else ""
+    return f"{finding.guidance} `maskconv fix{flag}` can correct this{':' if is_followed else '.'}"
+
+
+def lines_to_type(report: Report) -> set[str]:
+    return {step.strip() for step in report.next_steps if is_to_type(step)}
+
+
+def is_to_type(step: str) -> bool:
+    return isinstance(step, LineToType)
 
 
 def by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
@@ -40,7 +61,7 @@ def by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
 
 def remedy(finding: Finding) -> tuple[str, tuple[Command, ...]]:
     """Findings that share it are shown together, with their hint once."""
-    return finding.advice, finding.commands
+    return finding.guidance, finding.commands
 
 
 def place(finding: Finding) -> str:

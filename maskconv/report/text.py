@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from maskconv.messages import count, printable, shorten, some
@@ -49,7 +49,10 @@ def render(report: Report, style: Style, *, quiet: bool = False) -> str:
     if quiet:
         failing = [f for f in report.findings if report.strict or f.severity == "error"]
         return findings(failing, style)
-    blocks = ["\n".join(_changes(report.changes, style)), findings(report.findings, style)]
+    blocks = [
+        "\n".join(_changes(report.changes, style)),
+        findings(report.findings, style, summary.lines_to_type(report)),
+    ]
     remarks = [
         *map(summary.dataset_line, report.datasets),
         *report.notes,
@@ -65,7 +68,7 @@ def render(report: Report, style: Style, *, quiet: bool = False) -> str:
     ]
     parts = ([*map(style.wrap, remarks), *ending], list(_table(report, style)), settings)
     steps = [  # A line to type is never wrapped, so that it can be pasted.
-        style.paint(printable(step), "command") if step[:1] == " " else style.wrap(step)
+        style.paint(printable(step), "command") if summary.is_to_type(step) else style.wrap(step)
         for step in report.next_steps
     ]
     blocks += ["\n".join(lines) for lines in (*parts, steps)]
@@ -73,10 +76,11 @@ def render(report: Report, style: Style, *, quiet: bool = False) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def findings(found: Sequence[Finding], style: Style) -> str:
+def findings(found: Sequence[Finding], style: Style, at_the_end: Collection[str] = ()) -> str:
+    """`at_the_end` are the commands that follow the findings, and so are left out here."""
     printed: set[str] = set()  # Run a second time, a command would stop at its own output.
     groups = summary.by_rule(found)
-    return "\n\n".join("\n".join(_group(group, style, printed)) for group in groups)
+    return "\n\n".join("\n".join(_group(group, style, printed, at_the_end)) for group in groups)
 
 
 def _changes(changes: Sequence[Change], style: Style) -> Iterator[str]:
@@ -91,7 +95,9 @@ def _changes(changes: Sequence[Change], style: Style) -> Iterator[str]:
             yield style.wrap(f"also {some((change.path for change in own[1:]), 20)}", "  ")
 
 
-def _group(group: list[Finding], style: Style, printed: set[str]) -> Iterator[str]:
+def _group(
+    group: list[Finding], style: Style, printed: set[str], at_the_end: Collection[str]
+) -> Iterator[str]:
     # Past the first few, a finding is shown only for a command that no other has.
     firsts: dict[tuple[Command, ...], int] = {}
     for number, finding in enumerate(group):
@@ -108,13 +114,22 @@ def _group(group: list[Finding], style: Style, printed: set[str]) -> Iterator[st
         if following is None and len(group) > len(shown):
             yield style.paint(f"  and {len(group) - len(shown):,} more; --json lists all", "dim")
         if following is None or summary.remedy(following) != summary.remedy(finding):
-            yield style.wrap(f"fix: {finding.advice}", "  ")
-            for line in finding.command_lines:  # Never wrapped, so that it can be pasted.
-                if line in printed:
-                    yield style.paint("    (the same command as above)", "dim")
-                else:
-                    yield "    " + style.paint(printable(line), "command")
-                printed.add(line)
+            yield from _hint(finding, style, printed, at_the_end)
+
+
+def _hint(
+    finding: Finding, style: Style, printed: set[str], at_the_end: Collection[str]
+) -> Iterator[str]:
+    lines = [line for line in finding.command_lines if line not in at_the_end]
+    if finding.fix:  # One command corrects them all, so it is not repeated in any form.
+        lines = [line for line in lines if line not in printed]
+    yield style.wrap(f"fix: {summary.advice(finding, is_followed=bool(lines))}", "  ")
+    for line in lines:  # Never wrapped, so that it can be pasted.
+        if line in printed:
+            yield style.paint("    (the same command as above)", "dim")
+        else:
+            yield "    " + style.paint(printable(line), "command")
+        printed.add(line)
 
 
 def _comparison(result: Comparison, style: Style) -> Iterator[str]:

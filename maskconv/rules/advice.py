@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from maskconv.model import Finding, has_error
+from maskconv.model import Convert, Finding, Fix, Safety, has_error
 from maskconv.rules import classes, masks
 from maskconv.rules.causes import NUM_CLASSES_TOO_SMALL, find_causes
 from maskconv.rules.color_advice import Advice, for_color_masks, for_lossy_masks
 from maskconv.rules.mask_set import MaskSet, Paints
-from maskconv.rules.selection import fix_for
 
 _SYMPTOMS = (masks.VALUE_OUT_OF_RANGE.name, masks.ALL_IGNORED.name)
 _STORAGE = {
@@ -56,22 +55,17 @@ def judge(findings: Sequence[Finding], known: MaskSet, skip: Collection[str]) ->
         masks.LOSSY_MASK.name: for_lossy_masks(known) if known.lossy else {},
         **dict.fromkeys(_STORAGE, by_storage | by_color),
     }
-    advised = [
-        replace(finding, advice=advice.hint, correction=advice.fix)
-        if (advice := by_rule.get(finding.rule, {}).get(finding.path)) and not finding.correction
-        else finding
-        for finding in rest
-    ]
-    everything = [*causes, *_each_fix_first(advised), *shuffled]
+    advised = [_advised(finding, by_rule.get(finding.rule, {})) for finding in rest]
+    everything = [*causes, *advised, *shuffled]
     return Verdict(everything, not causes and not has_error(everything))
 
 
-def _each_fix_first(findings: Sequence[Finding]) -> list[Finding]:
-    """A report shows only the first findings of a rule, and must show every command."""
-    first = {(f.rule, f.correction): f for f in reversed(findings)}
-    return sorted(
-        findings, key=lambda f: f.correction is None or first[f.rule, f.correction] is not f
-    )
+def _advised(finding: Finding, by_path: Mapping[str, Advice]) -> Finding:
+    """A reader sees one file, so its advice gives way to what the whole set shows."""
+    advice = by_path.get(finding.path)
+    if advice is None or finding.correction:
+        return finding
+    return replace(finding, advice=advice.text, correction=advice.fix)
 
 
 def _with_grays_as_colors(findings: Sequence[Finding], known: MaskSet) -> MaskSet:
@@ -108,16 +102,8 @@ def _for_stray_values(findings: Sequence[Finding], known: MaskSet) -> dict[str, 
     strays = [path for path in files if likely_classes.isdisjoint(known.bad(known.held[path]))]
     # Where a class is missing, a few pixels may be all that there is of it.
     if strays and known.values() >= set(range(number)) and known.ignore_index == 255:
-        fix = fix_for(
-            "convert",
-            strays,
-            safe=False,
-            unchanged=known.where(lambda values: not known.bad(values)),
-            source="index",
-            target="index",
-            num_classes=number,
-            unknown="ignore",
-        )
+        ignore = Convert("index", "index", num_classes=number, unknown="ignore")
+        fix = Fix(ignore, tuple(strays), Safety.UNSAFE)
         hint = "Repaint those pixels, or raise num_classes if they are a class. Or ignore them."
         advice |= dict.fromkeys(strays, Advice(hint, fix))
     return advice
@@ -136,8 +122,7 @@ def _for_storage(
     if known.num_classes is None and not fixed and classes.gaps_in(rest.values()):
         hint = f"{_SAVE} Its values may not be indices: add --num-classes to get a command."
         return dict.fromkeys(files, Advice(hint))
-    unchanged = rest.without(explained).where(lambda values: not known.bad(values))
-    fix = fix_for("convert", files, safe=True, unchanged=unchanged, source="index", target="index")
+    fix = Fix(Convert("index", "index"), tuple(files), Safety.SAFE)
     return dict.fromkeys(files, Advice(_SAVE, fix))
 
 

@@ -7,15 +7,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
 from maskconv.messages import count, some
-from maskconv.model import IGNORE, Finding, Fix, Mark, Rule
+from maskconv.model import IGNORE, Convert, Finding, Fix, Mark, Rule, Safety
 from maskconv.palette.presets import PRESETS
 from maskconv.rules import file_names, readings
 from maskconv.rules.mask_set import MaskSet
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE
-from maskconv.rules.selection import fix_for
 
 FOREGROUND_255 = Rule(
     "foreground-255",
@@ -95,9 +93,7 @@ def _cause(
     )
 
 
-def _remap(
-    masks: MaskSet, files: list[str], moves: readings.Moves, *, safe: bool
-) -> tuple[str, Fix | None]:
+def _remap(masks: MaskSet, files: list[str], moves: readings.Moves) -> tuple[str, Fix | None]:
     """The sentence that says which value becomes which index, and the fix that does it."""
     named = {old: "ignore" if new == IGNORE else new for old, new in sorted(moves.items())}
     hint = f"Turn {some((f'{old} into {new}' for old, new in named.items()), 12)}."
@@ -109,14 +105,9 @@ def _remap(
     number = masks.num_classes or max([*indices, *moves.values()]) + 1
     if number > 255:
         return hint, None
-    unchanged = masks.where(
-        lambda values: (
-            values.isdisjoint(moves)
-            and all(0 <= value < number or value == 255 for value in values)
-        )
-    )
-    fix = fix_for("remap", files, safe=safe, unchanged=unchanged, num_classes=number, map=named)
-    return hint, fix
+    pairs = ",".join(f"{old}={new}" for old, new in named.items())
+    remap = Convert("ids", "index", num_classes=number, map=pairs)
+    return hint, Fix(remap, tuple(files), Safety.SAFE)
 
 
 def _blended(masks: MaskSet) -> Iterator[Finding]:
@@ -133,8 +124,8 @@ def _blended(masks: MaskSet) -> Iterator[Finding]:
             fix = None
             # A single value along the edges may be drawn on purpose, as in a trimap.
             if two_tone and len(blends) > 1 and readings.has_one_foreground(masks, group):
-                fix = fix_for("rgb2index", group, safe=False, palette="binary", unknown="repair")
-            if fix:
+                snap = Convert("rgb", "index", palette="binary", unknown="repair")
+                fix = Fix(snap, tuple(group), Safety.UNSAFE)
                 hint += " Or snap its edges to black and white."
             what = f"values that occur only along edges: {some(blends)}"
             first = masks.blended[group[0]]
@@ -145,9 +136,10 @@ def _gray(masks: MaskSet) -> Iterator[Finding]:
     if (reading := readings.as_brightness(masks)) is None:
         return
     files, moves, doubt = reading
-    hint, fix = f"{doubt} Convert the original color masks if you still have them.", None
+    hint = f"{doubt} Convert the original color masks if you still have them."
+    fix = None
     if not doubt:
-        hint, fix = _remap(masks, files, moves, safe=True)
+        hint, fix = _remap(masks, files, moves)
     meant = {gray: "the ignore value" if n == IGNORE else f"class {n}" for gray, n in moves.items()}
     pairs = some(f"{gray} stands for {name}" for gray, name in meant.items())
     what = f"the gray values of colors, not class numbers: {pairs}"
@@ -176,8 +168,8 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
             "the same, check again with --num-classes 2 to get a command."
         )
     elif readings.has_one_foreground(masks, files) and not (others - {1}) & masks.areas:
-        unchanged = masks.where(lambda values: values <= {0, 1})
-        fix = fix_for("remap", files, safe=not others, unchanged=unchanged, palette="binary")
+        remap = Convert("ids", "index", palette="binary")
+        fix = Fix(remap, tuple(files), Safety.safe_if(not others))
         hint = "If 255 is the foreground here, turn it into 1." if others else "Turn 255 into 1."
     elif masks.num_classes != 2 and (words := file_names.class_words(files)):
         hint = file_names.one_file_for_each_class(words)
@@ -197,7 +189,8 @@ _SETS_WITH_IDS = (("cityscapes", "Cityscapes", (19,), True), ("coco", "COCO", (8
 
 def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
     for preset, title, counts, of_streets in _SETS_WITH_IDS:
-        rows, values = PRESETS[preset](), masks.values()
+        rows = PRESETS[preset]()
+        values = masks.values()
         trained = {row.id for row in rows if row.index != IGNORE}
         beyond = sorted(value for value in values if value >= counts[-1])
         if not values <= {row.id for row in rows} or not trained.intersection(beyond):
@@ -214,7 +207,8 @@ def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
         if not by_count and not (named and masks.num_classes is None):
             continue
         doubtful = readings.may_hold_ids(masks.without(files), of_streets, trained)
-        hint, fix = f"If these are {title} labels, turn the ids into training indices.", None
+        hint = f"If these are {title} labels, turn the ids into training indices."
+        fix = None
         if doubtful:
             hint = (
                 f"{some(doubtful, 3)} may hold either ids or indices. Convert those masks that "
@@ -223,7 +217,7 @@ def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
         elif masks.ignore_index != 255 and of_streets:
             hint = "Set the ignore value to 255, as some of these ids are void, and check again."
         else:
-            fix = fix_for("remap", files, safe=named, palette=preset)
+            fix = Fix(Convert("ids", "index", palette=preset), tuple(files), Safety.safe_if(named))
         if masks.num_classes not in (None, counts[-1]):
             hint = f"Set num_classes to {counts[-1]}{masks.setting}, with the background. {hint}"
         what = f"raw {title} ids, such as {some(beyond)}"
@@ -245,25 +239,22 @@ def _from_one(masks: MaskSet) -> Iterator[Finding]:
             "Do not change the masks if your trainer has `reduce_zero_label` turned on. If not, "
             "0 must become the ignore value 255, and the other values must move down by one."
         )
-        # Done both here and in the trainer, it would cost a class.
-        lower = fix_for(
-            "convert",
-            sorted(masks.held),
-            safe=False,
-            source="index",
-            target="index",
-            num_classes=last,
-            reduce_zero_label=True,
-        )
-        files, choice = masks.where(lambda held: last in held), replace(lower, is_a_choice=True)
-        yield _cause(IDS_FROM_ONE, files, what, hint, [last], fix=choice if last < 255 else None)
+        choice = None
+        if last < 255:
+            # Done both here and in the trainer, it would cost a class.
+            lower = Convert("index", "index", num_classes=last, reduce_zero_label=True)
+            choice = Fix(lower, tuple(sorted(masks.held)), Safety.CHOICE)
+            hint += " This command writes such masks to a new folder:"
+        files = masks.where(lambda held: last in held)
+        yield _cause(IDS_FROM_ONE, files, what, hint, [last], fix=choice)
         return
     complete = len(values) == last
     if has_zero or 1 not in values or (masks.num_classes is None and not (complete and last > 1)):
         return
-    files, fix = masks.where(lambda held: held - {masks.ignore_index}), None
+    files = masks.where(lambda held: held - {masks.ignore_index})
+    fix = None
     if masks.num_classes and complete:
-        hint, fix = _remap(masks, files, {value: value - 1 for value in values}, safe=True)
+        hint, fix = _remap(masks, files, {value: value - 1 for value in values})
         hint = f"All of the masks must count from 0. {hint}"
     elif masks.num_classes:
         hint = (
@@ -291,7 +282,7 @@ def _sparse(masks: MaskSet) -> Iterator[Finding]:
         hint = f"{doubt} Once you know what each value means, use `maskconv remap`, as in {flags}."
         fix = None
     else:
-        hint, fix = _remap(masks, files, moves, safe=True)
+        hint, fix = _remap(masks, files, moves)
         hint = f"The masks hold one value for each class, so each only needs its index. {hint}"
     what = f"{some(moves)}; valid are 0 to {(masks.num_classes or 256) - 1}"
     yield _cause(VALUE_OUT_OF_RANGE, files, what, hint, moves, fix=fix)

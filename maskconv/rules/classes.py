@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from maskconv.messages import count, some
-from maskconv.model import ClassStats, Color, Finding, Rule
+from maskconv.model import ClassStats, Color, Convert, Finding, Fix, Rule, Safety
 from maskconv.palette.classes import Classes
 from maskconv.palette.derived import index_rows
 from maskconv.palette.rows import fold, is_background
 from maskconv.rules.color_advice import UNKNOWN_ORDER, table_for
 from maskconv.rules.mask_set import ClassTable, MaskSet
-from maskconv.rules.selection import fix_for
 
 EMPTY_CLASS = Rule(
     "empty-class",
@@ -137,7 +136,7 @@ def _shuffled(masks: MaskSet, message: str, odd: list[str]) -> Finding:
         for path in group
     )
     hint = f"If the colors are what counts, convert by color with {table.path}."
-    fix = fix_for("rgb2index", files, safe=False, palette=table.path)
+    fix = Fix(Convert("rgb", "index", palette=table.path), tuple(files), Safety.UNSAFE)
     return PALETTES_DIFFER.at(odd[0], message, hint, files=files, fix=fix)
 
 

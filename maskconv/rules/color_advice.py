@@ -5,18 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from maskconv.messages import some
-from maskconv.model import Color, Fix
+from maskconv.model import Color, Convert, Fix, Safety
 from maskconv.palette.classes import from_rows
 from maskconv.palette.derived import BLACK, VOID_COLOR, WHITE
 from maskconv.palette.presets import PRESETS
 from maskconv.pixels.repair import DRIFT
 from maskconv.rules.mask_set import ClassTable, MaskSet, Paints
 from maskconv.rules.readings import has_one_foreground
-from maskconv.rules.selection import fix_for
 
 _NOISE = 48  # JPEG moves a value near an edge by about this much.
 _EXPORT = "Export it again as PNG if you can."
@@ -28,7 +26,7 @@ UNKNOWN_ORDER = (
 
 
 class Advice(NamedTuple):
-    hint: str
+    text: str
     fix: Fix | None = None
 
 
@@ -58,7 +56,7 @@ def for_color_masks(masks: MaskSet) -> dict[str, Advice]:
 def _by_color(masks: MaskSet, held: Mapping[str, frozenset[Color]]) -> dict[str, Advice]:
     colors = frozenset[Color]().union(*held.values())
     if table := table_for(masks, colors):
-        fix = fix_for("rgb2index", sorted(held), safe=True, palette=table.path)
+        fix = Fix(Convert("rgb", "index", palette=table.path), tuple(sorted(held)), Safety.SAFE)
         return dict.fromkeys(held, Advice(f"Its colors are those of {_title(table)}.", fix))
     for table in masks.tables:
         if table.classes.value_by_color and not _values(table, colors):
@@ -109,9 +107,9 @@ def _without_table(
     if sample and len(colors) == 2 and BLACK in colors and VOID_COLOR not in colors:
         alone = masks.num_classes is None and not masks.values() - {0} and not masks.tables
         if (masks.num_classes == 2 or alone) and max(max(colors)) > _NOISE:
-            fix = fix_for("rgb2index", files, safe=True)
+            fix = Fix(Convert("rgb", "index", palette_from=sample), tuple(files), Safety.SAFE)
             hint = f"Black becomes 0, and {max(colors)} becomes 1."
-            return Advice(hint, replace(fix, palette_from=sample))
+            return Advice(hint, fix)
     return Advice(UNKNOWN_ORDER)
 
 
@@ -159,7 +157,8 @@ def _presets(masks: MaskSet, colors: Collection[Color]) -> Iterator[ClassTable]:
 
 def for_lossy_masks(masks: MaskSet) -> dict[str, Advice]:
     """By path. Repair keeps only colors that lie much further apart than the noise reaches."""
-    files, shown = sorted(masks.lossy), list(masks.lossy.values())
+    files = sorted(masks.lossy)
+    shown = list(masks.lossy.values())
     if any(_has_close_values(paints) for paints in shown):
         hint = (
             "Its values are so close together that they cannot be told from JPEG noise, so no "
@@ -170,15 +169,15 @@ def for_lossy_masks(masks: MaskSet) -> dict[str, Advice]:
     palette = tables[0].path if len(tables) == 1 else None
     if not tables and has_one_foreground(masks, files) and all(map(_is_two_tone, shown)):
         palette = "binary"
-    fix = palette and fix_for("rgb2index", files, safe=False, palette=palette, unknown="repair")
-    if not fix:
+    if not palette:
         hint = (
             f"{_EXPORT} If not, `maskconv rgb2index --unknown repair` recovers most of it, given "
             "a palette with the color of each class."
         )
         return dict.fromkeys(files, Advice(hint))
     hint = f"{_EXPORT} If not, it can be recovered, though not exactly along the edges."
-    return dict.fromkeys(files, Advice(hint, fix))
+    repair = Convert("rgb", "index", palette=palette, unknown="repair")
+    return dict.fromkeys(files, Advice(hint, Fix(repair, tuple(files), Safety.UNSAFE)))
 
 
 def _has_close_values(paints: Paints) -> bool:

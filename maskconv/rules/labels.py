@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from maskconv.fixes import edit_by
 from maskconv.messages import count, near_match, some
-from maskconv.model import Finding, Fix, Mark, Point, Rule
+from maskconv.model import Edit, Finding, Fix, Mark, Point, Rule, Safety
 from maskconv.options import ENCODING, bad_option, option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold, is_object, tidy
@@ -152,7 +151,7 @@ def _one_spelling(
     files = dict.fromkeys(path for name in spellings for path in uses[name])
     if not files:
         return None
-    return edit_by(editor, list(files), safe=True, spellings=tuple(spellings.items()))
+    return Fix(Edit(editor, spellings=tuple(spellings.items())), tuple(files), Safety.SAFE)
 
 
 def _without_number(label: str) -> str:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from maskconv.dataset.items import Item
-from maskconv.messages import some
-from maskconv.model import Command, Finding, Fix, Mark, Point, Rule, has_error
+from maskconv.model import Command, Edit, Finding, Fix, Mark, Point, Rule, has_error, joint_message
 
 
 @dataclass(slots=True)
@@ -65,23 +64,22 @@ class Log:
 
     def _merge(self, group: list[Finding]) -> Finding:
         first = group[0]
-        places: dict[str, list[str]] = {first.message: []}
-        for finding in group[1:]:
-            places.setdefault(finding.message, []).append(finding.location)
-        same = places.pop(first.message)
-        parts = [first.message + (f" (also {some(same, 20)})" if same else "")]
-        parts += [f"{some(locations, 20)}: {message}" for message, locations in places.items()]
         outlines = tuple(points for finding in group[:20] for points in finding.mark.outlines)
         return replace(
             first,
             location=", ".join(filter(None, [first.location, self.item.place])),
-            message="; ".join(parts),
+            message=joint_message(group),
             correction=_fix_of(group),
             mark=Mark(self.item.key, first.mark.values, outlines),
         )
 
 
 def _fix_of(group: list[Finding]) -> Fix | None:
-    """An editor can leave the unsafe part out. A conversion does all of it or nothing."""
     fixes = [finding.correction for finding in group if finding.correction]
-    return max(fixes, key=lambda fix: fix.safe == bool(fix.editor), default=None)
+    if not fixes:
+        return None
+    safe = next((fix for fix in fixes if fix.is_safe), None)
+    unsafe = next((fix for fix in fixes if not fix.is_safe), None)
+    if isinstance(fixes[0].action, Edit):  # An edit can leave the unsafe part out.
+        return safe or unsafe
+    return unsafe or safe  # A conversion does all of it or nothing.

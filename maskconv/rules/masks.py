@@ -97,17 +97,20 @@ def check_values(
 def check_storage(raster: Raster, counts: Counts, log: Log, *, reads_gray: bool) -> None:
     """For a mask that holds one value per pixel. `rules.advice` adds the fixes."""
     hint = "Save it as an 8-bit gray PNG."
+    facts = {"bits": raster.bits}
     if raster.pixels.ndim == 3 and not reads_gray:
         log.add(REPEATED_CHANNELS, f"has {raster.pixels.shape[2]} channels, not 1", hint)
     elif raster.bits < 8 and raster.colormap is None:
-        log.add(LOW_BIT_MASK, f"is stored with {count(raster.bits, 'bit')} per pixel", hint)
+        log.add(
+            LOW_BIT_MASK, f"is stored with {count(raster.bits, 'bit')} per pixel", hint, facts=facts
+        )
     elif raster.bits > 8 and all(0 <= value < 256 for value in counts):
-        log.add(WIDE_MASK, f"is stored with {raster.bits} bits per pixel", hint)
+        log.add(WIDE_MASK, f"is stored with {raster.bits} bits per pixel", hint, facts=facts)
 
 
 def is_about_one_bit(finding: Finding) -> bool:
     """For the trainers that cast such a mask to 0 and 1 before anything resizes it."""
-    return finding.rule == LOW_BIT_MASK.name and f" {count(1, 'bit')} " in finding.message
+    return finding.rule == LOW_BIT_MASK.name and finding.facts["bits"] == 1
 
 
 def without_color(raster: Raster) -> list[int]:

@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from maskconv.dataset.items import Item
-from maskconv.dataset.reach import Reach
+from maskconv.dataset.items import Item, Photo
+from maskconv.dataset.reach import Reach, where_is
 from maskconv.files.images import Header
 from maskconv.files.listing import relative
-from maskconv.fixes import fix_by
 from maskconv.messages import count, dimensions, some
-from maskconv.model import Finding, Fix, Rule, Size
+from maskconv.model import Convert, Finding, Fix, Rule, Safety, Size
 from maskconv.rules.log import Log
 
 LABEL_WITHOUT_PHOTO = Rule(
@@ -107,7 +105,7 @@ def check_photo(
         message = f"its photo {photo} has EXIF orientation {header.orientation}"
         if loaded != size:
             message += f", and the trainer loads it as {dimensions(loaded)}, not {dimensions(size)}"
-        log.add(EXIF_ROTATION, message, _BAKE_IN, as_warning=loaded == size)
+        log.add(EXIF_ROTATION, message, _BAKE_IN, facts={"photo": photo}, as_warning=loaded == size)
 
 
 def is_stretched(size: Size, other: Size) -> bool:
@@ -119,16 +117,15 @@ def _resizing(path: str, size: Size, wanted: Size) -> Fix | None:
     """With other proportions, the mask may as well be of a part of the photo."""
     if is_stretched(size, wanted):
         return None
-    fix = fix_by("", "", safe=False, source="index", target="index", resize=dimensions(wanted))
-    return replace(fix, files=(path,))
+    return Fix(Convert("index", "index", resize=dimensions(wanted)), (path,), Safety.UNSAFE)
 
 
 def settle_rotation(photo: str, orientation: int, log: Log, *, is_certain: bool) -> None:
     """For a copy without the tag. It is a concern only where the label fits the photo both ways."""
     log.findings = [
-        f
-        for f in log.findings
-        if not f.message.startswith("its photo ") or f.rule != EXIF_ROTATION.name
+        finding
+        for finding in log.findings
+        if not (finding.rule == EXIF_ROTATION.name and "photo" in finding.facts)
     ]
     if not is_certain:
         message = (
@@ -136,7 +133,7 @@ def settle_rotation(photo: str, orientation: int, log: Log, *, is_certain: bool)
             "both turned and as stored. The copy is turned, as a viewer shows it"
         )
         hint = "Look at the copy under its label. If they differ, remove the tag from the photo."
-        log.add(EXIF_ROTATION, message, hint, as_warning=True)
+        log.add(EXIF_ROTATION, message, hint, facts={"photo": photo}, as_warning=True)
 
 
 def check_own_orientation(orientation: int, log: Log) -> None:
@@ -152,8 +149,15 @@ class PhotoUse(NamedTuple):
 
 
 def missing_photo(
-    path: str, location: str, folder: str, candidates: Sequence[str], *, as_warning: bool
+    path: str,
+    location: str,
+    folder: str,
+    candidates: Sequence[str],
+    *,
+    as_warning: bool,
+    photo: Photo | None = None,
 ) -> Finding:
+    """`photo` is the one that the label names, which may have been refused."""
     message = f"has no photo in {folder or '.'}"
     hint = "Add the photo under the label's name, or move the label out of the set."
     if candidates[1:]:
@@ -162,7 +166,11 @@ def missing_photo(
     elif candidates:
         message += f" of its own: {candidates[0]} fits a label in another folder equally"
         hint = "Put the photos in folders that are named like the folders of their labels."
-    return LABEL_WITHOUT_PHOTO.at(path, message, hint, location, as_warning=as_warning)
+    elif photo:
+        hint = where_is(photo, hint)
+    # Photos that fit equally are rivals. One that another label claims too is not.
+    facts = {"rivals": len(candidates) if candidates[1:] else 0}
+    return LABEL_WITHOUT_PHOTO.at(path, message, hint, location, facts=facts, as_warning=as_warning)
 
 
 def check_file_names(items: Iterable[Item], folder: str, *, as_warning: bool) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from maskconv.formats.masks.values import UNKNOWN_ID
-from maskconv.model import IGNORE
+from maskconv.model import IGNORE, Finding
 from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.rows import (
     DEFAULT_IGNORE,
@@ -18,6 +18,7 @@ from maskconv.palette.rows import (
     tidy,
 )
 from maskconv.rules.log import Log
+from maskconv.rules.masks import held
 
 
 def distinct_names(names: Iterable[object], *, has_background: bool = True) -> list[str]:
@@ -52,11 +53,18 @@ def with_stored_values(classes: Classes, indices: Mapping[int, int]) -> Classes:
     return from_rows([*classes.rows, *rows], DEFAULT_IGNORE)
 
 
-def reword_unknown_values(log: Log, which: str, hint: str) -> None:
+def report_unknown_values(log: Log, which: str, advice: str) -> None:
     """The palette of `with_stored_values` is not the user's, so no message may speak of it."""
+
+    def for_the_trainer(finding: Finding) -> Finding:
+        values = finding.facts["values"]
+        pixels = dict(zip(values, finding.facts["pixels"], strict=True))
+        message = f"holds {held(values, pixels)}, which {which}"
+        return UNKNOWN_ID.at(
+            finding.path, message, advice, finding.location, facts=finding.facts, mark=finding.mark
+        )
+
     log.findings = [
-        replace(f, message=f"{f.message.partition(', which')[0]}, which {which}", advice=hint)
-        if f.rule == UNKNOWN_ID.name
-        else f
-        for f in log.findings
+        for_the_trainer(finding) if finding.rule == UNKNOWN_ID.name else finding
+        for finding in log.findings
     ]

@@ -123,7 +123,7 @@ class Config:
                 # Later errors may only be echoes of the first.
                 if all((f.rule, f.path) != (first.rule, path) for f in findings):
                     findings.append(first)
-                number = int(first.location.removeprefix("line ") or 0)
+                number = first.facts.get("line", 0)
                 lines[number - 1 : number] = [""]
                 continue
             findings += [finding for finding in repeats if finding not in findings]

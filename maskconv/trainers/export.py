@@ -19,7 +19,7 @@ from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Writer, Writing, Written
 from maskconv.messages import shell_word
-from maskconv.model import LabelError, Size
+from maskconv.model import LabelError, Size, to_type
 from maskconv.options import MAX_PIXELS
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
 from maskconv.palette.rows import DEFAULT_IGNORE
@@ -125,8 +125,8 @@ def full_path(writing: Writing, *names: str) -> str:
 
 
 def typed(*words: object) -> str:
-    """A command among the lines of `Export.start`. Any indented line is shown as one to paste."""
-    return "  " + " ".join(shell_word(str(word), os.name == "nt") for word in words)
+    """A command among the lines of `Export.start`."""
+    return to_type(" ".join(shell_word(str(word), os.name == "nt") for word in words))
 
 
 def yaml_text(text: str) -> str:

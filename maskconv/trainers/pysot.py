@@ -57,8 +57,8 @@ _REMARKS = {cuda.FAILED_ASSERTION: "In pysot it is TRAIN.OUTPUT_SIZE."}
 
 class _Fault(NamedTuple):
     rule: Rule
-    message: str
-    hint: str
+    problem: str
+    remedy: str
     is_dropped: bool = False  # pysot leaves the frame out and goes on, so this is only a warning
 
 
@@ -150,14 +150,14 @@ def _check_tracks(config: Config, path: str, root: str) -> None:
                     fault = _Fault(MISSING_DATA, message, "Crop the set again, or correct ROOT.")
                 if fault:
                     place = f"{video}, track {track}, frame {frame}"
-                    faults.setdefault(fault._replace(message=""), []).append((place, fault.message))
+                    faults.setdefault(fault._replace(problem=""), []).append((place, fault.problem))
                 if frame.isdigit() and not (fault and fault.is_dropped):
                     usable += 1
     for kind, found in faults.items():
         place, message = found[0]
         if len(found) > 1:
             message += f" (and {len(found) - 1:,} more frames)"
-        finding = kind.rule.at(path, message, kind.hint, place, as_warning=kind.is_dropped)
+        finding = kind.rule.at(path, message, kind.remedy, place, as_warning=kind.is_dropped)
         config.findings.append(finding)
     if not usable:
         config.findings.append(NO_SAMPLES.at(path, "has no frame with a box", "Add some."))

@@ -9,7 +9,7 @@ from maskconv.dataset.items import Dataset
 from maskconv.files.listing import join, stem
 from maskconv.formats.writer import Converted, Finished, Layout, PhotoNeeds, Writer, Writing
 from maskconv.messages import printable
-from maskconv.model import LabelError
+from maskconv.model import LabelError, to_type
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.rules.expectation import Loader
@@ -91,10 +91,10 @@ def _finish(converted: Converted, writing: Writing) -> Finished:
 def _start(writing: Writing) -> list[str]:
     return [
         "With torchvision, open the folder like this, and give the loss ignore_index=255:",
-        f"  VOCSegmentation({full_path(writing)!r}, year='2007', image_set='train')",
+        to_type(f"VOCSegmentation({full_path(writing)!r}, year='2007', image_set='train')"),
         "With a bubbliiiing repository, set these two values in train.py:",
-        f"  num_classes = {len(writing.classes)}",
-        f"  VOCdevkit_path = {full_path(writing, 'VOCdevkit')!r}",
+        to_type(f"num_classes = {len(writing.classes)}"),
+        to_type(f"VOCdevkit_path = {full_path(writing, 'VOCdevkit')!r}"),
     ]
 
 

@@ -27,6 +27,7 @@ from builders import (
     write,
 )
 from configs import paddleseg
+from following import printed_commands
 from PIL import Image
 from references import coco_masks
 
@@ -108,11 +109,44 @@ def test_a_fault_behind_another_is_fixed_in_the_same_run():
     assert np.array_equal(load("fixed/masks/a.png")[::2, ::2], np.where(mask == 9, 255, mask))
 
 
-def test_files_that_no_pattern_can_pick_are_fixed_too():
+def test_one_command_fixes_many_files_with_two_faults():
     for number in range(400):
         save(f"in/frame {number}.png", stripes(0, 38) if number % 2 else colored(stripes(0, 1)))
-    assert "`maskconv fix` can correct this" in maskconv.check("in", num_classes=2).findings[0].hint
+    commands = {finding.commands for finding in maskconv.check("in", num_classes=2).findings}
+    assert commands == {(("fix", "in", "--num-classes", "2", "-o", "fixed"),)}
     assert not maskconv.fix("in", num_classes=2).findings and len(changed("in", "fixed")) == 400
+
+
+@pytest.mark.parametrize("flags", ["", "--quiet"])
+def test_each_fix_command_is_printed_once_and_runs_after_the_other(flags):
+    stray = stripes(0, 1)
+    stray[3, 7:10] = 7
+    save("in/stray.png", stray)
+    save("in/deep.png", np.dstack([stripes(0, 1)] * 3))
+    save("in/red.png", colored(stripes(0, 1)))
+    write("fixed/mine.txt", "kept")
+    commands = sorted(printed_commands(f"check in --num-classes 2 {flags}"))
+    assert [words[-1] for words in commands] == ["fixed-unsafe", "fixed-2"]
+    assert [cli(words).exit_code for words in commands] == [0, 1]
+    assert np.array_equal(load("fixed-2/stray.png"), stray)
+    assert np.array_equal(load("fixed-unsafe/stray.png"), np.where(stray == 7, 255, stray))
+
+
+def test_a_finding_has_its_commands_and_facts_in_json():
+    save("my masks/a.png", stripes(0, 1).astype(bool))
+    (finding,) = json.loads(cli(["check", "my masks", "--json"]).stdout)["findings"]
+    (line,) = finding["commands"]
+    assert words_of(line) == ["maskconv", "fix", "my masks", "-o", "fixed"]
+    assert finding["hint"] == f"Save it as an 8-bit gray PNG.\n{line}"
+    assert finding["facts"] == {"bits": 1}
+
+
+def test_a_dry_run_names_the_originals():
+    save("in/masks/a.bmp", stripes(0, 255))
+    save("in/images/a.png", np.zeros((50, 7, 3), np.uint8))
+    (left,) = maskconv.fix("in", num_classes=2, dry_run=True).findings
+    assert (left.rule, Path(left.path)) == ("size-mismatch", Path("in/masks/a.bmp"))
+    assert f"but {Path('in/images/a.png')} is 7x50" in left.message
 
 
 def test_a_table_above_the_masks_comes_along():

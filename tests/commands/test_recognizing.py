@@ -185,7 +185,8 @@ def test_check_takes_each_dataset_of_a_layout_by_itself(layout):
 def test_color_masks_are_still_an_error_whose_fix_uses_the_table():
     camvid()
     assert set(rules(maskconv.check("in"))) == {"color-mask"}
-    assert "class_dict.csv" in " ".join(printed_commands("check in")[0])
+    assert "class_dict.csv" in maskconv.check("in").findings[0].advice
+    assert printed_commands("check in") == [["fix", "in", "-o", "fixed"]]
 
 
 def test_what_is_left_out_is_said_and_can_be_chosen():

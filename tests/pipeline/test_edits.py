@@ -29,7 +29,7 @@ from builders import (
     stripes,
     write,
 )
-from following import follow_all
+from following import printed_commands
 
 import maskconv
 
@@ -126,8 +126,24 @@ def test_coco_is_mapped_with_its_other_fields():
 def test_check_offers_to_reduce_the_zero_label(last, flags):
     save("in/a.png", stripes(0, 1, last))
     save("in/b.png", stripes(0, 2))
-    follow_all(f"check in --num-classes {last} {flags}")
-    assert np.array_equal(load("in/b.png"), stripes(255, 1))
+    save("converted/older.png", stripes(0))
+    (words,) = printed_commands(f"check in --num-classes {last} {flags}")
+    assert words[:2] == ["convert", "in"] and cli(words).exit_code == 0
+    assert np.array_equal(load("converted-2/b.png"), stripes(255, 1))
+    assert np.array_equal(load("in/b.png"), stripes(0, 2))
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["check train val", "fix train val", "fix train val --dry-run", "check . --exclude 'x*'"],
+)
+def test_the_zero_label_is_reduced_in_every_folder(line):
+    save("train/a.png", stripes(0, 1, 150))
+    save("val/a.png", stripes(0, 2))
+    (words,) = printed_commands(f"{line} --num-classes 150")
+    assert cli(words).exit_code == 0
+    held = sorted(np.unique(load(path)).tolist() for path in Path("converted").rglob("*.png"))
+    assert held == [[0, 149, 255], [1, 255]]
 
 
 def two_sources():

@@ -66,8 +66,9 @@ def test_each_fault_of_the_broken_sample_is_shown(browser):
     marks = {}
     for finding in report.findings:
         card = page.locator(".rule", has=page.locator("h3", has_text=finding.rule))
-        lines = [finding.severity, finding.path, *finding.hint.replace("`", "").split("\n")]
+        lines = [finding.severity, finding.path, finding.guidance.replace("`", "")]
         assert all(line in card.inner_text() for line in lines)
+        assert all(page.inner_text("body").count(line) == 1 for line in finding.command_lines)
         marks[finding.rule] = [is_marked(frame) for frame in card.locator(".frame").all()]
     assert marks == {
         **dict.fromkeys(["value-out-of-range", "degenerate-shape", "hidden-shape"], [True] * 2),
@@ -103,7 +104,7 @@ def test_300_files_have_one_cause_and_one_fix_and_are_all_in_reach(browser, widt
     (hint,) = {finding.hint for finding in check("in", num_classes=2, report="a.html").findings}
     card = opened(browser, width).locator(".rule")
     assert f"{rule} in 300 files" in card.inner_text() and card.locator(".fix").count() == 1
-    assert copied_by(card.locator(".copy")) == hint.split("\n")[-1]
+    assert copied_by(card.page.locator(".copy")) == hint.split("\n")[-1]
     assert copied_by(card.locator(".copy-names")).split("\n") == paths
     press(card.locator(".more"), "Space")
     wait_for(card.locator("[role=status]"), "300 of 300")

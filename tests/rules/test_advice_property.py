@@ -1,4 +1,6 @@
-"""True masks are spoiled in a known way. The printed commands give them back, or there are none."""
+"""True masks are spoiled in a known way. `fix` gives them back, or `check` says why it cannot."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from builders import load, save, stripes
 from following import follow_all
 from PIL import Image
 
+import maskconv
 from maskconv.palette.derived import VOID_COLOR, voc_color
 
 SEEDS = 25
@@ -76,7 +79,7 @@ SPOILERS["0 and 255 in three channels"] = tripled(SPOILERS["0 and 255"])
 @pytest.mark.parametrize("counted", [True, False], ids=["num-classes", "no count"])
 @pytest.mark.parametrize("share", [1, 0.5], ids=["all", "some"])
 @pytest.mark.parametrize("kind", SPOILERS)
-def test_the_commands_give_the_true_masks_back_or_there_are_none(kind, share, counted):
+def test_the_true_masks_come_back_or_each_unusable_one_is_named(kind, share, counted):
     for seed in range(SEEDS):
         rng = np.random.default_rng([seed, list(SPOILERS).index(kind)])
         classes = 2 if kind.startswith("0 and 255") else int(rng.integers(2, 7))
@@ -89,10 +92,29 @@ def test_the_commands_give_the_true_masks_back_or_there_are_none(kind, share, co
         if not counted and len(set(np.unique(masks).tolist()) - {0, 255}) == 1:
             masks = [np.where(mask == 255, mask, mask > 0).astype(np.uint8) for mask in masks]
         truth = {f"{folder}/{('train', 'val')[n % 2]}/{n // 2}.png": m for n, m in enumerate(masks)}
-        for path, mask in truth.items():
-            save(path, spoil(mask) if rng.random() < share else mask)
+        stored = {path: spoil(m) if rng.random() < share else m for path, m in truth.items()}
+        for path, mask in stored.items():
+            save(path, mask)
+        count = classes if counted else None
         if follow_all(f"check '{folder}'" + (f" --num-classes {classes}" if counted else "")):
             assert [path for path, m in truth.items() if not np.array_equal(load(path), m)] == []
+        else:
+            assert_left_to_the_user(folder, stored, count)
+
+
+def assert_left_to_the_user(folder, stored, count):
+    """Nothing is changed on a guess, and each mask that would stop a trainer has an error."""
+    report = maskconv.fix(folder, num_classes=count, unsafe=True, out=f"copy of {folder}")
+    assert report.changes == ()
+    named = {Path(path).relative_to(report.out).as_posix() for path in report.bad_paths}
+    unusable = {
+        path.removeprefix(f"{folder}/")
+        for path, mask in stored.items()
+        if mask.ndim == 3 or (count and ((mask >= count) & (mask != 255)).any())
+    }
+    assert unusable <= named
+    if not unusable:  # A set of 0 and 255 alone trains, but learns nothing.
+        assert {f.rule for f in report.findings if f.severity == "error"} <= {"foreground-255"}
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ CASES = {
         ),
     ),
     "cluster-unusable": ("dask", lambda: check(mask(), scheduler="nonsense://127.0.0.1:0")),
-    "color-mask": ("rgb2index", lambda: masks(colored(stripes(0, 1)))),
+    "color-mask": ("(255, 0, 0) becomes 1", lambda: masks(colored(stripes(0, 1)))),
     "colors-replaced": ("768 pixels", lambda: colors(stripes(9), unknown="ignore")),
     "config-mismatch": (
         "model has 3",
@@ -187,7 +187,7 @@ CASES = {
         lambda: one_file_for_each("cat", "dog", split="train=0.5,val=0.5"),
     ),
     "exif-rotation": ("orientation 3", lambda: with_photo(mask(), (32, 24), 3)),
-    "foreground-255": ("--palette binary", lambda: masks(stripes(0, 255), num_classes=2)),
+    "foreground-255": ("Turn 255 into 1", lambda: masks(stripes(0, 255), num_classes=2)),
     "georeferencing-dropped": (
         "a.tif",
         lambda: convert(save("a.tif", stripes(0, 1), tiffinfo={33922: (0.0,) * 6}), "index"),
@@ -255,7 +255,7 @@ CASES = {
     ),
     "photo-in-two-splits": ("train and val", leaking),
     "photo-without-label": ("b.jpg", lambda: after(photo("photos/b.jpg"), with_photo, mask())),
-    "raw-ids": ("--palette cityscapes", lambda: masks(stripes(7, 11, 23, 26), num_classes=19)),
+    "raw-ids": ("raw Cityscapes ids", lambda: masks(stripes(7, 11, 23, 26), num_classes=19)),
     "repeated-category": ("two names", lambda: objects(categories=[(0, "cat"), (0, "dog")])),
     "repeated-channels": ("3 channels", lambda: masks(np.dstack([stripes(0, 1)] * 3))),
     "repeated-id": ("annotation 7", lambda: objects(annotation(id=7), annotation(id=7))),
@@ -274,7 +274,7 @@ CASES = {
     "similar-labels": ("'cat2'", lambda: shapes(shape("cat1"), shape("cat2", ELSEWHERE))),
     "size-mismatch": ("64x48", lambda: with_photo(mask(), (64, 48))),
     "size-transposed": ("24x32", lambda: with_photo(mask(), (24, 32))),
-    "sparse-ids": ("remap", lambda: objects(categories=[(3, "cat"), (7, "dog")])),
+    "sparse-ids": ("maskconv fix a.json", lambda: objects(categories=[(3, "cat"), (7, "dog")])),
     "splits-differ": (
         "class 0",
         lambda: check(

@@ -1,4 +1,4 @@
-"""Applying the fixes that findings carry: the very conversions that their hints print."""
+"""Applying the fixes that findings carry to the copy."""
 
 from __future__ import annotations
 
@@ -6,92 +6,114 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from maskconv.commands.conversion import conversion
-from maskconv.commands.convert import remap_keywords
 from maskconv.commands.fixing.copy import Copy
-from maskconv.commands.opening import Located, find_source
+from maskconv.commands.opening import Located
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
 from maskconv.files.atomic import writing
 from maskconv.files.listing import common_folder, join, relative
 from maskconv.files.text import read_bytes
-from maskconv.formats.table import PLAIN_MASKS, format_named
-from maskconv.model import Change, Finding, Fix, LabelError
-from maskconv.options import Decoding, Keywords
+from maskconv.formats.table import format_named
+from maskconv.model import Change, Convert, Edit, Finding, Fix, LabelError
+from maskconv.options import Decoding
+from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.convert import convert
 from maskconv.pipeline.sources import Source
 from maskconv.runner.mapping import Runner, is_breakdown
+
+
+class _Corrected(NamedTuple):
+    path: str
+    content: bytes
+    suffix: str = ""  # the one that the file must get
 
 
 def apply_all(
     findings: Sequence[Finding], copy: Copy, decoding: Decoding, runner: Runner, *, unsafe: bool
 ) -> list[Change]:
     """One fix for each file. Another may have been judged on what that file held before."""
-    groups: dict[Fix, list[Finding]] = {}
-    for finding in findings:
-        if finding.correction and finding.fix in (("safe", "unsafe") if unsafe else ("safe",)):
-            groups.setdefault(finding.correction, []).append(finding)
     changes: list[Change] = []
     done: set[str] = set()
-    for fix, own in sorted(
-        groups.items(), key=lambda pair: (not pair[0].safe, not pair[0].command)
-    ):
-        fixes = {
-            id(finding.correction): finding.correction for finding in own if finding.correction
-        }.values()
-        files = list(dict.fromkeys(path for one in fixes for path in one.files))
-        if not done.isdisjoint(map(copy.name_of, [*files, *(finding.path for finding in own)])):
+    for fix, solved in _in_order(findings, unsafe):
+        touched = [*fix.files, *(finding.path for finding in solved)]
+        if not done.isdisjoint(map(copy.name_of, touched)):
             continue
-        fix = replace(fix, files=tuple(files))
-        if fix.editor:
-            results = _edited(fix, decoding, unsafe)
+        if isinstance(fix.action, Edit):
+            results = _edited(fix.action, fix.files, decoding, unsafe)
         else:
-            results = _converted(fix, copy, decoding, runner)
-        causes: dict[str, list[Finding]] = {}
-        for finding in own:
-            for path in finding.files or [finding.path]:
-                causes.setdefault(os.path.abspath(path), []).append(finding)
+            results = _converted(fix.action, fix.files, copy, decoding, runner)
+        causes = _by_file(solved)
         for path, content, suffix in results:
-            if copy.replace(path, content, suffix):
-                done.add(name := copy.name_of(path))
-                rules = {f.rule: f for f in causes.get(os.path.abspath(path), own[:1])}
-                changes += (Change(name, rule, f.message, fix.safe) for rule, f in rules.items())
+            if not copy.replace(path, content, suffix):
+                continue
+            name = copy.name_of(path)
+            done.add(name)
+            by_rule = {f.rule: f for f in causes.get(os.path.abspath(path), solved[:1])}
+            changes += (Change.of(finding, name, safe=fix.is_safe) for finding in by_rule.values())
     return changes
 
 
-def _edited(fix: Fix, decoding: Decoding, unsafe: bool) -> Iterator[tuple[str, bytes, str]]:
-    edit = format_named(fix.editor).edit
-    assert edit, fix.editor
-    for path in fix.files:
-        yield path, edit(path, dict(fix.options), decoding, unsafe), ""
+def _in_order(findings: Sequence[Finding], unsafe: bool) -> list[tuple[Fix, list[Finding]]]:
+    """Each fix to apply, with all of its files and findings. The safe ones come first."""
+    wanted = ("safe", "unsafe") if unsafe else ("safe",)
+    groups: dict[tuple[Fix, tuple[str, ...]], list[Finding]] = {}
+    for finding in findings:
+        if (fix := finding.correction) and finding.fix in wanted:
+            # Files that are rewritten together get one list of classes, so each group stays apart.
+            group = fix.files if _rewrites_documents(fix.action) else ()
+            groups.setdefault((fix, group), []).append(finding)
+    jobs = [(replace(fix, files=_files_of(solved)), solved) for (fix, _), solved in groups.items()]
+    return sorted(jobs, key=lambda job: (not job[0].is_safe, _comes_last(job[0].action)))
+
+
+def _rewrites_documents(action: Convert | Edit) -> bool:
+    return isinstance(action, Convert) and not format_named(action.target).holds.pixels
+
+
+def _comes_last(action: Convert | Edit) -> bool:
+    """A mask is resized only once its values are right."""
+    return isinstance(action, Convert) and action.resize is not None
+
+
+def _files_of(findings: Sequence[Finding]) -> tuple[str, ...]:
+    # Many findings share one fix, whose list is read only once.
+    fixes = {id(f.correction): f.correction for f in findings if f.correction}
+    return tuple(dict.fromkeys(path for fix in fixes.values() for path in fix.files))
+
+
+def _by_file(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    by_file: dict[str, list[Finding]] = {}
+    for finding in findings:
+        for path in finding.files or [finding.path]:
+            by_file.setdefault(os.path.abspath(path), []).append(finding)
+    return by_file
+
+
+def _edited(
+    action: Edit, files: Sequence[str], decoding: Decoding, unsafe: bool
+) -> Iterator[_Corrected]:
+    edit = format_named(action.format).edit
+    assert edit, action.format
+    for path in files:
+        yield _Corrected(path, edit(path, action, decoding, unsafe))
 
 
 def _converted(
-    fix: Fix, copy: Copy, decoding: Decoding, runner: Runner
-) -> Iterator[tuple[str, bytes, str]]:
+    action: Convert, files: Sequence[str], copy: Copy, decoding: Decoding, runner: Runner
+) -> Iterator[_Corrected]:
     """Nothing, unless every file converts: a part of the files must not get other numbers."""
-    keywords = {
-        "max_pixels": decoding.max_pixels,
-        "encoding": decoding.encoding,
-        **dict(fix.options),
-    }
-    if fix.command == "rgb2index":
-        keywords |= {"source": "rgb", "target": PLAIN_MASKS}
-    elif fix.command == "remap" and fix.files:
-        keywords |= {"source": "ids", "target": PLAIN_MASKS}
-    elif fix.command == "remap":
-        keywords |= remap_keywords(fix.path, keywords)
-    source, target = str(keywords.pop("source")), str(keywords.pop("target"))
     with writing(copy.folder):
         temporary = TemporaryDirectory(dir=os.path.dirname(copy.folder), ignore_cleanup_errors=True)
     with temporary as scratch:
         out = os.path.join(scratch, "out")
         try:
-            if fix.palette_from:
-                keywords["palette"] = draft_palette(fix.palette_from, scratch, workers=1).out
-            located = _locate(fix, source, keywords, runner)
-            asked = conversion([located], out, target, keywords, runner)
+            if action.palette_from:
+                drafted = draft_palette(action.palette_from, scratch, workers=1)
+                action = replace(action, palette=drafted.out)
+            asked = _conversion(action, files, out, decoding, runner)
             asked = replace(asked, sources=list(map(_with_names_kept, asked.sources)))
             if not convert(asked, runner).result.report.ok:
                 return
@@ -100,24 +122,29 @@ def _converted(
                 raise
             return  # Its finding stays, and is reported with what is left.
         dataset = asked.sources[0].dataset
-        if fix.files:
-            for item in dataset.items:
-                yield item.path, read_bytes(join(out, f"{item.key}.png")), ".png"
-        else:
+        if _rewrites_documents(action):
             names = asked.target.writer.documents(dataset, asked.target.writing)
             for path, name in zip(dataset.other_files, names, strict=False):
-                yield path, read_bytes(join(out, name)), ""
+                yield _Corrected(path, read_bytes(join(out, name)))
+        else:
+            for item in dataset.items:
+                yield _Corrected(item.path, read_bytes(join(out, f"{item.key}.png")), ".png")
+
+
+def _conversion(
+    action: Convert, files: Sequence[str], out: str, decoding: Decoding, runner: Runner
+) -> Conversion:
+    """Of exactly these files, and of nothing that lies beside them."""
+    keywords = {"max_pixels": decoding.max_pixels, "encoding": decoding.encoding}
+    keywords |= action.keywords()
+    del keywords["source"], keywords["target"]
+    root = common_folder(map(os.path.abspath, files))
+    names = sorted(relative(path, root) for path in files)
+    located = Located(action.source, format_named(action.source), Folder(root, root, names))
+    return conversion([located], out, action.target, keywords, runner)
 
 
 def _with_names_kept(source: Source) -> Source:
     """A conversion cuts a path that leads out of the dataset. A fix changes only the fault."""
     items = [item._replace(photo=item.photo._replace(refusal="")) for item in source.dataset.items]
     return replace(source, dataset=replace(source.dataset, items=items))
-
-
-def _locate(fix: Fix, source: str, keywords: Keywords, runner: Runner) -> Located:
-    if not fix.files:
-        return find_source(fix.path, source, keywords, runner, as_it_is=True)
-    root = common_folder(map(os.path.abspath, fix.files))
-    names = sorted(relative(path, root) for path in fix.files)
-    return Located(source, format_named(source), Folder(root, root, names))

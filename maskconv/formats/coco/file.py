@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET, Raw, Struct
 
 from maskconv.files.json_text import decode, member
-from maskconv.fixes import fix_by
-from maskconv.model import Fix, LabelError, Rule, Size
+from maskconv.model import Convert, Fix, LabelError, Rule, Safety, Size
 from maskconv.palette.rows import whole_number
 from maskconv.palette.tool_tables import Category
 
@@ -112,10 +111,9 @@ class Share(NamedTuple):
 
 
 def rewriting(path: str, *, safe: bool, mend: bool = False, remap_ids: bool = False) -> Fix:
-    """What one fault asks for. `joined_fix` joins these into a command for the whole set."""
-    return fix_by(
-        "convert", path, safe=safe, source="coco", target="coco", remap_ids=remap_ids, mend=mend
-    )
+    """What one fault asks for. `joined_fix` joins these into one rewrite of the files."""
+    rewrite = Convert("coco", "coco", remap_ids=remap_ids, mend=mend)
+    return Fix(rewrite, (path,), Safety.safe_if(safe))
 
 
 def as_id(value: object) -> Id:

@@ -1,33 +1,28 @@
-"""One command for all that rewriting can fix in COCO files, and none where it would lose labels.
+"""One fix for all that rewriting can correct in COCO files, and none where it would lose labels.
 
-Each command starts from the original file, so the result of a second would undo the first.
+A rewrite changes the whole file, so what it may do depends on every fault in that file.
 """
 
 from __future__ import annotations
 
-import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from maskconv.files.json_text import BAD_FIELD
-from maskconv.files.listing import common_folder, relative
-from maskconv.fixes import fix_by
 from maskconv.formats.coco.categories import SPARSE_IDS, names_used_twice
 from maskconv.formats.coco.file import CocoFile
 from maskconv.formats.coco.reader import BAD_POLYGON, BAD_RLE
 from maskconv.formats.coco.structure import ALL_CROWD, has_orphans
 from maskconv.messages import some
-from maskconv.model import Finding, Fix
-from maskconv.options import ENCODING
+from maskconv.model import Convert, Finding, Fix, Safety
 from maskconv.palette.rows import is_object
 from maskconv.rules.shapes import BAD_COORDINATE
 
 _STOP_A_REWRITE = {rule.name for rule in (BAD_COORDINATE, BAD_FIELD, BAD_RLE)}
-_MOST_NAMED = 8  # With more files than this, the command takes their whole folder.
 
 
 def with_one_fix(
-    findings: Sequence[Finding], files: Sequence[CocoFile], first_id: int, encoding: str
+    findings: Sequence[Finding], files: Sequence[CocoFile], first_id: int
 ) -> list[Finding]:
     """Each rule has attached the fix for its own fault. This joins those that share a file."""
     result = _with_renumbering_last(findings)
@@ -36,13 +31,13 @@ def with_one_fix(
         if finding.correction:
             numbers[finding.path].append(number)
     faulty = [file for file in files if numbers[file.path]]
-    renumbers = any(_has_option(finding, "remap_ids") for finding in result)
+    renumbers = any(map(_renumbers, result))
     # Splits whose categories were rewritten apart would no longer agree.
     together = renumbers or any(map(_categories_change, faulty))
     broken = {finding.path for finding in findings if finding.rule in _STOP_A_REWRITE}
     for group in [files] if together else [[file] for file in faulty]:
         own = [number for file in group for number in numbers[file.path]]
-        joined = _join([result[number] for number in own], group, broken, first_id, encoding)
+        joined = _join([result[number] for number in own], group, broken, first_id)
         for number, finding in zip(own, joined, strict=True):
             result[number] = finding
     return result
@@ -55,7 +50,7 @@ def _with_renumbering_last(findings: Sequence[Finding]) -> list[Finding]:
         return (finding.rule, finding.severity) == (SPARSE_IDS.name, "warning")
 
     others = [finding for finding in findings if finding.correction and not is_optional(finding)]
-    if not others or any(_has_option(finding, "remap_ids") for finding in others):
+    if not others or any(map(_renumbers, others)):
         return list(findings)
     note = "Fix the other findings first, then check again for a command."
     return [_with_fix(f, None, note) if is_optional(f) else f for f in findings]
@@ -66,14 +61,13 @@ def _join(
     files: Sequence[CocoFile],
     broken: set[str],
     first_id: int,
-    encoding: str,
 ) -> list[Finding]:
     if obstacle := next((text for file in files for text in _obstacles(file, broken)), None):
         note = f"No command is offered yet, because {obstacle}. Correct that, then check again."
         return [_with_fix(finding, None, note) for finding in findings]
 
-    fix = _fix_for(findings, files, first_id, encoding)
-    corrects = ("mend", True) in fix.options
+    fix = _fix_for(findings, files, first_id)
+    corrects = any(map(_mends, findings))
     crowded = [file.path for file in files if corrects and file.only_crowds]
     effects = " ".join(_side_effects(findings, files, crowded))
     joined = []
@@ -89,25 +83,17 @@ def _join(
     return joined
 
 
-def _fix_for(
-    findings: list[Finding], files: Sequence[CocoFile], first_id: int, encoding: str
-) -> Fix:
-    renumbers = any(_has_option(finding, "remap_ids") for finding in findings)
-    safe = all(finding.correction and finding.correction.safe for finding in findings)
-    keywords = {
-        "first_id": first_id if renumbers and first_id else None,
-        "mend": any(_has_option(finding, "mend") for finding in findings),
-        "encoding": None if encoding == ENCODING else encoding,
-    }
-    path, names = files[0].path, []
-    if len(files) > 1:
-        path = common_folder(file.path for file in files)
-        if len(files) <= _MOST_NAMED:
-            names = [glob.escape(relative(file.path, path)) for file in files]
-    elif renumbers:
-        return fix_by("remap", path, safe=safe, **keywords)
-    formats = {"source": "coco", "target": "coco", "remap_ids": renumbers}
-    return fix_by("convert", path, safe=safe, **formats, **keywords, include=names)
+def _fix_for(findings: list[Finding], files: Sequence[CocoFile], first_id: int) -> Fix:
+    renumbers = any(map(_renumbers, findings))
+    rewrite = Convert(
+        "coco",
+        "coco",
+        remap_ids=renumbers,
+        first_id=first_id if renumbers else None,
+        mend=any(map(_mends, findings)),
+    )
+    is_safe = all(finding.fix == "safe" for finding in findings)
+    return Fix(rewrite, tuple(file.path for file in files), Safety.safe_if(is_safe))
 
 
 def _obstacles(file: CocoFile, broken: set[str]) -> Iterator[str]:
@@ -128,12 +114,12 @@ def _side_effects(
     findings: list[Finding], files: Sequence[CocoFile], crowded: list[str]
 ) -> Iterator[str]:
     if any(finding.rule == BAD_POLYGON.name and finding.fix != "safe" for finding in findings):
-        yield "The command removes any polygon of under three points, which has no pixels."
+        yield "The fix removes any polygon of under three points, which has no pixels."
     if crowded and len(files) > 1:
-        yield f"The command sets `iscrowd` to 0 in {some(crowded)}."
+        yield f"The fix sets `iscrowd` to 0 in {some(crowded)}."
     listed = dict.fromkeys(category.label for file in files for category in file.categories)
     if removed := [repr(name) for name in listed if not is_object(name)]:
-        yield f"The command removes the unused category {some(removed)}."
+        yield f"The fix removes the unused category {some(removed)}."
 
 
 def _categories_change(file: CocoFile) -> bool:
@@ -141,9 +127,18 @@ def _categories_change(file: CocoFile) -> bool:
     return ids != sorted(ids) or len(set(filter(is_object, names))) < len(names)
 
 
-def _has_option(finding: Finding, name: str) -> bool:
-    return finding.correction is not None and (name, True) in finding.correction.options
+def _rewrite_of(finding: Finding) -> Convert:
+    action = finding.correction and finding.correction.action
+    return action if isinstance(action, Convert) else Convert("coco", "coco")
+
+
+def _renumbers(finding: Finding) -> bool:
+    return _rewrite_of(finding).remap_ids
+
+
+def _mends(finding: Finding) -> bool:
+    return _rewrite_of(finding).mend
 
 
 def _with_fix(finding: Finding, fix: Fix | None, note: str) -> Finding:
-    return replace(finding, advice=f"{finding.advice} {note}".rstrip(), correction=fix)
+    return replace(finding, remark=note, correction=fix)

@@ -53,8 +53,7 @@ def review(counted: Counted, expected: Expectation, _: Runner) -> Review:
         return Review(counted.findings, (), expected.num_classes, classes)
     loaded = [_sorted_by_id(file) for file in files] if expected.loader.sorts_ids else files
     findings = [f for f in _check_files(loaded, expected) if f.rule not in expected.skip]
-    encoding = counted.reading.decoding.encoding
-    findings = with_one_fix([*findings, *counted.findings], files, expected.first_id or 0, encoding)
+    findings = with_one_fix([*findings, *counted.findings], files, expected.first_id or 0)
     boxes_only = counts.totals["boxes_without_mask"]
     if 0 < boxes_only < counts.objects.total() and expected.loader.masks == "optional":
         message = f"has {count(boxes_only, 'annotation')} without a mask, among others with one"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,16 +10,17 @@ from maskconv.files import json_text
 from maskconv.formats.labelme import reader
 from maskconv.formats.labelme.writer import encode
 from maskconv.formats.reading import Request, with_classes
+from maskconv.model import Edit
 from maskconv.options import Decoding
 from maskconv.palette.classes import numbered_classes
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 
 
-def edit(path: str, asked: Mapping[str, Any], decoding: Decoding, _: bool) -> bytes:
+def edit(path: str, asked: Edit, decoding: Decoding, _: bool) -> bytes:
     document = json_text.plain(json_text.read_json(path, decoding.encoding), path)
-    spellings = dict(asked.get("spellings", ()))
-    broken = _broken_shapes(path, decoding) if asked.get("drop_broken") else set()
+    spellings = dict(asked.spellings)
+    broken = _broken_shapes(path, decoding) if asked.drops_broken else set()
     document["shapes"] = [
         shape | {"label": spellings[shape["label"]]} if _is_spelled(shape, spellings) else shape
         for number, shape in enumerate(document["shapes"], 1)
@@ -43,5 +43,4 @@ def _broken_shapes(path: str, decoding: Decoding) -> set[int]:
         with_classes(request, numbered_classes(1, 255)),
         log,
     )
-    places = (re.match(r"shape (\d+)", f.location) for f in log.findings if f.correction)
-    return {int(match[1]) for match in places if match}
+    return {finding.facts["shape"] for finding in log.findings if finding.correction}

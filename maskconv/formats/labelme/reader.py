@@ -13,17 +13,16 @@ from msgspec import Raw, Struct, structs
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Object, Sample
-from maskconv.files.embedded import EmbeddedPhoto, from_base64
+from maskconv.files.embedded import EmbeddedPhoto, bad_image_in, from_base64
 from maskconv.files.images import decode_raster, read_header, require_size
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
-from maskconv.fixes import edit_by
 from maskconv.formats.reading import Reading, class_of
 from maskconv.geometry.fills import FILL_RULES, spans_of
 from maskconv.geometry.rle import coordinate_fault
 from maskconv.geometry.shapes import PILLOW, Bitmap, Figure, Polygon, Shape
 from maskconv.geometry.spans import Patch
 from maskconv.messages import count, dimensions, near_match
-from maskconv.model import LabelError, Point, Size
+from maskconv.model import Edit, Finding, Fix, LabelError, Point, Safety, Size
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import (
     BAD_COORDINATE,
@@ -84,14 +83,16 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 def read_objects(top: Any, size: Size, reading: Reading, log: Log) -> list[Object]:
     path = log.item.path
     objects: dict[Hashable, Object] = {}
-    for number, entry in enumerate(_entries(top, path), 1):
+    for number, stored in enumerate(_entries(top, path), 1):
+        earlier = len(log.findings)
         try:
-            if isinstance(entry, Raw):
-                entry = decode(entry, _Entry, path, f"shape {number}")
+            entry = _parsed(stored, path, number)
             one = _object(entry, number, size, reading, log)
         except LabelError as error:
             log.findings += error.findings
-            continue
+            one = None
+        if reading.checking and len(log.findings) > earlier:
+            log.findings[earlier:] = [_of_shape(f, number) for f in log.findings[earlier:]]
         if one is None:
             continue
         # Shapes with one label and group are the parts of one object.
@@ -101,12 +102,18 @@ def read_objects(top: Any, size: Size, reading: Reading, log: Log) -> list[Objec
         if first := objects.get(key):
             one = structs.replace(first, parts=[*first.parts, *one.parts])
         objects[key] = one
-    if reading.checking and log.findings:
-        fix = edit_by("labelme", [path], safe=False, drop_broken=True)
-        log.findings = [
-            replace(f, correction=fix) if f.rule in _BROKEN else f for f in log.findings
-        ]
     return list(objects.values())
+
+
+def _parsed(entry: _Entry | Raw, path: str, number: int) -> _Entry:
+    return decode(entry, _Entry, path, f"shape {number}") if isinstance(entry, Raw) else entry
+
+
+def _of_shape(finding: Finding, number: int) -> Finding:
+    if finding.rule not in _BROKEN:
+        return finding
+    fix = Fix(Edit("labelme", drops_broken=True), (finding.path,), Safety.UNSAFE)
+    return replace(finding, facts={"shape": number}, correction=fix)
 
 
 def _entries(top: dict[str, Raw], path: str) -> Sequence[_Entry | Raw]:
@@ -186,8 +193,7 @@ def _patch(encoded: str | None, box: list[Point], place: str, reading: Reading, 
     try:
         pixels = decode_raster(data, path, reading.decoding.max_pixels).pixels != 0
     except LabelError as error:
-        message = f"its `mask` {error.findings[0].message}"
-        raise BAD_FIELD.error(path, message, "Redraw the shape.", place) from None
+        raise bad_image_in(f"{place}, `mask`", error, "Redraw the shape.") from None
     if pixels.ndim == 3:
         pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1].any(axis=2)
     (left, top), (right, bottom) = box

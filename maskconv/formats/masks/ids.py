@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,7 +31,6 @@ from maskconv.palette.rows import BAD_PALETTE, Row
 from maskconv.pixels.forms import as_array
 from maskconv.pixels.runs import count_values, map_values
 from maskconv.rules.log import Log
-from maskconv.rules.masks import COLOR_MASK, LOSSY_MASK
 from maskconv.runner.mapping import Runner
 
 
@@ -69,17 +67,12 @@ def rows_for_ids(files: Iterable[tuple[str, Collection[int]]]) -> tuple[list[Row
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     raster = read_raster(item.path, reading.decoding.max_pixels)
-    values = stored_values(raster, log, checking=reading.checking)
-    if values is not None:
-        table = reading.classes.value_by_id
-        return map_to_indices(values, count_values(values), table, reading, log)
-    # The next run would take the indices of such a file for ids.
-    apart = " Put the result beside this run's output, not among the id masks."
-    log.findings = [
-        replace(f, advice=f.advice + apart) if f.rule in (COLOR_MASK.name, LOSSY_MASK.name) else f
-        for f in log.findings
-    ]
-    return Sample(raster.size)
+    # The next run would take the indices of a converted color mask for ids.
+    apart = "Put the result beside this run's output, not among the id masks."
+    values = stored_values(raster, log, checking=reading.checking, aside=apart)
+    if values is None:
+        return Sample(raster.size)
+    return map_to_indices(values, count_values(values), reading.classes.value_by_id, reading, log)
 
 
 def id_by_value(classes: Classes) -> dict[int, int]:

@@ -38,15 +38,23 @@ _READS_VALUES = (
 
 
 def stored_values(
-    raster: Raster, log: Log, *, checking: bool, reads_gray: bool = False
+    raster: Raster, log: Log, *, checking: bool, reads_gray: bool = False, aside: str = ""
 ) -> NDArray[Any] | None:
-    """One integer per pixel; None, and a finding, for a file that has no such reading."""
+    """One integer per pixel; None, and a finding, for a file that has no such reading.
+
+    `aside` is a sentence that the format adds to the advice for such a file.
+    """
+
+    def advice(in_a_check: str) -> str:
+        return f"{in_a_check if checking else _READS_VALUES} {aside}".rstrip()
+
     pixels = raster.pixels
     check_own_orientation(raster.orientation, log)
     log.findings += tiff_findings(raster, log.item.path, converting=not checking)
     if raster.lossy:
-        hint = "Export it again as PNG, or recover it with `maskconv rgb2index --unknown repair`."
-        hint = hint if checking else _READS_VALUES
+        hint = advice(
+            "Export it again as PNG, or recover it with `maskconv rgb2index --unknown repair`."
+        )
         log.add(masks.LOSSY_MASK, f"is a {raster.lossy}, so its values are not exact", hint)
         return None
     if pixels.ndim == 3:
@@ -56,7 +64,7 @@ def stored_values(
             message = f"is a color mask with {pixels.shape[2]} channels: it holds {color}"
             if reads_gray and len(color) > 2:
                 message += f", which the trainer reads as class {masks.brightness(color)}"
-            hint = "Convert it with `maskconv rgb2index`." if checking else _READS_VALUES
+            hint = advice("Convert it with `maskconv rgb2index`.")
             log.add(masks.COLOR_MASK, message, hint, position(offset, pixels.shape[1]))
             return None
         pixels = np.ascontiguousarray(pixels[..., 0])
@@ -119,7 +127,8 @@ def map_to_indices(
             message, hint = f"{message}; now ignored", "If it is a class, add it to the palette."
             log.totals["pixels_ignored"] += sum(counts[value] for value in unknown)
         where = masks.first_position(values, unknown)
-        log.add(UNKNOWN_ID, message, hint, where, as_warning=ignoring, values=unknown)
+        facts = {"values": unknown, "pixels": [counts[value] for value in unknown]}
+        log.add(UNKNOWN_ID, message, hint, where, facts=facts, as_warning=ignoring, values=unknown)
         if not ignoring:
             return Sample(size)
     mapping = {value: table.get(value, reading.ignore_index or 0) for value in counts}

@@ -15,7 +15,7 @@ from msgspec import Raw, Struct, structs
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import png
-from maskconv.files.embedded import from_base64
+from maskconv.files.embedded import bad_image_in, from_base64
 from maskconv.files.images import decode_raster
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
 from maskconv.formats import entries
@@ -156,9 +156,10 @@ def _pixels(text: str, place: str, reading: Reading, log: Log) -> np.typing.NDAr
             # A PNG is packed already, so this second packing gains little.
             data = zlib.decompressobj().decompress(data, min(1000 * len(data) + 1, 5 * most))
         raster = decode_raster(data, path, most)
-    except (zlib.error, LabelError) as error:
-        cause = error.findings[0].message if isinstance(error, LabelError) else "is damaged"
-        raise BAD_FIELD.error(path, f"its bitmap {cause}", "Redraw it.", place) from None
+    except zlib.error:
+        raise BAD_FIELD.error(path, "its bitmap is damaged", "Redraw it.", place) from None
+    except LabelError as error:
+        raise bad_image_in(f"{place}, bitmap", error, "Redraw it.") from None
     pixels = raster.pixels
     if raster.colormap is not None:
         has_alpha = raster.colormap[:, 3].min() < 255

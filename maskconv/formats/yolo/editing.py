@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from maskconv.files.text import read_text
 from maskconv.formats.yolo import rows
+from maskconv.model import Edit
 from maskconv.options import Decoding
 
 
-def edit(path: str, _: Mapping[str, Any], decoding: Decoding, unsafe: bool) -> bytes:
+def edit(path: str, _: Edit, decoding: Decoding, unsafe: bool) -> bytes:
     lines = []
     for line in read_text(path, decoding.encoding).splitlines():
         row = rows.parse(line.split()) if line.strip() else None

@@ -7,14 +7,13 @@ import numpy as np
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.text import read_bytes, read_text
-from maskconv.fixes import edit_by
 from maskconv.formats.reading import Reading, class_of
 from maskconv.formats.sizes import size_of
 from maskconv.formats.yolo import rows
 from maskconv.formats.yolo.listing import UNNAMED, Content
 from maskconv.geometry.rle import coordinate_fault
 from maskconv.geometry.shapes import OPENCV, Polygon
-from maskconv.model import Size
+from maskconv.model import Edit, Fix, Safety, Size
 from maskconv.palette.classes import Classes
 from maskconv.rules.labels import UNKNOWN_LABEL
 from maskconv.rules.log import Log
@@ -37,9 +36,10 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             continue
         row, place = rows.parse(words), f"line {number}"
         if isinstance(row, rows.Fault):
-            can_fix = reading.checking and row.fixed is not None
-            fix = edit_by("yolo", [item.path], safe=row.is_safe) if can_fix else None
-            log.add(rows.BAD_ROW, row.message, row.hint, place, fix=fix)
+            fix = None
+            if reading.checking and row.fixed is not None:
+                fix = Fix(Edit("yolo"), (item.path,), Safety.safe_if(row.is_safe))
+            log.add(rows.BAD_ROW, row.problem, row.remedy, place, fix=fix)
         elif one := _object(row, content.names, size, place, reading, log):
             objects.append(one)
     return Sample(size, objects=objects)

@@ -31,8 +31,8 @@ class Row(NamedTuple):
 
 
 class Fault(NamedTuple):
-    message: str
-    hint: str
+    problem: str
+    remedy: str
     fixed: Sequence[str] | None = None  # the words that `fix` writes in its place, if it can
     is_safe: bool = False
 

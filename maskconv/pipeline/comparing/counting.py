@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from maskconv.pipeline.comparing.pairs import Pair
 from maskconv.pipeline.steps import Task
 from maskconv.pixels.runs import Mask, count_pairs
 from maskconv.rules.log import Log
-from maskconv.rules.photos import missing_photo
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.runner.mapping import Runner
 from maskconv.runner.memory import map_within_memory
 
@@ -116,11 +115,9 @@ def _common_size(sides: Sides, of_truth: Size, *logs: Log) -> Size:
         return of_truth
     if size == "photo":
         if not (path := item.photo.path or logs[1].item.photo.path):
-            finding = missing_photo(item.path, item.place, "", (), as_warning=False)
-            hint = "Give the photos with --images, or use --resize without a value."
-            raise LabelError(
-                replace(finding, message="has no photo to take a size from", advice=hint)
-            )
+            message = "has no photo to take a size from"
+            advice = "Give the photos with --images, or use --resize without a value."
+            raise LABEL_WITHOUT_PHOTO.error(item.path, message, advice, item.place)
         size = read_header(path).shown_size
     require_size(size, sides.truth.reading.decoding.max_pixels, item.path)
     return size

@@ -88,9 +88,10 @@ def _samples(config: Config, folder: str, suffixes: tuple[str, ...], hint: str) 
     paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
     names = sorted(os.path.relpath(path, folder) for path in paths)
     samples = [name for name in names if name.endswith(suffixes)]
-    if not samples:
-        message = nothing_found(folder, "samples", names, hint).findings[0].message
-        if not os.path.isdir(folder):
-            message = f"does not exist (looked for {os.path.abspath(folder)})"
+    if not os.path.isdir(folder):
+        message = f"does not exist (looked for {os.path.abspath(folder)})"
         config.findings.append(NO_SAMPLES.at(folder, message, hint))
+    elif not samples:
+        (finding,) = nothing_found(folder, "samples", names, hint).findings
+        config.findings.append(NO_SAMPLES.take_over(finding))
     return samples

@@ -15,7 +15,7 @@ from maskconv.palette.rows import DEFAULT_IGNORE, fold, is_background
 from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE
-from maskconv.trainers.class_names import classes_named, reword_unknown_values, with_stored_values
+from maskconv.trainers.class_names import classes_named, report_unknown_values, with_stored_values
 from maskconv.trainers.config import BAD_CONFIG, CONFIG_MISMATCH, MISSING_DATA, Config
 from maskconv.trainers.huggingface import folder
 from maskconv.trainers.languages import load
@@ -175,7 +175,7 @@ def _reduces(config: Config, processor: Section) -> bool:
 
 def _check_reduced(total: int, moves_255: bool, _: Size, log: Log) -> None:
     hint = f"With do_reduce_labels, the values 1 to {total} are the classes of id2label."
-    reword_unknown_values(log, "is not a class", f"{hint} Add the class, or repaint those pixels.")
+    report_unknown_values(log, "is not a class", f"{hint} Add the class, or repaint those pixels.")
     # The size has been within the limit before.
     if (
         moves_255

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from maskconv.formats.review import Counted, Review
 from maskconv.messages import count, some
@@ -55,25 +55,29 @@ class MaskReview:
             present = counted.counts.present_by_split(counted.reading.classes)
             yield from spread.check_splits(rows, present, finding.path)
         elif finding.rule in (NUM_CLASSES_TOO_SMALL.name, IDS_FROM_ONE.name):
-            last = max(finding.mark.values)
-            message = (
-                f"{count(len(finding.files), 'mask')} with values up to {last}; valid are 0 to "
-                f"{len(self.stored) - 1}, which mmseg turns into {count(classes, 'class')}"
-            )
-            hint = (
-                f"With reduce_zero_label, 1 to {last} are {last} classes. Give the config as many."
-            )
-            if self.numbering.is_subset:
-                hint = f"{USE_PLAIN_CLASS}, which leaves the values as they are."
-            yield replace(
-                finding,
-                rule=NUM_CLASSES_TOO_SMALL.name,
-                message=message,
-                advice=hint,
-                correction=None,
-            )
+            yield self._too_few_classes(finding, classes)
         else:
             yield finding
+
+    def _too_few_classes(self, found: Finding, classes: int) -> Finding:
+        """The masks are right here, so the finding has no fix that would change them."""
+        last = max(found.mark.values)
+        message = (
+            f"{count(len(found.files), 'mask')} with values up to {last}; valid are 0 to "
+            f"{len(self.stored) - 1}, which mmseg turns into {count(classes, 'class')}"
+        )
+        advice = f"With reduce_zero_label, 1 to {last} are {last} classes. Give the config as many."
+        if self.numbering.is_subset:
+            advice = f"{USE_PLAIN_CLASS}, which leaves the values as they are."
+        return NUM_CLASSES_TOO_SMALL.at(
+            found.path,
+            message,
+            advice,
+            found.location,
+            as_warning=found.severity == "warning",
+            files=found.files,
+            mark=found.mark,
+        )
 
     def _check_reduction(self, values: set[int]) -> Iterator[Finding]:
         """Masks made for it reach one value further than those that count from 0."""

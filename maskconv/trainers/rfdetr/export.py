@@ -8,6 +8,7 @@ from dataclasses import replace
 from maskconv.dataset.items import Dataset
 from maskconv.formats.coco.writer import document
 from maskconv.formats.writer import Converted, Done, Finished, Layout, PhotoNeeds, Writer, Writing
+from maskconv.model import to_type
 from maskconv.trainers.export import Export, full_path
 from maskconv.trainers.rfdetr.folder import ANNOTATIONS
 
@@ -36,8 +37,8 @@ def _finish(converted: Converted, writing: Writing) -> Finished:
 def _start(writing: Writing) -> list[str]:
     return [
         "To train, run this in Python:",
-        "  from rfdetr import RFDETRSegNano",
-        f"  RFDETRSegNano().train(dataset_dir={full_path(writing)!r})",
+        to_type("from rfdetr import RFDETRSegNano"),
+        to_type(f"RFDETRSegNano().train(dataset_dir={full_path(writing)!r})"),
     ]
 
 

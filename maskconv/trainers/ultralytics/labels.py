@@ -21,7 +21,7 @@ from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import Traits
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PHOTO_WITHOUT_LABEL, missing_photo
-from maskconv.trainers.class_names import reword_unknown_values
+from maskconv.trainers.class_names import report_unknown_values
 from maskconv.trainers.config import NO_SAMPLES, Config
 from maskconv.trainers.ultralytics.photos import READABLE, SUFFIXES, Photos, Splits
 
@@ -150,7 +150,7 @@ def check_mask(size: Size, log: Log) -> None:
     check_size(size, log)
     harmless = (masks.REPEATED_CHANNELS.name, masks.WIDE_MASK.name)
     hint = "Add that value to label_mapping, with its class or ignore_label."
-    reword_unknown_values(log, "label_mapping does not list", hint)
+    report_unknown_values(log, "label_mapping does not list", hint)
     log.findings = [
         f for f in log.findings if f.rule not in harmless and not masks.is_about_one_bit(f)
     ]
