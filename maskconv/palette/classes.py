@@ -110,6 +110,10 @@ class Classes:
             return self.by_index[value].name
         return IGNORE_NAME
 
+    def foreground_position(self, index: int) -> int:
+        """Where a class stands in `foreground`."""
+        return index - 1 if self.background is not None and index > self.background else index
+
     def value(self, index: int | None) -> int | None:
         """What a mask stores for an index."""
         return self.ignore_index if index == IGNORE else index

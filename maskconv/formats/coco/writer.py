@@ -66,14 +66,20 @@ class _Annotation(NamedTuple):
 
 def category_ids(classes: Classes, options: Numbering) -> dict[int, int]:
     """Each class's category id, by index, in the order of the ids. The background has none."""
-    rows = [row for row in classes.by_index if row.index != classes.background]
-    if options.remap_ids:
-        return {row.index or 0: n for n, row in enumerate(rows, options.first_id)}
-    ids = {row.index or 0: n if row.id is None else row.id for n, row in enumerate(rows, 1)}
+    indices = (row.index or 0 for row in classes.foreground)
+    ids = {index: _category_id(index, classes, options) for index in indices}
     if len(set(ids.values())) < len(ids):
         message = "a row without `id` would get its position, which is another row's id"
         raise BAD_PALETTE.error("", message, "Give every row an `id`, or add --remap-ids.")
     return dict(sorted(ids.items(), key=lambda pair: pair[1]))
+
+
+def _category_id(index: int, classes: Classes, options: Numbering) -> int:
+    position = classes.foreground_position(index)
+    if options.remap_ids:
+        return options.first_id + position
+    listed = classes.by_index[index].id
+    return position + 1 if listed is None else listed
 
 
 def prepare(classes: Classes, options: Numbering) -> Classes:
@@ -95,7 +101,7 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     pixels: Counter[int] = Counter()
     for annotation in annotations:
         pixels[annotation.of.index] += annotation.area
-    ids = category_ids(writing.classes, writing.options)
+    ids = {index: _category_id(index, writing.classes, writing.options) for index in pixels}
     share = tuple(_encode(annotation, ids[annotation.of.index]) for annotation in annotations)
     return Written(dict(pixels), dict(Counter(a.of.index for a in annotations)), share=share)
 

@@ -48,13 +48,14 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     objects = outlining.without_specks(exact, size, options.min_area, log)
     objects = [structs.replace(o, parts=[_inside(p, size) for p in o.parts]) for o in objects]
     objects = outlining.as_polygons(objects, size, OPENCV, options.simplify, log)
-    numbers, lines = class_numbers(writing.classes), []
+    lines = []
     pixels: Counter[int] = Counter()
     rows: Counter[int] = Counter()
     written = []
     for one in objects:
         rings = _rings(one, size, log)
-        lines += [_row(numbers[one.index], ring, size) for ring in rings]
+        number = writing.classes.foreground_position(one.index)
+        lines += [_row(number, ring, size) for ring in rings]
         if rings:
             pixels[one.index] += area(spans_of([Polygon(rings, OPENCV)], size))
             written.append(Object(one.index, [Polygon([ring], OPENCV) for ring in rings]))
