@@ -29,6 +29,9 @@ def joined(parts: Sequence[Mapped], *, keeps_all: bool) -> Classes:
                 rows.setdefault(old, replace(row, index=None))
             if new not in listed:
                 rows.setdefault(new, replace(row, name=new_names[row], index=None))
+        for row, name in new_names.items():  # A class's other names may be mapped too.
+            if (new := _key(name, cased)) not in listed:
+                rows.setdefault(new, replace(row, name=name, index=None))
         for name in part.more.values():
             rows.setdefault(_key(name, cased), Row(name))
     rows.pop(IGNORE_NAME, None)

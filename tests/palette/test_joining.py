@@ -34,3 +34,13 @@ def test_names_of_two_datasets_that_look_alike():
     second = ["cars", "TrafficLight", "bicylce", "persn", "cot"]
     sources = {name: ["a"] for name in first} | {name: ["b"] for name in second}
     assert alike_pairs(sources) == list(zip(first[:4], second[:4], strict=True))
+
+
+def test_another_name_of_a_class_can_become_a_new_class():
+    before = from_rows([Row("background"), Row("car"), Row("van", 1)])
+    options = mapping.MapOptions(map=(("van", "truck"),))
+    part = mapping.mapped(before, options, by_id=False, is_counted=False)
+    after = joining.joined([part], keeps_all=False)
+    assert [row.name for row in after.by_index] == ["background", "car", "truck"]
+    reading = joining.reading_of(part, after, by_id=False)
+    assert [reading.index_of(name) for name in ("car", "van")] == [1, 2]
