@@ -99,10 +99,11 @@ class Palette:
         }
         reading = reading_for(rgb.FORMAT, self._classes, request_for(rgb.FORMAT, "draw", keywords))
         log = Log(Item(""))
-        mask = rgb.from_colors(as_raster(image), reading, log, counted=False).mask
+        raster = as_raster(image)
+        mask = rgb.from_colors(raster, reading, log, counted=False).mask
         if mask is None:
             raise LabelError(*log.merged())
-        return mask
+        return mask.copy() if mask is raster.pixels else mask  # It may be the caller's own array.
 
     def _from_ids(self, values: NDArray[Any], unknown: str) -> Mask:
         if values.ndim != 2:

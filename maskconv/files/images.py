@@ -14,13 +14,12 @@ import kornia_rs
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.files import bmp, jpeg, png
+from maskconv.files import bmp, png
 from maskconv.files.listing import ARRAY_SUFFIXES
 from maskconv.files.png_runs import decode_runs
 from maskconv.files.text import read_bytes, reading
 from maskconv.messages import dimensions
 from maskconv.model import LabelError, Rule, Size
-from maskconv.pixels.forms import AnyMask, Deflated
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
 
@@ -73,17 +72,10 @@ class Raster(NamedTuple):
     white_is_zero: bool = False
     no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
     georeferenced: bool = False
-    deflated: Deflated | None = None
 
     @property
     def size(self) -> Size:
         return self.pixels.shape[1], self.pixels.shape[0]
-
-    def as_mask(self) -> AnyMask:
-        """Its values, in a form that shares no memory with an array of the caller's."""
-        if self.deflated and self.deflated.array is self.pixels:
-            return self.deflated
-        return self.pixels.copy()
 
 
 class Header(NamedTuple):
@@ -157,9 +149,6 @@ def decode_header(file: IO[bytes], path: str) -> Header:
             from maskconv.files import tiff
 
             return tiff.header(file)
-        if plain := jpeg.size_and_exif(file):
-            return Header(plain[0], _exif_orientation(plain[1]), ".jpg")
-        file.seek(0)
         image = open_image(file)
         suffix = ".jpg" if image.format == "JPEG" else f".{image.format}".lower()
         return Header(image.size, _exif_orientation(image.info.get("exif", b"")), suffix)
@@ -209,9 +198,9 @@ def _decode_png(file: png.Png, data: bytes, path: str, max_pixels: int) -> Raste
     require_size((file.width, file.height), max_pixels, path)
     if b"fdAT" in file.chunks:
         raise unsupported(path, *SEVERAL_PAGES)
-    deflated = png.intact_values(file)
-    if deflated:
-        pixels = deflated.array
+    values = png.intact_values(file)
+    if values is not None:
+        pixels = values
     elif file.bits >= 8 and file.color_type in _KORNIA_MODES:
         pixels = _decode_in_kornia(file, data)
     elif file.bits > 8:
@@ -229,9 +218,7 @@ def _decode_png(file: png.Png, data: bytes, path: str, max_pixels: int) -> Raste
         if len(transparent) not in (0, 1 if file.color_type == png.GRAY else 3):
             raise ValueError("its transparency chunk has the wrong length")
     orientation = _exif_orientation(file.chunk(b"eXIf"))
-    return Raster(
-        pixels, file.bits, colormap, transparent, orientation=orientation, deflated=deflated
-    )
+    return Raster(pixels, file.bits, colormap, transparent, orientation=orientation)
 
 
 def _decode_in_kornia(file: png.Png, data: bytes) -> NDArray[Any]:

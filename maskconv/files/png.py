@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from maskconv.files import deflate
-from maskconv.pixels.forms import AnyMask, ColumnRuns, Deflated, RowRuns, as_array
-from maskconv.pixels.runs import bands
+from maskconv.pixels.forms import AnyMask, ColumnRuns, as_array
+from maskconv.pixels.runs import Mask, bands
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
@@ -33,7 +32,6 @@ _NO_EFFECT = rb"(?:pHYs|sRGB|gAMA|cHRM|iCCP|sBIT|bKGD|tIME|tEXt|[iz]TXt)*"
 _LEAD, _NUMBER = struct.Struct(">I4s"), struct.Struct(">I")
 _UP = 2  # the filter that stores each row minus the one above
 _AT_ONCE = 1 << 22
-_MOST_PACKED = 1032  # No stream inflates to more than this many times its size.
 _FEED = 1 << 16  # The unpacker copies its remaining input at each call, so it gets little at once.
 
 
@@ -127,35 +125,19 @@ def inflate(png: Png, at_once: int) -> Iterator[bytes]:
 
 
 def require_intact(png: Png) -> None:
-    if _inflated_at_once(png) is None:
-        for _ in inflate(png, 1 << 20):
-            pass
+    for _ in inflate(png, 1 << 20):
+        pass
 
 
-def intact_values(png: Png) -> Deflated | None:
+def intact_values(png: Png) -> Mask | None:
     """`require_intact`. Most palette files have no filter, so that this gives their values too."""
     has_colors = png.color_type == PALETTE and len(png.chunk(b"PLTE")) in range(3, 769, 3)
-    stored = _inflated_at_once(png) if has_colors and png.bits == 8 and png.is_plain() else None
-    if stored is None:
+    if not (has_colors and png.bits == 8 and png.is_plain() and 0 < stored_size(png) <= _AT_ONCE):
         require_intact(png)
-    elif stored and not stored[:: 1 + png.width].strip(b"\0"):
-        values = np.ndarray((png.height, png.width), np.uint8, stored, 1, (1 + png.width, 1))
-        packed, checksum = png.chunk(b"IDAT"), _NUMBER.pack(zlib_ng.adler32(stored))
-        # Spare bytes after the checksum are not passed on.
-        return Deflated(values.copy(), packed if packed.endswith(checksum) else b"")
-    return None
-
-
-def _inflated_at_once(png: Png) -> bytes | None:
-    """None for a large file, or one that `inflate` has something to say about."""
-    total, packed = stored_size(png), png.chunk(b"IDAT")
-    if total > _AT_ONCE or len(packed) * _MOST_PACKED > 16 * _AT_ONCE:
         return None
-    try:
-        stored: bytes = zlib_ng.decompress(packed, bufsize=total + 1)
-    except zlib_ng.error:  # type: ignore[misc]
-        return None
-    return stored if len(stored) == total else None
+    stored = b"".join(inflate(png, _AT_ONCE))
+    rows = np.frombuffer(stored, np.uint8).reshape(png.height, 1 + png.width)
+    return None if rows[:, 0].any() else rows[:, 1:].copy()
 
 
 def encode(pixels: NDArray[Any], colormap: NDArray[np.uint8] | None = None) -> bytes:
@@ -167,21 +149,9 @@ def encode(pixels: NDArray[Any], colormap: NDArray[np.uint8] | None = None) -> b
 
 def encode_mask(mask: AnyMask, colormap: NDArray[np.uint8] | None = None) -> bytes:
     """`encode`, by the shortest way from the form that the mask is in."""
-    pixels = mask.shape[0] * mask.shape[1]
-    if isinstance(mask, Deflated) and _is_worth_keeping(mask.stream, pixels):
-        stream = mask.stream
-    elif isinstance(mask, RowRuns) and deflate.suits(mask):
-        stream = deflate.deflate_rows(mask)
-    elif isinstance(mask, ColumnRuns) and pixels:
-        stream = _packed([_marked_changes(mask)])
-    else:
-        return encode(as_array(mask), colormap)
-    return _file(mask.shape, 8, colormap, stream)
-
-
-def _is_worth_keeping(stream: bytes, pixels: int) -> bool:
-    """Whether it is well packed, and declares the full window, which suits every decoder."""
-    return 8 * len(stream) < pixels and stream.startswith(b"\x78")
+    if isinstance(mask, ColumnRuns) and all(mask.shape):
+        return _file(mask.shape, 8, colormap, _packed([_marked_changes(mask)]))
+    return encode(as_array(mask), colormap)
 
 
 def _minus_row_above(rows: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:

@@ -1,6 +1,6 @@
 """An index mask in the form that its reader had it in.
 
-A PNG can be made from each form more quickly than from pixels, so these wait until they are needed.
+Checking and counting need only the runs, so the pixels wait until they are asked for.
 """
 
 from __future__ import annotations
@@ -59,14 +59,7 @@ class ColumnRuns:
         return np.ascontiguousarray(_added_up(marks).swapaxes(0, 1)).reshape(-1, width)[:height]
 
 
-class Deflated:
-    """Pixels with the compressed rows of the PNG that they came from."""
-
-    def __init__(self, array: Mask, stream: bytes) -> None:
-        self.shape, self.array, self.stream = array.shape, array, stream
-
-
-AnyMask = Mask | RowRuns | ColumnRuns | Deflated
+AnyMask = Mask | RowRuns | ColumnRuns
 
 
 def as_array(mask: AnyMask) -> Mask:

@@ -11,7 +11,7 @@ from builders import COLORS, colored, convert, encoded, load, paletted, png_of_c
 from PIL import Image
 
 from maskconv import Palette
-from maskconv.files import deflate, png
+from maskconv.files import png
 from maskconv.pixels.forms import ColumnRuns, RowRuns
 from maskconv.pixels.runs import find_runs
 
@@ -22,45 +22,16 @@ def stored_rows(mask):
     return np.pad(mask, [(0, 0), (1, 0)]).tobytes()
 
 
-def inflated(mask):
-    """zlib verifies the checksum, and that nothing follows it."""
-    unpacker = zlib.decompressobj()
-    rows = unpacker.decompress(deflate.deflate_rows(RowRuns(mask.shape, *find_runs(mask))))
-    assert unpacker.eof and not unpacker.unused_data
-    return rows
-
-
 def random_mask(rng, shape, longest):
     lengths = rng.integers(1, longest + 1, 2 * shape[0] * shape[1] // longest + 50)
     pixels = rng.integers(0, 256, len(lengths), np.uint8).repeat(lengths)
     return np.resize(pixels, shape)
 
 
-@pytest.mark.parametrize("value", [0, 5, 40, 200, 255])
-def test_a_run_of_every_length(value):
-    mask = np.where(np.tri(2048, dtype=bool), value, 201).astype(np.uint8)
-    assert inflated(mask) == stored_rows(mask)
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_runs_of_any_value_in_any_shape(seed):
-    rng = np.random.default_rng(seed)
-    shape = int(rng.integers(1, 40)), int(rng.choice([1, 2, 3, 17, 259, 640, 2048]))
-    mask = random_mask(rng, shape, int(rng.choice([2, 5, 300, 5000])))
-    assert inflated(mask) == stored_rows(mask)
-
-
-def test_the_checksum_of_the_largest_mask_that_goes_this_way():
-    shape = 32768, 2048
-    runs = RowRuns(shape, np.array([255], np.uint8), np.array([0]), np.array([1 << 26]))
-    assert deflate.suits(runs)
-    assert zlib.decompress(deflate.deflate_rows(runs)) == (b"\0" + b"\xff" * 2048) * 32768
-
-
 def test_empty_runs_leave_no_trace():
     values, starts = np.array([9, 1, 7, 8, 2, 6], np.uint8), np.array([0, 0, 5, 5, 5, 10])
     runs = RowRuns((2, 5), values, starts, np.diff(starts, append=10))
-    assert zlib.decompress(deflate.deflate_rows(runs)) == bytes([0, *[1] * 5, 0, *[2] * 5])
+    assert np.array_equal(Image.open(io.BytesIO(png.encode_mask(runs))), [[1] * 5, [2] * 5])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (70, 33), (400, 640), (60, 2049)])
@@ -84,7 +55,7 @@ def stripes():
 
 
 @pytest.mark.parametrize("packing", ["usual", "none", "small window", "spare bytes"])
-def test_a_palette_png_of_indices_keeps_only_a_clean_stream(packing):
+def test_a_palette_png_of_indices_is_read_however_it_is_packed(packing):
     packer = zlib.compressobj(packing != "none", wbits=9 if packing == "small window" else 15)
     packed = packer.compress(stored_rows(stripes())) + packer.flush()
     packed += b"more" if packing == "spare bytes" else b""
@@ -96,7 +67,6 @@ def test_a_palette_png_of_indices_keeps_only_a_clean_stream(packing):
     with open("out/a.png", "rb") as file:
         written = png.parse(file.read())
     assert written.color_type == png.GRAY and np.array_equal(load("out/a.png"), stripes())
-    assert (written.chunk(b"IDAT") == packed) == (packing == "usual")
 
 
 @pytest.mark.parametrize("image", [colored(stripes()), paletted(stripes(), RGB)])

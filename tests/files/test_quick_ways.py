@@ -10,7 +10,7 @@ from builders import COLORS, colored, convert, encoded, load, only, paletted, pn
 from PIL import Image
 
 from maskconv import LabelError, read_mask
-from maskconv.files import bmp, jpeg, png
+from maskconv.files import bmp, png
 from maskconv.pixels.lookup import unpack
 
 RGB = list(COLORS.values())
@@ -66,7 +66,7 @@ def test_a_palette_png_is_read_with_or_without_filters():
     mask = blocks()
     rows = np.pad(mask, [(0, 0), (1, 0)])
     plain = palette_png(zlib.compress(rows.tobytes()))
-    assert np.array_equal(png.intact_values(png.parse(plain)).array, mask)
+    assert np.array_equal(png.intact_values(png.parse(plain)), mask)
     rows[60] = [2, *(mask[60] - mask[59])]
     path = write("a.png", palette_png(zlib.compress(rows.tobytes())))
     assert np.array_equal(read_mask(path, COLORS, source="rgb"), mask)
@@ -85,15 +85,3 @@ def test_a_palette_png_goes_by_color_where_only_some_values_are_indices():
     mask, colors = blocks(), [RGB[0], RGB[2], RGB[1]]
     path = write("a.png", encoded(paletted(mask, colors)))
     assert np.array_equal(read_mask(path, COLORS, source="rgb"), np.array([0, 2, 1])[mask])
-
-
-@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
-@pytest.mark.parametrize("progressive", [False, True])
-def test_a_jpeg_has_pillows_header(mode, progressive):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    data = encoded(Image.new(mode, (300, 20)), "JPEG", exif=exif, progressive=progressive)
-    image = Image.open(io.BytesIO(data))
-    assert jpeg.size_and_exif(io.BytesIO(data)) == (image.size, image.info["exif"])
-    for length in range(data.index(b"\xff\xda") + 6):
-        assert jpeg.size_and_exif(io.BytesIO(data[:length])) is None

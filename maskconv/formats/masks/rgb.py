@@ -99,10 +99,7 @@ def from_colors(raster: Raster, reading: Reading, log: Log, *, counted: bool = T
     pixels, colormap = colors_of(raster, path)
     check_own_orientation(raster.orientation, log)
     log.findings += tiff_findings(raster, path, converting=not reading.checking)
-    sample = _sample(pixels, colormap, raster.lossy, reading, log, counted=counted)
-    if sample.held is raster.pixels:
-        return Sample(sample.size, raster.as_mask(), sample.counts)
-    return sample
+    return _sample(pixels, colormap, raster.lossy, reading, log, counted=counted)
 
 
 def _sample(
