@@ -5,6 +5,7 @@ import inspect
 import operator
 import re
 from dataclasses import fields
+from graphlib import TopologicalSorter
 from importlib import import_module
 
 import pytest
@@ -49,6 +50,21 @@ def test_imports_run_one_way():
             assert package not in ("labelme", "ultralytics"), path
             if package == "maskconv" and layer:
                 assert order.index(layer) >= order.index(own), f"{path} imports {layer}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions count too, since they only hide a circle."""
+    trees = {}
+    for _, path, tree in modules():
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        trees[name.removesuffix(".__init__")] = tree
+    needs = {}
+    for module, tree in trees.items():
+        names = {name if name in trees else name.rpartition(".")[0] for name in imported(tree)}
+        # The package itself only holds the version, and loads its public names on demand.
+        needs[module] = names & trees.keys() - {"maskconv"}
+    assert "maskconv.files.png" in needs["maskconv.files.images"]
+    TopologicalSorter(needs).prepare()  # Its error lists the circle.
 
 
 def test_the_pipeline_imports_no_format_and_no_trainer():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.files.images import Raster, unsupported
+from maskconv.files.raster import Raster, unsupported
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE
 
 _PLAIN_MODES = ("RGB", "RGBA", "L")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from maskconv.commands.arrays import as_indices, as_raster
 from maskconv.dataset.items import Item
 from maskconv.files.atomic import write_atomic
-from maskconv.files.images import unsupported
+from maskconv.files.raster import unsupported
 from maskconv.formats.masks import ids, rgb
 from maskconv.formats.masks.values import map_to_indices
 from maskconv.model import Color, LabelError

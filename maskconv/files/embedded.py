@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from maskconv.files.images import Header, decode_header
+from maskconv.files.images import decode_header
 from maskconv.files.json_text import BAD_FIELD
+from maskconv.files.raster import Header
 from maskconv.model import LabelError
 
 _SHORT_HEADER = 1 << 12  # Enough base64 for a photo's header, unless its EXIF holds a thumbnail.

@@ -8,44 +8,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any
 
 import kornia_rs
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.files import bmp, png
+from maskconv.files import bmp, npy, png
 from maskconv.files.listing import ARRAY_SUFFIXES
 from maskconv.files.png_runs import decode_runs
+from maskconv.files.raster import (
+    DAMAGED_IMAGE,
+    SEVERAL_PAGES,
+    Header,
+    Raster,
+    out_of_memory,
+    require_size,
+    unsupported,
+)
 from maskconv.files.text import read_bytes, reading
-from maskconv.messages import dimensions
-from maskconv.model import LabelError, Rule, Size
+from maskconv.model import LabelError
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
-
-DAMAGED_IMAGE = Rule(
-    "damaged-image",
-    "error",
-    "An image is empty, cut short, corrupt, or not an image at all. Interrupted copies and "
-    "downloads leave such files, and a data loader dies on them or pads them with zeros.",
-)
-UNSUPPORTED_IMAGE = Rule(
-    "unsupported-image",
-    "error",
-    "An image is valid, but has no exact reading as a mask: it is CMYK, holds several pages or "
-    "bands, holds fractions or colors finer than 8 bits, or lacks a color for one of its values.",
-)
-TOO_MANY_PIXELS = Rule(
-    "too-many-pixels",
-    "error",
-    "An image's header, or the size recorded in a JSON file, exceeds `--max-pixels`. It is "
-    "refused before any memory is set aside for it.",
-)
-
-SEVERAL_PAGES = "holds several pages or frames", "Export each one as an 8-bit PNG of its own."
 
 _TIFF = rb"II[*+]\0|MM\0[*+]"
 _PLUGINS = {
@@ -62,45 +49,8 @@ _ORIENTATION = 0x0112
 _DECODER_MEMORY = 1 << 20
 
 
-class Raster(NamedTuple):
-    pixels: NDArray[Any]  # (H, W) or (H, W, 2 to 4), as stored: a 2-bit gray holds 0 to 3
-    bits: int = 8
-    colormap: NDArray[np.uint8] | None = None  # (up to 256, 4) RGBA, for a palette image
-    transparent: tuple[int, ...] = ()  # the one gray or color that a PNG declares transparent
-    lossy: str = ""  # the name of the lossy format, if it is one
-    orientation: int = 1
-    white_is_zero: bool = False
-    no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
-    georeferenced: bool = False
-
-    @property
-    def size(self) -> Size:
-        return self.pixels.shape[1], self.pixels.shape[0]
-
-
-class Header(NamedTuple):
-    size: Size
-    orientation: int
-    suffix: str
-
-    @property
-    def shown_size(self) -> Size:
-        """The size once the EXIF orientation is applied."""
-        return (self.size[1], self.size[0]) if self.orientation in (5, 6, 7, 8) else self.size
-
-
-def require_size(size: Size, max_pixels: int, path: str, location: str = "") -> None:
-    pixels = size[0] * size[1]
-    if pixels > max_pixels:
-        message = f"is {dimensions(size)}, above the --max-pixels limit of {max_pixels:,}"
-        hint = f"If that size is right and memory allows, add --max-pixels {pixels}."
-        raise TOO_MANY_PIXELS.error(path, message, hint, location)
-
-
 def read_raster(path: str, max_pixels: int) -> Raster:
     if path.lower().endswith(ARRAY_SUFFIXES):
-        from maskconv.files import npy
-
         with reading(path), open(path, "rb") as file, _decoding(path):
             return npy.decode(file, path, max_pixels)
     return decode_raster(read_bytes(path), path, max_pixels)
@@ -170,15 +120,6 @@ def open_image(file: IO[bytes]) -> ImageFile:
             image: ImageFile = getattr(plugin, f"{name}ImageFile")(file)
             return image
     raise ValueError("it is not a PNG, JPEG, BMP, TIFF, WebP or GIF" if start else "it is empty")
-
-
-def unsupported(path: str, what: str, hint: str = "Export it as an 8-bit PNG.") -> LabelError:
-    return UNSUPPORTED_IMAGE.error(path, what, hint)
-
-
-def out_of_memory(path: str) -> LabelError:
-    hint = "Free some, or use fewer --workers."
-    return TOO_MANY_PIXELS.error(path, "does not fit in memory", hint)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from maskconv.files.images import Raster, require_size, unsupported
+from maskconv.files.raster import Raster, require_size, unsupported
 from maskconv.model import LabelError
 
 _LONGEST_HEADER = 10_000  # numpy's own limit. A mask's has 128 bytes.

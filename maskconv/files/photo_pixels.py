@@ -10,15 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from maskconv.files import png
-from maskconv.files.images import (
-    DAMAGED_IMAGE,
-    Raster,
-    decode_header,
-    decode_raster,
-    open_image,
-    require_size,
-    unsupported,
-)
+from maskconv.files.images import decode_header, decode_raster, open_image
+from maskconv.files.raster import DAMAGED_IMAGE, Raster, require_size, unsupported
 from maskconv.model import Size
 
 Pixels = NDArray[Any]  # (H, W) or (H, W, bands)

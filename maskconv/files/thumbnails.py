@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from maskconv.files import photo_pixels
-from maskconv.files.images import DAMAGED_IMAGE, open_image, require_size
+from maskconv.files.images import open_image
+from maskconv.files.raster import DAMAGED_IMAGE, require_size
 from maskconv.pixels.likeness import SIDE
 
 _JPEG = b"\xff\xd8\xff"

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from maskconv.files import tiff_segments
-from maskconv.files.images import SEVERAL_PAGES, Header, Raster, require_size, unsupported
+from maskconv.files.raster import SEVERAL_PAGES, Header, Raster, require_size, unsupported
 
 _PHOTOMETRIC, _ORIENTATION, _NO_DATA = 262, 274, 42113
 _GEOREFERENCING = (33922, 34264, 34735)  # tie points, a transformation, a coordinate system

@@ -13,8 +13,8 @@ from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.dataset.splits import split_named
-from maskconv.files.images import require_size
 from maskconv.files.json_text import BAD_FIELD
+from maskconv.files.raster import require_size
 from maskconv.files.xml_tree import Element, parse_xml
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
-from maskconv.files.images import read_header, require_size
+from maskconv.files.images import read_header
+from maskconv.files.raster import require_size
 from maskconv.formats.reading import Reading
 from maskconv.messages import dimensions
 from maskconv.model import Size

@@ -14,7 +14,8 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
 from maskconv.files.embedded import EmbeddedPhoto
-from maskconv.files.images import Header, read_header
+from maskconv.files.images import read_header
+from maskconv.files.raster import Header
 from maskconv.files.text import read_bytes
 from maskconv.formats.writer import PhotoNeeds
 from maskconv.model import Size

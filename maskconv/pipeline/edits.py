@@ -10,7 +10,8 @@ from msgspec import structs
 
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
-from maskconv.files.images import read_header, require_size
+from maskconv.files.images import read_header
+from maskconv.files.raster import require_size
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.model import Size

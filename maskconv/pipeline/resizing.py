@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from maskconv.dataset.samples import Object, Sample
-from maskconv.files.images import Header
+from maskconv.files.raster import Header
 from maskconv.formats.reading import Reading
 from maskconv.geometry import columns
 from maskconv.geometry.fills import each_spans, spans_of

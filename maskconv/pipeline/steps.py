@@ -12,7 +12,8 @@ import maskconv
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample, count_objects
 from maskconv.files.atomic import is_about_the_name
-from maskconv.files.images import TOO_MANY_PIXELS, Header, read_header
+from maskconv.files.images import read_header
+from maskconv.files.raster import TOO_MANY_PIXELS, Header
 from maskconv.files.text import reading_once
 from maskconv.formats.detections import measure_objects
 from maskconv.formats.drawing import draw

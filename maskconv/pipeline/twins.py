@@ -15,7 +15,7 @@ import numpy as np
 from maskconv.dataset import twin_names
 from maskconv.dataset.groups import connected
 from maskconv.dataset.items import Item
-from maskconv.files.images import TOO_MANY_PIXELS
+from maskconv.files.raster import TOO_MANY_PIXELS
 from maskconv.files.text import read_bytes
 from maskconv.model import Finding, LabelError
 from maskconv.pipeline.sources import Source

@@ -15,8 +15,9 @@ from PIL import Image, ImageOps
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Object, Sample, layers
-from maskconv.files.images import open_image, require_size
+from maskconv.files.images import open_image
 from maskconv.files.listing import PHOTO_FOLDERS, stem
+from maskconv.files.raster import require_size
 from maskconv.files.text import read_bytes
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from maskconv.files.images import Raster
+from maskconv.files.raster import Raster
 from maskconv.messages import count, position, some
 from maskconv.model import Counts, Finding, Rule
 from maskconv.pixels.forms import AnyMask, as_array

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.reach import Reach, where_is
-from maskconv.files.images import Header
 from maskconv.files.listing import relative
+from maskconv.files.raster import Header
 from maskconv.messages import count, dimensions, some
 from maskconv.model import Convert, Finding, Fix, Rule, Safety, Size
 from maskconv.rules.log import Log

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from maskconv.files.images import Raster
+from maskconv.files.raster import Raster
 from maskconv.messages import some
 from maskconv.model import Finding, LabelError, Rule
 from maskconv.pixels.alpha import Strokes

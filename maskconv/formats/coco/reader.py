@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
-from maskconv.files.images import require_size
 from maskconv.files.json_text import decode
+from maskconv.files.raster import require_size
 from maskconv.formats.coco.file import Share, is_crowd, rewriting
 from maskconv.formats.reading import Reading, class_of
 from maskconv.geometry.fills import spans_of

@@ -14,8 +14,9 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.embedded import EmbeddedPhoto, bad_image_in, from_base64
-from maskconv.files.images import decode_raster, read_header, require_size
+from maskconv.files.images import decode_raster, read_header
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
+from maskconv.files.raster import require_size
 from maskconv.formats.reading import Reading, class_of
 from maskconv.geometry.fills import FILL_RULES, spans_of
 from maskconv.geometry.rle import coordinate_fault

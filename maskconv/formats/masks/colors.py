@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskconv.files.images import UNSUPPORTED_IMAGE, Raster, unsupported
+from maskconv.files.raster import UNSUPPORTED_IMAGE, Raster, unsupported
 from maskconv.pixels.runs import Mask, count_values
 from maskconv.rules.masks import first_position, held, without_color
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
-from maskconv.files.images import Raster, read_raster
+from maskconv.files.images import read_raster
+from maskconv.files.raster import Raster
 from maskconv.formats.masks import index, rgb
 from maskconv.formats.reading import Reading
 from maskconv.model import Finding, LabelError, Rule

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import png
-from maskconv.files.images import Raster, read_raster
+from maskconv.files.images import read_raster
+from maskconv.files.raster import Raster
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maskconv.dataset.items import Item
-from maskconv.files.images import Raster, out_of_memory, read_raster
+from maskconv.files.images import read_raster
+from maskconv.files.raster import Raster, out_of_memory
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import stored_values
 from maskconv.model import Color, Counts, Finding, LabelError

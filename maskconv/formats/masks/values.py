@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
-from maskconv.files.images import TOO_MANY_PIXELS, UNSUPPORTED_IMAGE, Raster, read_raster
+from maskconv.files.images import read_raster
+from maskconv.files.raster import TOO_MANY_PIXELS, UNSUPPORTED_IMAGE, Raster
 from maskconv.formats.reading import Reading
 from maskconv.messages import position
 from maskconv.model import Counts, LabelError, Rule

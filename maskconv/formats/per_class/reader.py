@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
-from maskconv.files.images import Raster, read_raster
+from maskconv.files.images import read_raster
+from maskconv.files.raster import Raster
 from maskconv.formats.reading import Reading, class_of
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Patch, from_patch

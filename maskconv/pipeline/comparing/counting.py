@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
-from maskconv.files.images import TOO_MANY_PIXELS, read_header, require_size
+from maskconv.files.images import read_header
+from maskconv.files.raster import TOO_MANY_PIXELS, require_size
 from maskconv.formats.drawing import draw
 from maskconv.messages import dimensions
 from maskconv.model import Finding, LabelError, Rule, Size

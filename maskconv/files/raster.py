@@ -1,0 +1,76 @@
+"""What every image decoder gives, and the errors that it may raise."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.messages import dimensions
+from maskconv.model import LabelError, Rule, Size
+
+DAMAGED_IMAGE = Rule(
+    "damaged-image",
+    "error",
+    "An image is empty, cut short, corrupt, or not an image at all. Interrupted copies and "
+    "downloads leave such files, and a data loader dies on them or pads them with zeros.",
+)
+UNSUPPORTED_IMAGE = Rule(
+    "unsupported-image",
+    "error",
+    "An image is valid, but has no exact reading as a mask: it is CMYK, holds several pages or "
+    "bands, holds fractions or colors finer than 8 bits, or lacks a color for one of its values.",
+)
+TOO_MANY_PIXELS = Rule(
+    "too-many-pixels",
+    "error",
+    "An image's header, or the size recorded in a JSON file, exceeds `--max-pixels`. It is "
+    "refused before any memory is set aside for it.",
+)
+
+SEVERAL_PAGES = "holds several pages or frames", "Export each one as an 8-bit PNG of its own."
+
+
+class Raster(NamedTuple):
+    pixels: NDArray[Any]  # (H, W) or (H, W, 2 to 4), as stored: a 2-bit gray holds 0 to 3
+    bits: int = 8
+    colormap: NDArray[np.uint8] | None = None  # (up to 256, 4) RGBA, for a palette image
+    transparent: tuple[int, ...] = ()  # the one gray or color that a PNG declares transparent
+    lossy: str = ""  # the name of the lossy format, if it is one
+    orientation: int = 1
+    white_is_zero: bool = False
+    no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
+    georeferenced: bool = False
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
+class Header(NamedTuple):
+    size: Size
+    orientation: int
+    suffix: str
+
+    @property
+    def shown_size(self) -> Size:
+        """The size once the EXIF orientation is applied."""
+        return (self.size[1], self.size[0]) if self.orientation in (5, 6, 7, 8) else self.size
+
+
+def require_size(size: Size, max_pixels: int, path: str, location: str = "") -> None:
+    pixels = size[0] * size[1]
+    if pixels > max_pixels:
+        message = f"is {dimensions(size)}, above the --max-pixels limit of {max_pixels:,}"
+        hint = f"If that size is right and memory allows, add --max-pixels {pixels}."
+        raise TOO_MANY_PIXELS.error(path, message, hint, location)
+
+
+def unsupported(path: str, what: str, hint: str = "Export it as an 8-bit PNG.") -> LabelError:
+    return UNSUPPORTED_IMAGE.error(path, what, hint)
+
+
+def out_of_memory(path: str) -> LabelError:
+    hint = "Free some, or use fewer --workers."
+    return TOO_MANY_PIXELS.error(path, "does not fit in memory", hint)
