@@ -20,7 +20,7 @@ from maskconv.model import Finding, LabelError, Report, has_error
 from maskconv.options import Keywords, bad_option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold
-from maskconv.palette.text_rows import VOID_NAMES
+from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.sources import Source, items_of, photos_embedded
 from maskconv.report.summary import same_command_with

@@ -10,8 +10,7 @@ from msgspec import Struct
 from maskconv.files.embedded import EmbeddedPhoto
 from maskconv.geometry.shapes import Box, Shape
 from maskconv.model import Counts, Size
-from maskconv.pixels.forms import AnyMask, as_array
-from maskconv.pixels.runs import Mask
+from maskconv.pixels.runs import AnyMask, Mask, as_array
 
 
 class Object(Struct, frozen=True, gc=False):

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from maskconv.pixels.forms import AnyMask, ColumnRuns, as_array
-from maskconv.pixels.runs import Mask, bands
+from maskconv.pixels.runs import AnyMask, ColumnRuns, Mask, as_array, bands
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6

@@ -11,7 +11,7 @@ from PIL import Image
 from maskconv.files import photo_pixels
 from maskconv.files.images import open_image
 from maskconv.files.raster import DAMAGED_IMAGE, require_size
-from maskconv.pixels.likeness import SIDE
+from maskconv.pixels.look_alikes import SIDE
 
 _JPEG = b"\xff\xd8\xff"
 _LARGEST_SIDE = 1024  # Of a larger photo, only some of the rows and columns are read.

@@ -27,8 +27,8 @@ from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Shape, corners, ring_o
 from maskconv.geometry.spans import Patch, area, clipped
 from maskconv.messages import some
 from maskconv.model import Rule, Size
-from maskconv.palette.editor_tables import xml_rows
 from maskconv.palette.rows import whole_number
+from maskconv.palette.tool_tables import xml_rows
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 

@@ -9,8 +9,7 @@ from maskconv.formats.reading import Reading
 from maskconv.geometry.paint import paint
 from maskconv.messages import count
 from maskconv.model import IGNORE, Counts
-from maskconv.pixels.forms import AnyMask, as_array
-from maskconv.pixels.runs import Mask
+from maskconv.pixels.runs import AnyMask, Mask, as_array
 from maskconv.rules.labels import UNKNOWN_LABEL
 from maskconv.rules.log import Log
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE, check_values

@@ -24,7 +24,7 @@ from maskconv.formats.sizes import size_of
 from maskconv.geometry.shapes import SKIMAGE, Polygon, points_of
 from maskconv.model import Size
 from maskconv.palette import own_form
-from maskconv.palette.editor_tables import isat_rows
+from maskconv.palette.tool_tables import isat_rows
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 

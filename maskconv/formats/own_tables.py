@@ -9,9 +9,9 @@ from maskconv.formats.format import FoundPalette
 from maskconv.formats.label_files import palette_of_labels
 from maskconv.formats.reading import Request
 from maskconv.palette.classes import Classes
-from maskconv.palette.editor_tables import united
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import Row, Table, fold, is_background, resolve
+from maskconv.palette.tool_tables import united
 from maskconv.rules.labels import require_known
 from maskconv.runner.mapping import Runner
 

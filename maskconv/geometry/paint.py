@@ -13,8 +13,7 @@ from maskconv.geometry.pillow import draw_numbered
 from maskconv.geometry.shapes import Shape
 from maskconv.geometry.spans import Spans, area, covered, cuts, ranges
 from maskconv.model import Counts, Size
-from maskconv.pixels.forms import AnyMask, ColumnRuns, RowRuns, as_array
-from maskconv.pixels.runs import Ints, Mask, find_runs
+from maskconv.pixels.runs import AnyMask, ColumnRuns, Ints, Mask, RowRuns, as_array, find_runs
 
 _SEGMENTS = 1 << 20
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from maskconv.geometry.rle import Ring, bounding_box
+from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault
 from maskconv.geometry.spans import Patch, Spans
 from maskconv.model import Point, Size
 
@@ -16,6 +16,10 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # The tools fill one polygon with different pixels. `geometry.fills` has each rule.
 PILLOW, PYCOCOTOOLS, OPENCV, SKIMAGE = "pillow", "pycocotools", "opencv", "scikit-image"
+
+Move = Callable[[float, float], Point]
+
+_DIGITS = 6  # Without rounding, 3.0 may come out as 2.9999999, which Pillow draws as 2.
 
 
 class _Shape(Struct, frozen=True, kw_only=True, gc=False):
@@ -114,3 +118,32 @@ def trace(shape: Shape, size: Size) -> list[Point]:
         return corners(extent(shape)) if shape.rings[1:] else points_of(shape.rings[0])
     rings = outlines(shape)
     return points_of(rings[0]) if rings else list(shape.points)
+
+
+def shift(left: int, top: int) -> Move:
+    """To an image whose corner is there."""
+    return lambda x, y: (round(x - left, _DIGITS), round(y - top, _DIGITS))
+
+
+def scale(old: Size, new: Size) -> Move:
+    return lambda x, y: (round(x * new[0] / old[0], _DIGITS), round(y * new[1] / old[1], _DIGITS))
+
+
+def moved(shape: Shape, move: Move, *, stretches: bool = False) -> Shape | None:
+    """None for a shape that has no vertices, or could not be drawn there."""
+
+    def ring(old: Ring) -> Ring:
+        return ring_of([move(*point) for point in points_of(old)])
+
+    if isinstance(shape, Bitmap):
+        return None
+    if isinstance(shape, Polygon):
+        rings, holes = list(map(ring, shape.rings)), list(map(ring, shape.holes))
+        is_sound = not any(map(coordinate_fault, rings + holes))
+        return structs.replace(shape, rings=rings, holes=holes) if is_sound else None
+    if shape.kind == "circle" and stretches:
+        return moved(Polygon(outlines(shape), PILLOW, place=shape.place, layer=shape.layer), move)
+    points = [move(*point) for point in shape.points]
+    if shape.patch or coordinate_fault(ring_of(points)):
+        return None
+    return structs.replace(shape, points=points)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from maskconv.files import json_text
 from maskconv.files.text import read_text
 from maskconv.files.xml_tree import parse_xml
-from maskconv.palette import csv_tables, editor_tables, own_form, text_tables, tool_tables
+from maskconv.palette import own_form, text_tables, tool_tables
 from maskconv.palette.rows import BAD_PALETTE, Table
 
 
@@ -21,17 +21,17 @@ def read_table_file(source: str, suffix: str, encoding: str) -> Table:
         )
     text = read_text(source, encoding)
     if suffix == ".xml":
-        rows = editor_tables.xml_rows(parse_xml(text, source))
-        return Table(editor_tables.united(rows) if rows else [])
+        rows = tool_tables.xml_rows(parse_xml(text, source))
+        return Table(tool_tables.united(rows) if rows else [])
     if suffix in (".yml", ".yaml"):
         return _yaml_table(text, source)
     lines = text.split("\n")
-    return Table(csv_tables.read(lines, source) or text_tables.read(lines, source))
+    return Table(text_tables.read_csv(lines, source) or text_tables.read_lines(lines, source))
 
 
 @lru_cache(maxsize=2)  # A table beside the labels is asked for several times, and YAML is slow.
 def _yaml_table(text: str, source: str) -> Table:
     tree = own_form.parse(text, source)
-    if editor_tables.is_isat_table(tree):
-        return Table(editor_tables.isat_rows(tree, source))
+    if tool_tables.is_isat_table(tree):
+        return Table(tool_tables.isat_rows(tree, source))
     return tool_tables.read_yaml_table(tree, source) or own_form.read(tree, source)

@@ -1,4 +1,4 @@
-"""Class tables in other tools' JSON and YAML files."""
+"""Class tables in other tools' JSON, YAML and XML files."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from maskconv.files.json_text import decode, member
+from maskconv.files.xml_tree import Element
 from maskconv.files.yaml_tree import Section
 from maskconv.model import IGNORE
 from maskconv.palette.derived import BLACK, with_background, without_repeats
@@ -26,7 +27,7 @@ from maskconv.palette.rows import (
     tidy,
     whole_number,
 )
-from maskconv.palette.text_rows import ACCEPTED
+from maskconv.palette.text_tables import ACCEPTED
 
 
 class Category(Struct, frozen=True):
@@ -181,3 +182,42 @@ def _bonnetal(dataset: Section, path: str) -> Iterator[Row]:
             blue, green, red = parse_color(colors[key], path, colors.where(key)[1])
             row = replace(row, color=(red, green, blue))
         yield row
+
+
+def united(rows: Iterable[Row]) -> list[Row]:
+    """Each name once, after the background."""
+    first: dict[str, Row] = {}
+    for row in rows:
+        first.setdefault(tidy(row.name), replace(row, index=None))
+    return with_background(without_repeats(first.values()))
+
+
+def is_isat_table(tree: Any) -> bool:
+    return isinstance(tree, Section) and isinstance(tree.get("label"), list)
+
+
+def isat_rows(tree: Any, path: str) -> list[Row]:
+    """From isat.yaml, where a class's position is its index."""
+    hint = "Save the classes again from ISAT, or give another --palette."
+    if not is_isat_table(tree):
+        raise BAD_PALETTE.error(path, "has no `label` list", hint)
+    rows = []
+    for number, entry in enumerate(tree["label"], 1):
+        name, place = entry.get("name") if isinstance(entry, Section) else None, f"label {number}"
+        if not isinstance(name, str) or not tidy(name):
+            raise BAD_PALETTE.error(path, "has no `name`", hint, place)
+        rows.append(Row(name, color=as_color(entry.get("color")), place=place))
+    return united(rows)
+
+
+def xml_rows(root: Element) -> list[Row]:
+    """The labels of a CVAT export, or of a Label Studio project's config."""
+    rows = []
+    for one in (own for top in root.named("meta") or [root] for own in top.descendants()):
+        place = f"line {one.line}"
+        if one.tag == "Label" and (name := one.attributes.get("value")):
+            rows.append(Row(name, color=as_color(one.attributes.get("background")), place=place))
+        # In CVAT a tag marks a whole photo, and a label with a parent is a joint of a skeleton.
+        elif one.tag == "label" and one.text_of("type") != "tag" and not one.text_of("parent"):
+            rows.append(Row(one.text_of("name"), color=as_color(one.text_of("color")), place=place))
+    return [row for row in rows if tidy(row.name)]

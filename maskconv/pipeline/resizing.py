@@ -11,11 +11,10 @@ from msgspec import structs
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.raster import Header
 from maskconv.formats.reading import Reading
-from maskconv.geometry import columns
 from maskconv.geometry.fills import each_spans, spans_of
-from maskconv.geometry.moving import moved, scale
 from maskconv.geometry.regions import regions
-from maskconv.geometry.shapes import Bitmap, Shape, trace
+from maskconv.geometry.shapes import Bitmap, Shape, moved, scale, trace
+from maskconv.geometry.spans import nearest, resized_spans
 from maskconv.messages import count, dimensions
 from maskconv.model import Rule, Size
 from maskconv.pixels.runs import Mask, count_values
@@ -52,8 +51,8 @@ def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
         return sample
     if sample.mask is None:
         return structs.replace(sample, size=size, objects=list(_objects(sample, size, log)))
-    mask = sample.mask.take(columns.nearest(sample.size[1], size[1]), axis=0)
-    mask = mask.take(columns.nearest(sample.size[0], size[0]), axis=1)
+    mask = sample.mask.take(nearest(sample.size[1], size[1]), axis=0)
+    mask = mask.take(nearest(sample.size[0], size[0]), axis=1)
     counts, names = count_values(mask), reading.classes.by_index
     gone = sorted(sample.counts.keys() - counts.keys() - {reading.ignore_index})
     lost = [f"{names[n].name!r} ({count(sample.counts[n], 'pixel')})" for n in gone]
@@ -68,8 +67,8 @@ def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
 def _lost_regions(mask: Mask, values: set[int], size: Size, reading: Reading) -> Iterator[str]:
     """For a detector, each region is an object."""
     rows, across = (np.zeros(length, bool) for length in mask.shape)
-    rows[columns.nearest(len(rows), size[1])] = True
-    across[columns.nearest(len(across), size[0])] = True
+    rows[nearest(len(rows), size[1])] = True
+    across[nearest(len(across), size[0])] = True
     lost: Counter[int] = Counter()
     for index, patch in regions(mask, values - {reading.ignore_index, reading.classes.background}):
         height, width = patch.pixels.shape
@@ -86,7 +85,7 @@ def _objects(sample: Sample, size: Size, log: Log) -> Iterator[Object]:
     def scaled(shape: Shape) -> Shape:
         if new := moved(shape, move, stretches=stretches):
             return new
-        spans = columns.resized(spans_of([shape], old), old, size)
+        spans = resized_spans(spans_of([shape], old), old, size)
         return Bitmap(spans, place=shape.place, layer=shape.layer)
 
     parts = [list(map(scaled, one.parts)) for one in sample.objects]

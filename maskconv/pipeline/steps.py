@@ -27,8 +27,7 @@ from maskconv.pipeline.pieces import Output, Piece, write_item
 from maskconv.pipeline.targets import Staged, Target, destination_for
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_photo
-from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner
-from maskconv.runner.memory import map_within_memory
+from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
 _NO_SAMPLE, _NOTHING = Sample((0, 0)), Written({}, {})
 

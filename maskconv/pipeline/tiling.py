@@ -13,13 +13,19 @@ from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.formats.detections import detections
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
-from maskconv.geometry.columns import Columns, columns_of, in_square
 from maskconv.geometry.fills import each_spans, spans_of
-from maskconv.geometry.moving import moved, shift
 from maskconv.geometry.paint import drawing_order
 from maskconv.geometry.rle import bounding_box
-from maskconv.geometry.shapes import Bitmap, Box, Shape
-from maskconv.geometry.spans import Patch, area, from_patch, uncovered
+from maskconv.geometry.shapes import Bitmap, Box, Shape, moved, shift
+from maskconv.geometry.spans import (
+    Columns,
+    Patch,
+    area,
+    columns_of,
+    from_patch,
+    in_square,
+    uncovered,
+)
 from maskconv.messages import dimensions
 from maskconv.model import IGNORE, Rule, Size
 from maskconv.pixels.runs import count_values

@@ -22,11 +22,10 @@ from maskconv.pipeline.sources import Source
 from maskconv.pipeline.steps import Task
 from maskconv.pixels import look_alikes
 from maskconv.pixels.frames import filmed_steps
-from maskconv.pixels.likeness import SIDE, Floats, Thumbnails
+from maskconv.pixels.look_alikes import SIDE, Floats, Thumbnails
 from maskconv.rules.log import Log
 from maskconv.rules.twins import Pair, Reason, check_twins
-from maskconv.runner.mapping import Runner
-from maskconv.runner.memory import map_within_memory
+from maskconv.runner.mapping import Runner, map_within_memory
 
 _ONE_CLIP = 0.8  # A series with this share of small steps is one video, fast moments included.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.pixels.likeness import Floats
+from maskconv.pixels.look_alikes import Floats
 
 _FEWEST = 8  # In a shorter row, chance alone makes neighbors alike.
 _FARTHEST = 0.5  # 1 minus the correlation of two frames' sketches

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.model import Color, Counts
-from maskconv.pixels.forms import AnyMask, RowRuns, as_array
 from maskconv.pixels.runs import (
+    AnyMask,
     Ints,
     Mask,
+    RowRuns,
+    as_array,
     bands,
     count_values,
     differences,

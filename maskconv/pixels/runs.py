@@ -1,9 +1,14 @@
-"""Masks are long runs of one value, so most work is done once per run, not per pixel."""
+"""Masks are long runs of one value, so most work is done once per run, not per pixel.
+
+Checking and counting need only the runs, so a mask's pixels wait until they are asked for.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +20,8 @@ Mask = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 
 _LARGE = 1 << 16
+
+_ROWS = 32
 
 
 class Runs(NamedTuple):
@@ -135,3 +142,59 @@ def to_colors(mask: Mask, colormap: Mask) -> Mask:
         painted = colormap[runs.values].repeat(runs.lengths, axis=0)
         rgb[top : top + len(band)] = painted.reshape(*band.shape, 3)
     return rgb
+
+
+class RowRuns:
+    """`starts` are offsets in row order. A run may be empty."""
+
+    def __init__(self, shape: tuple[int, int], values: Mask, starts: Ints, lengths: Ints) -> None:
+        self.shape, self.values, self.starts, self.lengths = shape, values, starts, lengths
+
+    @cached_property
+    def array(self) -> Mask:
+        return self.values.repeat(self.lengths).reshape(self.shape)
+
+
+class ColumnRuns:
+    """`offsets` count down the columns. They ascend from 0 to the number of pixels."""
+
+    def __init__(self, shape: tuple[int, int], values: NDArray[Any], offsets: Ints) -> None:
+        self.shape, self.values, self.offsets = shape, values, offsets
+
+    def top_row(self) -> NDArray[Any]:
+        columns = -(-self.offsets // self.shape[0])  # that begin before each offset
+        return self.values.repeat(columns[1:] - columns[:-1])
+
+    def changes(self) -> tuple[Ints, Ints, NDArray[Any]]:
+        """Where each run but the first begins (y, x), and by how much its value differs."""
+        x = self.offsets[1:-1] // self.shape[0]
+        return self.offsets[1:-1] - x * self.shape[0], x, self.values[1:] - self.values[:-1]
+
+    @cached_property
+    def array(self) -> NDArray[Any]:
+        """Each change is marked, and each row gets the one above added. Transposing is slower."""
+        (height, width), dtype = self.shape, self.values.dtype
+        if not len(self.values):
+            return np.zeros(self.shape, dtype)
+        # In blocks of rows. The same row of every block lies together, so one call adds them all.
+        blocks = -(-height // _ROWS)
+        marks = np.zeros((_ROWS, blocks, width), dtype)
+        y, x, steps = self.changes()
+        marks.reshape(-1)[(y % _ROWS * blocks + y // _ROWS) * width + x] = steps
+        marks[0, 0] = self.top_row()
+        marks[0, 1:] += _added_up(marks.sum(axis=0, dtype=dtype))[:-1]
+        return np.ascontiguousarray(_added_up(marks).swapaxes(0, 1)).reshape(-1, width)[:height]
+
+
+AnyMask = Mask | RowRuns | ColumnRuns
+
+
+def as_array(mask: AnyMask) -> Mask:
+    return mask if isinstance(mask, np.ndarray) else mask.array
+
+
+def _added_up(rows: NDArray[Any]) -> NDArray[Any]:
+    """In place. `cumsum` would go down one column at a time."""
+    for above, row in pairwise(rows):
+        row += above
+    return rows

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from maskconv.files.raster import Raster
 from maskconv.messages import count, position, some
 from maskconv.model import Counts, Finding, Rule
-from maskconv.pixels.forms import AnyMask, as_array
-from maskconv.pixels.runs import count_values, first_offset
+from maskconv.pixels.runs import AnyMask, as_array, count_values, first_offset
 from maskconv.rules.log import Log
 
 VALUE_OUT_OF_RANGE = Rule(

@@ -44,6 +44,9 @@ _BATCHES_PER_WORKER = 3
 # The least remaining work that repays starting a pool. Without fork, each worker imports anew.
 _WORTH_A_FORK, _WORTH_A_SPAWN = 0.05, 2.0
 
+# The pixels that all workers together may hold, and a size that is never worth waiting for.
+_PIXEL_BUDGET, _SMALL = 400_000_000, 64_000_000
+
 
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
@@ -219,3 +222,27 @@ def _run_batch(payload: bytes, items: Sequence[Any]) -> tuple[list[Any], float]:
     function, shared = _unpack(payload)
     began = time.perf_counter()
     return [function(shared, item) for item in items], time.perf_counter() - began
+
+
+def map_within_memory(
+    runner: Runner,
+    function: Callable[[Shared, Item], Result],
+    shared_for: Callable[[int], Shared],
+    items: Sequence[Item],
+    label: str,
+    *,
+    max_pixels: int,
+    is_too_large: Callable[[Result], bool],
+) -> Iterator[Result]:
+    """An image too large for every worker to hold one is refused first, and then runs alone.
+
+    `shared_for` gives the shared value for a limit on the pixels.
+    """
+    share = max(_SMALL, _PIXEL_BUDGET // runner.workers)
+    limit = max_pixels if runner.foreign else min(share, max_pixels)
+    results = runner.map(function, shared_for(limit), items, label)
+    for item, result in zip(items, results, strict=True):
+        if limit < max_pixels and is_too_large(result):
+            runner.start()  # Decoding it hears no Ctrl-C for seconds, but a worker can be killed.
+            result = runner.call(function, shared_for(max_pixels), item)
+        yield result

@@ -23,8 +23,7 @@ from maskconv.model import LabelError, Size, to_type
 from maskconv.options import MAX_PIXELS
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
 from maskconv.palette.rows import DEFAULT_IGNORE
-from maskconv.pixels.forms import as_array
-from maskconv.pixels.runs import count_values
+from maskconv.pixels.runs import as_array, count_values
 from maskconv.rules.log import Log
 
 Write = Callable[[Sample, Destination, Reading, Writing, Log], Written]

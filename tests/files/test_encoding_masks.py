@@ -12,8 +12,7 @@ from PIL import Image
 
 from maskconv import Palette
 from maskconv.files import png
-from maskconv.pixels.forms import ColumnRuns, RowRuns
-from maskconv.pixels.runs import find_runs
+from maskconv.pixels.runs import ColumnRuns, RowRuns, find_runs
 
 RGB = list(COLORS.values())
 

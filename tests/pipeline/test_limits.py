@@ -22,7 +22,7 @@ from builders import (
 )
 
 from maskconv import check
-from maskconv.runner import memory
+from maskconv.runner import mapping
 
 HUGE = 100_000, 100_000
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -97,8 +97,8 @@ def test_a_file_too_large_to_share_the_memory_runs_alone(monkeypatch):
     for number in range(6):
         save(f"in/{number}.png", stripes(0, 1)[: 24 if number % 2 else 2])
     convert("in", "index", out="plain")
-    monkeypatch.setattr(memory, "_PIXEL_BUDGET", 1000)
-    monkeypatch.setattr(memory, "_SMALL", 1)
+    monkeypatch.setattr(mapping, "_PIXEL_BUDGET", 1000)
+    monkeypatch.setattr(mapping, "_SMALL", 1)
     assert convert("in", "index", workers=2).findings == ()
     assert contents("out") == contents("plain")
 

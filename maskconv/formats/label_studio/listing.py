@@ -28,8 +28,8 @@ from maskconv.formats.sizes import SizeOptions
 from maskconv.messages import count, some
 from maskconv.model import LabelError
 from maskconv.options import BAD_OPTION, option
-from maskconv.palette.editor_tables import xml_rows
 from maskconv.palette.rows import Row
+from maskconv.palette.tool_tables import xml_rows
 from maskconv.runner.mapping import Runner
 
 WITHOUT_AREA = "keypoint"

@@ -28,8 +28,7 @@ from maskconv.model import IGNORE
 from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.derived import id_rows, no_data_id
 from maskconv.palette.rows import BAD_PALETTE, Row
-from maskconv.pixels.forms import as_array
-from maskconv.pixels.runs import count_values, map_values
+from maskconv.pixels.runs import as_array, count_values, map_values
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 

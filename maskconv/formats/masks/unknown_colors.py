@@ -12,7 +12,6 @@ from maskconv.model import Counts, Rule
 from maskconv.palette.derived import BLACK, WHITE
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import solid_areas
-from maskconv.pixels.forms import AnyMask, as_array
 from maskconv.pixels.lookup import (
     OPAQUE,
     ColorRuns,
@@ -25,7 +24,7 @@ from maskconv.pixels.lookup import (
     unpack,
 )
 from maskconv.pixels.repair import DRIFT, nearest, repair
-from maskconv.pixels.runs import Mask, bands, count_values
+from maskconv.pixels.runs import AnyMask, Mask, as_array, bands, count_values
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 

@@ -22,8 +22,7 @@ from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_own_orientation
 from maskconv.rules.storage import label_in_alpha, tiff_findings
-from maskconv.runner.mapping import Runner
-from maskconv.runner.memory import map_within_memory
+from maskconv.runner.mapping import Runner, map_within_memory
 
 UNKNOWN_ID = Rule(
     "unknown-id",

@@ -22,8 +22,8 @@ from maskconv.formats import entries
 from maskconv.formats.reading import Reading, class_of
 from maskconv.formats.sizes import size_of
 from maskconv.formats.supervisely.listing import table_for
-from maskconv.geometry.clipping import cut_to_box, may_cross
 from maskconv.geometry.fills import line_with_opencv
+from maskconv.geometry.outlines import cut_to_box, may_cross
 from maskconv.geometry.rle import Ring
 from maskconv.geometry.shapes import OPENCV, Bitmap, Figure, Polygon, Shape, points_of, ring_of
 from maskconv.geometry.spans import NO_SPANS, Patch, clipped

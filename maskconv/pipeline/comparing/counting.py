@@ -18,8 +18,7 @@ from maskconv.pipeline.steps import Task
 from maskconv.pixels.runs import Mask, count_pairs
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
-from maskconv.runner.mapping import Runner
-from maskconv.runner.memory import map_within_memory
+from maskconv.runner.mapping import Runner, map_within_memory
 
 SIZES_DIFFER = Rule(
     "sizes-differ",
