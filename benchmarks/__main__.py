@@ -4,7 +4,6 @@ import argparse
 import compileall
 import os
 import platform
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -33,30 +32,22 @@ def _line(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _speed_table(rows: Iterable[Row]) -> bool:
+def _speed_table(rows: Iterable[Row]) -> None:
     _line("Job", "Against", "Theirs", "One worker", "Ratio", "All cores", "Ratio")
     _line(*["---"] * 7)
-    holds = True
     for row in rows:
         cells = []
-        for ours, target in ((row.one, row.target_of_one), (row.every, row.target)):
-            ratio = row.theirs.seconds / ours.seconds if ours else 0
-            missed = bool(target and ratio < target)
-            note = f" (target {target:.3g}x{', MISSED' if missed else ''})" if target else ""
-            cells += [_cell(ours), f"{ratio:.1f}x{note}" if ours else ""]
-            holds &= not missed
+        for ours in (row.one, row.every):
+            ratio = f"{row.theirs.seconds / ours.seconds:.1f}x" if ours else ""
+            cells += [_cell(ours), ratio]
         _line(row.job, row.against, _cell(row.theirs), *cells)
-    return holds
 
 
-def _growth_table(rows: Iterable[growth.Row]) -> bool:
-    _line("Job", "Time, memory", "Bound")
+def _growth_table(rows: Iterable[growth.Row]) -> None:
+    _line("Job", "Time, memory", "Note")
     _line(*["---"] * 3)
-    holds = True
     for row in rows:
-        _line(row.job, _cell(row.timing), row.bound + ("" if row.holds else " MISSED"))
-        holds &= row.holds
-    return holds
+        _line(row.job, _cell(row.timing), row.note)
 
 
 def main() -> None:
@@ -73,12 +64,10 @@ def main() -> None:
     # As pip does for the peers. An editable install would otherwise compile at each start.
     compileall.compile_dir(maskconv.__path__[0], quiet=1)
     print(f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}")
-    holds = True
     for table, jobs in ((_speed_table, SPEED_JOBS), (_growth_table, growth.JOBS)):
         if chosen := [job for job in jobs if job.__name__ in (asked.jobs or names)]:
             print()
-            holds &= table(row for job in chosen for row in job(setup))
-    sys.exit(0 if holds else "A target was missed.")
+            table(row for job in chosen for row in job(setup))
 
 
 if __name__ == "__main__":

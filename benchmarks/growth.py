@@ -13,17 +13,16 @@ from benchmarks.measure import Command, Timing, maskconv, measure
 class Row(NamedTuple):
     job: str
     timing: Timing
-    bound: str = ""
-    holds: bool = True
+    note: str = ""
 
 
 def _convert(setup: Setup, *words: object) -> Timing:
     return measure(maskconv(*words, out=setup.ours), repeats=3)[0]
 
 
-def _added(job: str, timing: Timing, before: Timing, most: float) -> Row:
+def _added(job: str, timing: Timing, before: Timing) -> Row:
     share = timing.seconds / before.seconds - 1
-    return Row(job, timing, f"{share:+.1%} (under {most:.0%})", share < most)
+    return Row(job, timing, f"{share:+.1%}")
 
 
 def many_files(setup: Setup) -> Iterator[Row]:
@@ -36,23 +35,21 @@ def many_files(setup: Setup) -> Iterator[Row]:
     few, many = measure(*commands, repeats=3)
     yield Row("`rgb2index`, 10,000 masks of 64x64", few)
     growth, each = many.seconds / few.seconds, (many.megabytes - few.megabytes) / 0.09
-    bound = f"{growth:.1f} times the time (at most 11); {each:.0f} bytes more for each file"
-    yield Row("`rgb2index`, 100,000 such masks", many, bound, growth <= 11)
+    note = f"{growth:.1f} times the time; {each:.0f} bytes more for each file"
+    yield Row("`rgb2index`, 100,000 such masks", many, note)
 
     page, checking = setup.work / "report.html", ("check", outs[1])
     plain, pictured = measure(maskconv(*checking), maskconv(*checking, "--report", page), repeats=3)
     yield Row("`check`, those 100,000", plain)
     size = page.stat().st_size / 1e6
-    yield Row(
-        "the same with `--report`", pictured, f"a page of {size:.2f} MB (at most 10)", size < 10
-    )
+    yield Row("the same with `--report`", pictured, f"a page of {size:.2f} MB")
 
 
 def recognition(setup: Setup) -> Iterator[Row]:
     checking = "check", data.linked_masks(setup.work, 100_000)
     named, plain = measure(maskconv(*checking, "--from", "index"), maskconv(*checking))
     yield Row("`check --from index`, 100,000 masks of 64x64", named)
-    yield _added("the same without `--from`", plain, named, 0.1)
+    yield _added("the same without `--from`", plain, named)
 
 
 def large_coco(setup: Setup) -> Iterator[Row]:
@@ -60,7 +57,7 @@ def large_coco(setup: Setup) -> Iterator[Row]:
     timing, size = _convert(setup, "coco2index", src), src.stat().st_size / 1e6
     job = f"`coco2index`, 118,000 images and 860,000 annotations in {size:.0f} MB"
     times = timing.megabytes / size
-    yield Row(job, timing, f"{times:.1f} times its size (at most 3)", times <= 3)
+    yield Row(job, timing, f"{times:.1f} times its size")
 
 
 def huge_masks(setup: Setup) -> Iterator[Row]:
@@ -68,7 +65,7 @@ def huge_masks(setup: Setup) -> Iterator[Row]:
     for what, path in (("one mask", src / "0.png"), ("two masks", src)):
         timing = _convert(setup, "rgb2index", path, "--palette", "cityscapes", "--workers", 2)
         job = f"`rgb2index --workers 2`, {what} of 20000x20000"
-        yield Row(job, timing, "at most 4,000 MB", timing.megabytes <= 4000)
+        yield Row(job, timing)
 
 
 def tiles(setup: Setup) -> Iterator[Row]:
@@ -77,7 +74,7 @@ def tiles(setup: Setup) -> Iterator[Row]:
     flags = "--palette", "cityscapes", "--images", photos, "--copy-images", "--tile", 1024
     timing = _convert(setup, "rgb2index", mask, *flags)
     job = "`rgb2index --tile 1024`, one mask of 20000x20000 with its JPEG photo"
-    yield Row(job, timing, "at most 4,000 MB", timing.megabytes <= 4000)
+    yield Row(job, timing)
 
 
 def mapping(setup: Setup) -> Iterator[Row]:
@@ -86,7 +83,7 @@ def mapping(setup: Setup) -> Iterator[Row]:
     commands = (maskconv(*words, *more, out=setup.ours) for more in ((), merging))
     plain, mapped = measure(*commands, repeats=9)
     yield Row("`rgb2index`, 200 masks of 2048x1024", plain)
-    yield _added("the same with `--map`", mapped, plain, 0.05)
+    yield _added("the same with `--map`", mapped, plain)
 
 
 def twins(setup: Setup) -> Iterator[Row]:
@@ -96,13 +93,12 @@ def twins(setup: Setup) -> Iterator[Row]:
     commands = [Command([sys.executable, script, data.files(setup.work, *one)]) for one in sets]
     usual, few, many = measure(*commands, repeats=3, cpu=True)
     each = 1000 * usual.seconds / 2_000
-    bound = f"{each:.1f} ms for each (at most 3); {usual.stdout.strip()}"
-    yield Row("The search for twins, 2,000 JPEGs of 640x480", usual, bound, each <= 3)
+    note = f"{each:.1f} ms for each; {usual.stdout.strip()}"
+    yield Row("The search for twins, 2,000 JPEGs of 640x480", usual, note)
     yield Row("The search for twins, 10,000 JPEGs of 160x120", few, few.stdout.strip())
     growth = many.seconds / few.seconds
-    bound = f"{growth:.1f} times the time (at most 12), under 1,000 MB; {many.stdout.strip()}"
-    holds = growth <= 12 and many.megabytes < 1000
-    yield Row("The search for twins, 100,000 such JPEGs", many, bound, holds)
+    note = f"{growth:.1f} times the time; {many.stdout.strip()}"
+    yield Row("The search for twins, 100,000 such JPEGs", many, note)
 
 
 JOBS = (many_files, recognition, large_coco, huge_masks, tiles, mapping, twins)

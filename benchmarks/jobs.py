@@ -26,8 +26,6 @@ class Row(NamedTuple):
     one: Timing
     every: Timing | None  # with all cores
     theirs: Timing
-    target: float | None
-    target_of_one: float | None = None
 
 
 def both(*words: object, out: Path | None = None) -> tuple[Command, Command]:

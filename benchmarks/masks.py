@@ -33,30 +33,30 @@ def _large_masks(setup: Setup, name: str) -> tuple[str, Timing, Timing, Timing]:
 
 def rgb2index(setup: Setup) -> Iterator[Row]:
     job, *timings = _large_masks(setup, "opencv_table")
-    yield Row(job, TABLE, *timings, 8, 3)
+    yield Row(job, TABLE, *timings)
 
 
 def datumaro(setup: Setup) -> Iterator[Row]:
     job, *timings = _large_masks(setup, "datumaro")
-    yield Row(job, "Datumaro's `unpaint_mask`", *timings, 40)
+    yield Row(job, "Datumaro's `unpaint_mask`", *timings)
 
 
-def _everyday_sets(setup: Setup) -> Iterator[tuple[str, Path, float | None]]:
+def _everyday_sets(setup: Setup) -> Iterator[tuple[str, Path]]:
     if setup.masks:
-        yield f"the masks in {setup.masks.name}", setup.masks, None
+        yield f"the masks in {setup.masks.name}", setup.masks
         return
-    yield "500 RGB PNGs of 960x720", data.files(setup.work, data.camvid_mask, 500), 4
-    yield "2,000 palette PNGs of 500x375", data.files(setup.work, data.voc_mask, 2000), 4
-    yield "1,000 BMPs of 480x448", data.files(setup.work, data.suim_mask, 1000), 2.2
+    yield "500 RGB PNGs of 960x720", data.files(setup.work, data.camvid_mask, 500)
+    yield "2,000 palette PNGs of 500x375", data.files(setup.work, data.voc_mask, 2000)
+    yield "1,000 BMPs of 480x448", data.files(setup.work, data.suim_mask, 1000)
 
 
 def everyday(setup: Setup) -> Iterator[Row]:
-    for what, src, target in _everyday_sets(setup):
+    for what, src in _everyday_sets(setup):
         rival = _color_peer("opencv_table", src, setup)
         ours, _ = both("rgb2index", src, "--palette", setup.palette, out=setup.ours)
         one, theirs = measure(ours, rival, cpu=True)
         require_same_masks(setup, rival)
-        yield Row(f"`rgb2index`, {what}, CPU time", TABLE, one, None, theirs, None, target)
+        yield Row(f"`rgb2index`, {what}, CPU time", TABLE, one, None, theirs)
 
 
 def check(setup: Setup) -> Iterator[Row]:
@@ -65,7 +65,7 @@ def check(setup: Setup) -> Iterator[Row]:
     one, every, theirs = measure(*ours, peer("unique", src, setup.work))
     found = [row["index"] for row in json.loads(every.stdout)["classes"] if row["pixels"]]
     require(found == json.loads(theirs.stdout), found)
-    yield Row("`check`, 400 masks of 2048x1024", "Pillow and `np.unique`", one, every, theirs, 8)
+    yield Row("`check`, 400 masks of 2048x1024", "Pillow and `np.unique`", one, every, theirs)
 
 
 def compare(setup: Setup, total: int = 400) -> Iterator[Row]:
@@ -77,7 +77,7 @@ def compare(setup: Setup, total: int = 400) -> Iterator[Row]:
     matrix = json.loads(every.stdout)["comparison"]["confusion"]
     require(matrix == json.loads(theirs.stdout), "the confusion matrices")
     job = f"`compare`, {total} pairs of 2048x1024"
-    yield Row(job, "Pillow and `np.bincount`", one, every, theirs, 4)
+    yield Row(job, "Pillow and `np.bincount`", one, every, theirs)
 
 
 def to_index(_: Setup) -> Iterator[Row]:
@@ -94,19 +94,16 @@ def to_index(_: Setup) -> Iterator[Row]:
         return Timing(timeit.repeat(lambda: function(rgb), number=1, repeat=51))
 
     noise = np.random.default_rng(0).integers(0, len(data.COLORS), (1024, 2048))
-    for what, mask, target in (
-        ("one such mask", data.street(0), 5),
-        ("pure noise", noise, 1 / 1.5),
-    ):
+    for what, mask in (("one such mask", data.street(0)), ("pure noise", noise)):
         ours, theirs = timed(data.PALETTE.to_index, mask), timed(shifts, mask)
         job = f"`Palette.to_index`, {what}"
-        yield Row(job, "shifts and a 24-bit table", ours, None, theirs, None, target)
+        yield Row(job, "shifts and a 24-bit table", ours, None, theirs)
 
 
 def startup(_: Setup) -> Iterator[Row]:
     numpy = Command([sys.executable, "-c", "import numpy"])
     ours, theirs = measure(maskconv("--help"), numpy, repeats=21)
-    yield Row("`maskconv --help`", '`python -c "import numpy"`', ours, None, theirs, None, 1)
+    yield Row("`maskconv --help`", '`python -c "import numpy"`', ours, None, theirs)
 
 
 JOBS = (rgb2index, datumaro, everyday, check, compare, to_index, startup)

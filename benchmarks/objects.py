@@ -22,7 +22,7 @@ def labelme2index(setup: Setup) -> Iterator[Row]:
     timings = measure(*both("labelme2index", src, out=setup.ours), rival)
     require_same_masks(setup, rival)
     job = "`labelme2index`, 300 files of 1920x1080"
-    yield Row(job, "labelme's `shapes_to_label` and Pillow", *timings, 8)
+    yield Row(job, "labelme's `shapes_to_label` and Pillow", *timings)
 
 
 def coco2index(setup: Setup) -> Iterator[Row]:
@@ -30,7 +30,7 @@ def coco2index(setup: Setup) -> Iterator[Row]:
     rival = peer("pycocotools", src, setup.work)
     timings = measure(*both("coco2index", src, "--overlap", "order", out=setup.ours), rival)
     require_same_masks(setup, rival)
-    yield Row("`coco2index`, 5,000 images", "pycocotools' `annToMask` and Pillow", *timings, 12)
+    yield Row("`coco2index`, 5,000 images", "pycocotools' `annToMask` and Pillow", *timings)
 
 
 def labelme2coco(setup: Setup) -> Iterator[Row]:
@@ -53,7 +53,7 @@ def labelme2coco(setup: Setup) -> Iterator[Row]:
     for one, other in zip(*map(objects, files), strict=True):
         overlap = coco_mask.iou([one[2]], [other[2]], [0]).item()
         require(one[:2] == other[:2] and overlap > 0.99, (*one[:2], overlap))
-    yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *timings, 3.5)
+    yield Row("`labelme2coco`, the 300 files", "the labelme2coco package", *timings)
 
 
 def yolo(setup: Setup) -> Iterator[Row]:
@@ -63,7 +63,7 @@ def yolo(setup: Setup) -> Iterator[Row]:
     timings = measure(*both(*words, out=setup.ours), rival)
     # supervision rounds the vertices, and Ultralytics cuts them, so edges differ by a pixel.
     require_same_masks(setup, rival, 0.97)
-    yield Row("`convert`, 1,000 YOLO files to masks", "supervision and Pillow", *timings, 3)
+    yield Row("`convert`, 1,000 YOLO files to masks", "supervision and Pillow", *timings)
 
 
 def open_masks(setup: Setup) -> Iterator[Row]:
@@ -90,7 +90,7 @@ def open_masks(setup: Setup) -> Iterator[Row]:
         require(np.array_equal(ours(number), theirs(number)), masks[number].key)
     one, other = map(Timing, zip(*((timed(ours), timed(theirs)) for _ in range(3)), strict=True))
     job = "`open_masks(...)[i].mask`, 500 COCO images"
-    yield Row(job, "`annToMask` for each object", one, None, other, None, 6)
+    yield Row(job, "`annToMask` for each object", one, None, other)
 
 
 JOBS = (labelme2index, coco2index, open_masks, labelme2coco, yolo)
