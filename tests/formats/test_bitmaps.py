@@ -11,6 +11,7 @@ from builders import (
     annotation,
     coco,
     convert,
+    encoded,
     errors,
     findings_of,
     labelme,
@@ -192,3 +193,12 @@ def test_the_real_samples(corpus):
         twin = path.with_name(path.name.replace("instance", "label"))
         masks = [maskconv.open_masks(one)[0].mask for one in (path, twin)]
         assert np.array_equal(*masks)
+
+
+@pytest.mark.parametrize("name", ["a,b", 'a"b', "a\rb", "a\nb"])
+def test_a_class_name_stays_one_cell_of_the_table(name):
+    write("masks/a.png", encoded(np.ones((2, 2), np.uint8)))
+    palette = {"background": [0, 0, 0], name: [255, 0, 0]}
+    assert convert("masks", "index", "rle-csv", palette=palette, rle_order="rows").ok
+    with open("out/annotations.csv", newline="") as file:
+        assert [row["ClassId"] for row in csv.DictReader(file)] == [name]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 
@@ -50,6 +48,13 @@ def finish(converted: Converted, writing: Writing) -> Finished:
 def _table(photos: Sequence[Done]) -> Iterator[bytes]:
     yield b"ImageId,ClassId,EncodedPixels,width,height\n"
     for _, destination, size, rows in photos:
-        text, name = io.StringIO(), _FORMULA.sub("./", destination.photo_name)
-        csv.writer(text, lineterminator="\n").writerows((name, *row, *size) for row in rows)
-        yield text.getvalue().encode()
+        name = _FORMULA.sub("./", destination.photo_name)
+        for row in rows:
+            yield (",".join(_cell(str(value)) for value in (name, *row, *size)) + "\n").encode()
+
+
+def _cell(text: str) -> str:
+    """The `csv` module cannot write a NUL in Python 3.10, and leaves a carriage return bare."""
+    if any(character in text for character in ',"\r\n'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
