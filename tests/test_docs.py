@@ -91,7 +91,9 @@ def test_the_flags_in_the_manual_are_the_commands_own():
 
 
 def test_every_public_name_and_json_key_is_in_the_manual():
-    assert all(name in text_of("docs/python.md") for name in maskconv.__all__)
+    # As code, and whole: `fix(...)` describes the function, but "a fix" and `fixed` do not.
+    described = set(re.findall(r"(?:`|\bmaskconv\.)(\w+)(?=[`(.])", text_of("docs/python.md")))
+    assert set(maskconv.__all__) - described == set()
     assert all(f"`{key}`" in text_of("docs/commands.md") for key in maskconv.Report().to_dict())
 
 
