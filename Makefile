@@ -1,10 +1,11 @@
 # Each target makes its own virtual environment, and renews it when setup.cfg changes.
 PYTHON ?= python3
-# The trainers' environments are named by this prefix, and two of them are made by micromamba.
+# The other environments are named by this prefix, and three of them are made by micromamba.
 ENVS ?= .venv-
 CONDA ?= micromamba
 
-.PHONY: demo test test-trainers test-torch test-mmlab test-paddle test-tools test-windows bench clean
+.PHONY: demo test test-py310 test-corpus test-trainers test-torch test-mmlab test-paddle
+.PHONY: test-bonnetal test-tools test-windows bench clean
 
 demo: .venv/ready
 	.venv/bin/maskconv rgb2index samples/scenes/masks --palette samples/scenes/palette.yml \
@@ -16,6 +17,21 @@ demo: .venv/ready
 
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest --numprocesses logical --maxprocesses 4 $(ARGS)
+
+# The same tests on the oldest Python that setup.cfg allows.
+test-py310: $(ENVS)py310/ready
+	MASKCONV_REQUIRE="labelme distributed sklearn" \
+		$(ENVS)py310/bin/python -m pytest --numprocesses logical --maxprocesses 4 $(ARGS)
+
+# These two need files that cannot be in the repository, and fail without them.
+test-corpus: .venv-test/ready
+	@test -d "$(MASKCONV_CORPUS)" || { echo "Set MASKCONV_CORPUS to the folder of real datasets."; exit 1; }
+	.venv-test/bin/python -m pytest -m corpus $(ARGS)
+
+test-bonnetal: $(ENVS)torch/ready
+	@test -d "$(MASKCONV_BONNETAL)" || { echo "Set MASKCONV_BONNETAL to a checkout of bonnetal."; exit 1; }
+	MASKCONV_REQUIRE="torch torchvision" $(ENVS)torch/bin/python -m pytest \
+		tests/real_trainers/test_voc_and_bonnetal.py -k test_bonnetal $(ARGS)
 
 test-trainers: test-torch test-mmlab test-paddle
 
@@ -66,6 +82,12 @@ $(ENVS)torch/ready $(ENVS)mmlab/ready: $(ENVS)%/ready: setup.cfg .ci/%-conda.txt
 		$(CONDA) $$verb --yes --quiet --prefix $(abspath $(@D)) \
 		--override-channels --channel conda-forge --file .ci/$*-conda.txt
 	$(INSTALL) -r .ci/$*-requirements.txt $(CHECKOUT)
+	touch $@
+
+$(ENVS)py310/ready: setup.cfg
+	test -d $(@D)/conda-meta || $(CONDA) create --yes --quiet --prefix $(abspath $(@D)) \
+		--override-channels --channel conda-forge python=3.10 pip
+	$(INSTALL) -e ".[test]"
 	touch $@
 
 $(ENVS)paddle/ready: setup.cfg .ci/paddle-requirements.txt
