@@ -19,7 +19,8 @@ def decode_runs(data: bytes, max_pixels: int) -> ColorRuns | None:
     if len(data) < _HEADER.size:
         return None
     mark, start, length, width, signed, *kind = _HEADER.unpack_from(data)
-    height, stride = abs(signed), (3 * width + 3) // 4 * 4
+    height = abs(signed)
+    stride = (3 * width + 3) // 4 * 4
     if not (
         (mark, *kind) == (b"BM", 1, 24, 0)
         and length in _LENGTHS

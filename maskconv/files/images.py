@@ -149,7 +149,8 @@ def _decode_png(file: png.Png, data: bytes, path: str, max_pixels: int) -> Raste
     else:
         pixels = _stored_values(open_image(io.BytesIO(data)), file.bits)
 
-    colormap, transparent = None, ()
+    colormap = None
+    transparent = ()
     if file.color_type == png.PALETTE:
         if b"PLTE" not in file.chunks:
             raise ValueError("its palette is missing")
@@ -187,8 +188,11 @@ def _decode_other(data: bytes, path: str, max_pixels: int) -> Raster:
         clear = image.info.get("transparency")
         alphas = b"\xff" * clear + b"\0" if isinstance(clear, int) else b""
         colormap = _colormap(bytes(image.getpalette() or ()), alphas)
-    lossy_webp = image.format == "WEBP" and b"VP8L" not in data
-    lossy = "JPEG" if image.format == "JPEG" else "lossy WebP" if lossy_webp else ""
+    lossy = ""
+    if image.format == "JPEG":
+        lossy = "JPEG"
+    elif image.format == "WEBP" and b"VP8L" not in data:
+        lossy = "lossy WebP"
     return Raster(pixels, bits, colormap, lossy=lossy, orientation=orientation)
 
 

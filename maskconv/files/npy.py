@@ -25,7 +25,8 @@ def decode(file: IO[bytes], path: str, max_pixels: int) -> Raster:
         raise unsupported(path, f"holds values of the type {dtype}", hint)
     height, width = _plane(shape, path)
     require_size((width, height), max_pixels, path)
-    start, wanted = file.tell(), height * width * dtype.itemsize
+    start = file.tell()
+    wanted = height * width * dtype.itemsize
     if (end := file.seek(0, os.SEEK_END)) < start + wanted:
         raise ValueError(f"it is cut short at byte {end:,}")
     if end > start + wanted:  # numpy.save appends to an open file, and numpy.load reads the first.

@@ -87,7 +87,8 @@ def as_rgb(pixels: Pixels, path: str) -> Pixels:
 
 def encode(pixels: Pixels, suffix: str, path: str) -> bytes:
     """Only JPEG loses anything."""
-    file, bands = io.BytesIO(), np.atleast_3d(pixels).shape[2]
+    file = io.BytesIO()
+    bands = np.atleast_3d(pixels).shape[2]
     if suffix == ".tif":
         import tifffile
 

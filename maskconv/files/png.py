@@ -15,7 +15,11 @@ from zlib_ng import zlib_ng
 from maskconv.pixels.runs import AnyMask, ColumnRuns, Mask, as_array, bands
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
+GRAY = 0
+RGB = 2
+PALETTE = 3
+GRAY_ALPHA = 4
+RGBA = 6
 CHANNELS = {GRAY: 1, RGB: 3, PALETTE: 1, GRAY_ALPHA: 2, RGBA: 4}
 # The passes of an interlaced file: the first column and row, and the steps across and down.
 _PASSES = (
@@ -28,7 +32,8 @@ _PASSES = (
     (0, 1, 1, 2),
 )
 _NO_EFFECT = rb"(?:pHYs|sRGB|gAMA|cHRM|iCCP|sBIT|bKGD|tIME|tEXt|[iz]TXt)*"
-_LEAD, _NUMBER = struct.Struct(">I4s"), struct.Struct(">I")
+_LEAD = struct.Struct(">I4s")
+_NUMBER = struct.Struct(">I")
 _UP = 2  # the filter that stores each row minus the one above
 _AT_ONCE = 1 << 22
 _FEED = 1 << 16  # The unpacker copies its remaining input at each call, so it gets little at once.
@@ -59,7 +64,9 @@ def _is_usual(order: bytes, color_type: int) -> bool:
 
 def parse(data: bytes) -> Png:
     """Raises ValueError for damage, much of which Pillow would accept in silence."""
-    view, size, offset = memoryview(data), len(data), len(SIGNATURE)
+    view = memoryview(data)
+    size = len(data)
+    offset = len(SIGNATURE)
     chunks: dict[bytes, list[memoryview]] = {}
     names = []
     while b"IEND" not in chunks:
@@ -97,7 +104,8 @@ def inflate(png: Png, at_once: int) -> Iterator[bytes]:
     Raises ValueError for a wrong checksum or missing rows, at the latest after the last lot.
     kornia-rs skips that checksum, and Pillow fills missing rows with zeros.
     """
-    packed, unpacker = memoryview(png.chunk(b"IDAT")), zlib_ng.decompressobj()
+    packed = memoryview(png.chunk(b"IDAT"))
+    unpacker = zlib_ng.decompressobj()
     feeds = (packed[start : start + _FEED] for start in range(0, len(packed), _FEED))
 
     def read(size: int) -> bytes:
@@ -183,7 +191,9 @@ def _packed(filtered: Iterable[NDArray[np.uint8]]) -> bytes:
 def _file(
     shape: tuple[int, ...], bits: int, colormap: NDArray[np.uint8] | None, stream: bytes
 ) -> bytes:
-    color_type = RGB if len(shape) == 3 else GRAY if colormap is None else PALETTE
+    color_type = GRAY if colormap is None else PALETTE
+    if len(shape) == 3:
+        color_type = RGB
     colors = b"" if colormap is None else _chunk(b"PLTE", colormap.tobytes())
     return _head(shape[1], shape[0], bits, color_type) + colors + _chunk(b"IDAT", stream) + _END
 
@@ -204,12 +214,14 @@ def uncompressed(rows: NDArray[np.uint8]) -> bytes:
 @lru_cache(maxsize=2048)
 def _frame(height: int, stride: int) -> tuple[bytes, int, list[tuple[bytes, slice]]]:
     """Such a file up to its first block, the checksum so far, and each block's lead and part."""
-    total, blocks = height * stride, []
+    total = height * stride
+    blocks = []
     for start in range(0, total, 0xFFFF):
         size = min(0xFFFF, total - start)
         lead = struct.pack("<?HH", start + size == total, size, size ^ 0xFFFF)
         blocks.append((lead, slice(start, start + size)))
-    length, opening = struct.pack(">I", 2 + 5 * len(blocks) + total + 4), b"IDAT\x78\x01"
+    length = struct.pack(">I", 2 + 5 * len(blocks) + total + 4)
+    opening = b"IDAT\x78\x01"
     return _head(stride // 4, height, 8, RGBA) + length + opening, zlib_ng.crc32(opening), blocks
 
 

@@ -26,8 +26,11 @@ _ROWS = 24  # in a strip. More rows keep more columns, and fewer need more calls
 _STRIPS = 4  # searched together, while they are in the processor's cache
 # Where this way is the quicker one: the least size and compression, and the largest shares of the
 # pixels that are kept and that start a run.
-_WIDTH, _HEIGHT, _COMPRESSION = 1200, 600, 100
-_KEPT, _RUNS = 0.3, 0.03
+_WIDTH = 1200
+_HEIGHT = 600
+_COMPRESSION = 100
+_KEPT = 0.3
+_RUNS = 0.03
 
 _EXACT_FILTERS = bytes([0, 1, 2, 4])  # None, Sub, Up and Paeth
 _UP = bytes([2])
@@ -63,7 +66,8 @@ def _suits(file: png.Png, max_pixels: int) -> bool:
 def _runs(file: png.Png) -> ColorRuns | None:
     channels = 3 if file.color_type == png.RGB else 4
     # The row above: its colors from each of these columns on. Over the first row, PNG has zeros.
-    columns, above = np.zeros(1, np.int64), np.zeros(1, np.uint32)
+    columns = np.zeros(1, np.int64)
+    above = np.zeros(1, np.uint32)
     parts: list[tuple[Packed, Ints]] = []
     kept = 0
     for strip in _strips(file, channels):
@@ -87,7 +91,8 @@ def _runs(file: png.Png) -> ColorRuns | None:
 
 
 def _strips(file: png.Png, channels: int) -> Iterator[_Strip]:
-    width, stride = file.width, 1 + file.width * channels
+    width = file.width
+    stride = 1 + file.width * channels
     used = np.zeros((_STRIPS, 7 + stride), np.uint8)
     # Eight bytes end with each pixel and hold the one before. In RGB, the lowest two are spare.
     pairs = np.ndarray((_STRIPS, width), "<u8", used, channels, (7 + stride, channels))
@@ -114,21 +119,23 @@ def _stored_rows(file: png.Png, stride: int, at_once: int) -> Iterator[bytes]:
 
 def _decode(strip: _Strip, channels: int, columns: Ints, first: Packed) -> Packed:
     """These columns, row by row. `first` has their colors in the row above. RGB gets alpha 0."""
-    width, height = len(columns), 1 + _ROWS
+    width = len(columns)
+    height = 1 + _ROWS
     kept = strip.words[columns]  # As RGBA, since numpy moves words far faster than triples.
     if channels == 3:
         kept >>= _BYTE
     narrow = np.zeros((height, 1 + 4 * width), np.uint8)
     narrow[1:, 0] = strip.filters
     words = np.ndarray((width, height), "<u4", narrow, 1, (4, 1 + 4 * width))
-    words[:, 0], words[:, 1:] = first, kept
+    words[:, 0] = first
+    words[:, 1:] = kept
     decoded = kornia_rs.io.decode_image_png_u8(png.uncompressed(narrow), (height, width), "rgba")
     return np.frombuffer(decoded, "<u4")[width:]
 
 
 def _in_image(places: Ints, columns: list[Ints], width: int) -> Ints:
     """The offsets in the image of ascending places among the kept pixels of all strips."""
-    widths = np.array([len(own) for own in columns], np.int64).repeat(_ROWS)
+    widths = np.array([len(kept) for kept in columns], np.int64).repeat(_ROWS)
     row_starts = widths.cumsum() - widths
     in_row = run_lengths(places.searchsorted(row_starts), len(places))
     # A row's columns begin, among those of all strips, where its strip's do.

@@ -25,7 +25,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from maskconv.files.raster import SEVERAL_PAGES, Header, Raster, require_size, unsupported
 
-_PHOTOMETRIC, _ORIENTATION, _NO_DATA = 262, 274, 42113
+_PHOTOMETRIC = 262
+_ORIENTATION = 274
+_NO_DATA = 42113
 _GEOREFERENCING = (33922, 34264, 34735)  # tie points, a transformation, a coordinate system
 _GRAY = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 _COLOR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
@@ -46,7 +48,8 @@ _BY_PILLOW = (
 )
 _AT_ONCE = 1 << 24  # bytes
 _FAX_OPTIONS = 292
-_INTEGER_DIFFERENCES, _FLOAT_DIFFERENCES = 2, 3
+_INTEGER_DIFFERENCES = 2
+_FLOAT_DIFFERENCES = 3
 
 
 def header(file: IO[bytes]) -> Header:
@@ -77,7 +80,7 @@ def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) 
         if any_bands and page.samplesperpixel > 1 and page.photometric in (*_GRAY, *_COLOR):
             return Raster(_pixels(page, data, path, max_pixels), page.bitspersample)
         _require_one_reading(page, path)
-        if not all(_pixels(own, data, path, max_pixels).all() for own in full if own.is_mask):
+        if not all(_pixels(other, data, path, max_pixels).all() for other in full if other.is_mask):
             hint = "Give the hidden pixels a no-data value in place of that mask, and export again."
             raise unsupported(path, "has a separate transparency mask that hides pixels", hint)
         return Raster(
@@ -96,7 +99,8 @@ def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) 
 def _complaints() -> Iterator[list[logging.LogRecord]]:
     """The errors that tifffile logs for this thread. Nothing that it logs here is printed."""
     errors: list[logging.LogRecord] = []
-    logger, thread = logging.getLogger("tifffile"), threading.get_ident()
+    logger = logging.getLogger("tifffile")
+    thread = threading.get_ident()
 
     def is_for_others(record: logging.LogRecord) -> bool:
         if threading.get_ident() != thread:
@@ -113,7 +117,8 @@ def _complaints() -> Iterator[list[logging.LogRecord]]:
 
 
 def _require_one_reading(page: TiffPage, path: str) -> None:
-    bands, bits = page.samplesperpixel, page.bitspersample
+    bands = page.samplesperpixel
+    bits = page.bitspersample
     if page.photometric not in (*_GRAY, *_COLOR, PHOTOMETRIC.PALETTE):
         mode = "CMYK" if page.photometric == PHOTOMETRIC.SEPARATED else _name(page.photometric)
         raise unsupported(path, f"is in {mode} mode")
@@ -280,7 +285,8 @@ def _unpack(
 
 def _file_of(body: bytes, tags: dict[int, list[int]]) -> bytes:
     """A TIFF with `body` at byte 8, then the tags' lists, then the tags."""
-    lists, entries = b"", b""
+    lists = b""
+    entries = b""
     for code, values in tags.items():
         value = values[0] if len(values) == 1 else 8 + len(body) + len(lists)
         entries += struct.pack("<HHII", code, 4, len(values), value)
@@ -293,7 +299,8 @@ def _numbers(
     page: TiffPage, rows: NDArray[np.uint8], columns: int, samples: int, dtype: np.dtype[Any]
 ) -> NDArray[Any]:
     """(rows, columns, samples) from each row's bytes."""
-    bits, shape = page.bitspersample, (len(rows), columns, samples)
+    bits = page.bitspersample
+    shape = (len(rows), columns, samples)
     if bits != 8 * dtype.itemsize:
         digits = np.unpackbits(rows, axis=1, count=columns * samples * bits).reshape(*shape, bits)
         values = np.zeros(shape, dtype)

@@ -33,7 +33,8 @@ class Element:
 
 def parse_xml(text: str, path: str) -> Element:
     """The root element."""
-    parser, stack = expat.ParserCreate(), [Element("", {}, 0)]
+    parser = expat.ParserCreate()
+    stack = [Element("", {}, 0)]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(stack) > _MAX_DEPTH:
@@ -52,8 +53,10 @@ def parse_xml(text: str, path: str) -> Element:
         raise TOO_COMPLEX.error(path, message, hint, f"line {parser.CurrentLineNumber}")
 
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: stack.pop()
-    parser.CharacterDataHandler, parser.EntityDeclHandler = add_text, refuse_entity
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: stack.pop()
+    parser.CharacterDataHandler = add_text
+    parser.EntityDeclHandler = refuse_entity
     body = text.lstrip()
     try:
         parser.Parse(body, True)

@@ -104,9 +104,10 @@ class _Builder:
 
     def mapping(self, node: yaml.MappingNode, depth: int) -> Section:
         section = Section(self.place(node), node.tag if node.tag.startswith("!") else "")
-        own = set()
+        written_here = set()
         for key_node, value_node in node.value:
-            key, value = self.build(key_node, depth + 1), self.build(value_node, depth + 1)
+            key = self.build(key_node, depth + 1)
+            value = self.build(value_node, depth + 1)
             if key_node.tag == "tag:yaml.org,2002:merge":
                 for base in value if isinstance(value, list) else [value]:
                     if isinstance(base, Section):
@@ -114,12 +115,13 @@ class _Builder:
                         section.places = base.places | section.places
                 continue
             key = str(key) if isinstance(key, list | dict) else key
-            if key in own:
+            if key in written_here:
                 message = f"{key!r} is already set on {section.where(key)[1]}"
                 hint = "Keep one of the two."
                 self.repeats.append(
                     REPEATED_KEY.at(self.path, message, hint, self.place(key_node)[1])
                 )
-            own.add(key)
-            section[key], section.places[key] = value, self.place(key_node)
+            written_here.add(key)
+            section[key] = value
+            section.places[key] = self.place(key_node)
         return section

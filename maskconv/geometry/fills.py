@@ -26,9 +26,11 @@ def line_with_opencv(points: Ring, size: Size) -> Spans:
 
 def ellipse_with_opencv(center: Point, radii: Point, degrees: float, size: Size) -> Spans:
     """With its center and radii rounded to whole numbers. It is turned clockwise."""
-    middle, axes = np.array([round(n) for n in center]), [round(n) for n in radii]
+    middle = np.array([round(n) for n in center])
+    axes = [round(n) for n in radii]
     reach = max(axes) + 2
-    corner, end = np.maximum(middle - reach, 0), np.minimum(middle + reach, size)
+    corner = np.maximum(middle - reach, 0)
+    end = np.minimum(middle + reach, size)
     if (end <= corner).any():
         return NO_SPANS
     pixels = np.zeros((end - corner)[::-1], np.uint8)
@@ -41,10 +43,12 @@ def _with_opencv(rings: Sequence[Ring], size: Size, *, is_line: bool = False) ->
     contours = [np.array(ring).reshape(-1, 2).astype(np.int32) for ring in rings]
     points = np.concatenate(contours)
     # Only the part of the image that it reaches, but with the same edges where it crosses them.
-    corner, end = np.maximum(points.min(axis=0), 0), np.minimum(points.max(axis=0) + 1, size)
+    corner = np.maximum(points.min(axis=0), 0)
+    end = np.minimum(points.max(axis=0) + 1, size)
     if (end <= corner).any():
         return NO_SPANS
-    pixels, moved = np.zeros((end - corner)[::-1], np.uint8), [one - corner for one in contours]
+    pixels = np.zeros((end - corner)[::-1], np.uint8)
+    moved = [contour - corner for contour in contours]
     if is_line:
         opencv().polylines(pixels, moved, False, 1)
     else:
@@ -68,7 +72,8 @@ FILL_RULES = (PILLOW, *_FILLS)
 
 def each_spans(shapes: Sequence[Shape], size: Size) -> Iterator[Spans]:
     """Whatever covers them."""
-    canvas, together = None, _drawn_together(shapes, size)
+    canvas = None
+    together = _drawn_together(shapes, size)
     for shape in shapes:
         if isinstance(shape, Bitmap):
             yield shape.spans

@@ -27,7 +27,8 @@ def bridged_outline(patch: Patch) -> tuple[Vertices, int]:
     It reaches each hole along a row of the region's own pixels, and comes back the same way. So a
     fill that includes the outline draws exactly the region.
     """
-    cv2, padded = opencv(), np.ascontiguousarray(np.pad(patch.pixels, 1), np.uint8)
+    cv2 = opencv()
+    padded = np.ascontiguousarray(np.pad(patch.pixels, 1), np.uint8)
     contours, _ = cv2.findContours(padded, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     # The outer border is the last one found, and the one that reaches farthest to the left.
     outer, *holes = sorted((c[:, 0] for c in reversed(contours)), key=lambda c: c[:, 0].min())
@@ -97,7 +98,8 @@ def _douglas_peucker(ring: Vertices, tolerance: float) -> Vertices:
     while True:  # Each round splits every edge at once, at its farthest vertex.
         kept = keep.nonzero()[0]
         edge = np.minimum(keep.cumsum() - 1, len(kept) - 2)
-        start, along = points[kept[edge]], np.diff(points[kept])[edge]
+        start = points[kept[edge]]
+        along = np.diff(points[kept])[edge]
         share = ((points - start) * along.conj()).real / np.maximum(abs(along) ** 2, 1e-12)
         distances = abs(points - start - share.clip(0, 1) * along)
         farthest = np.maximum.reduceat(distances, kept[:-1])[edge]
@@ -120,14 +122,15 @@ def cut_to_box(
     outer: Outline, holes: Sequence[Outline], far: Point
 ) -> tuple[list[Outline], list[Outline]]:
     """The pieces between (0, 0) and `far`, and the holes that stay whole."""
-    pieces, whole = [outer], list(holes)
+    pieces = [outer]
+    whole = list(holes)
     for axis, limit, sign in ((0, 0, 1), (1, 0, 1), (0, far[0], -1), (1, far[1], -1)):
         chains: list[Outline] = []
         for rings in (pieces, whole):
             depths = [[sign * (point[axis] - limit) for point in ring] for ring in rings]
             pairs = list(zip(rings, depths, strict=True))
-            rings[:] = [ring for ring, own in pairs if not _is_cut(own)]
-            chains += (c for ring, own in pairs if _is_cut(own) for c in _chains(ring, own))
+            rings[:] = [ring for ring, sides in pairs if not _is_cut(sides)]
+            chains += (c for ring, sides in pairs if _is_cut(sides) for c in _chains(ring, sides))
         pieces += _linked(chains, axis, limit)
     return pieces, whole
 
@@ -154,16 +157,19 @@ def _linked(chains: Sequence[Outline], axis: int, limit: float) -> list[Outline]
     crossings = {}
     for number, chain in enumerate(chains):
         for end, (outside, inside) in enumerate((chain[:2], chain[:-3:-1])):
-            step, depth = inside[1 - axis] - outside[1 - axis], inside[axis] - outside[axis]
+            step = inside[1 - axis] - outside[1 - axis]
+            depth = inside[axis] - outside[axis]
             along = outside[1 - axis] + step * (limit - outside[axis]) / depth
             # Two that meet at one point have the order that they have just inside the edge.
             crossings[number, end] = along, step / abs(depth)
     ordered = sorted(crossings, key=crossings.__getitem__)
-    partner = {one: ordered[position ^ 1] for position, one in enumerate(ordered)}
-    rings, waiting = [], set(range(len(chains)))
+    partner = {end: ordered[position ^ 1] for position, end in enumerate(ordered)}
+    rings = []
+    waiting = set(range(len(chains)))
     while waiting:
         ring: Outline = []
-        number, end = min(waiting), 0
+        number = min(waiting)
+        end = 0
         while number in waiting:
             waiting.remove(number)
             ends = (crossings[number, side][0] for side in (0, 1))

@@ -57,7 +57,8 @@ def paint(
     else:
         objects = list(each_spans(shapes, size))
         offsets = cuts(objects, size[0] * size[1])
-        owners, lengths = _owners(objects, offsets, table, overlap), offsets[1:] - offsets[:-1]
+        owners = _owners(objects, offsets, table, overlap)
+        lengths = offsets[1:] - offsets[:-1]
         mask = ColumnRuns(size[::-1], np.array(table, np.uint8).take(owners), offsets)
     owned = np.bincount(owners, lengths, len(table)).astype(np.int64).tolist()
     counts: Counts = {}
@@ -79,9 +80,11 @@ def what_shows(shapes: Sequence[Shape], size: Size, overlap: str) -> NDArray[np.
 def _owners(
     objects: Sequence[Spans], offsets: Ints, table: Sequence[int], overlap: str
 ) -> NDArray[np.intp]:
-    owners, order = np.zeros(len(offsets) - 1, np.intp), drawing_order(objects, overlap)
+    owners = np.zeros(len(offsets) - 1, np.intp)
+    order = drawing_order(objects, overlap)
     if overlap == "ignore":
-        values, contested = np.array(table), len(table) - 1
+        values = np.array(table)
+        contested = len(table) - 1
         for number in order:
             segments = covered(objects[number], offsets)
             below = owners[segments]
@@ -93,7 +96,8 @@ def _owners(
     for start in range(0, len(order), at_once):
         numbers = order[start : start + at_once]
         bounds = offsets.searchsorted(np.concatenate([objects[n] for n in numbers]))
-        firsts, lengths = bounds[::2], bounds[1::2] - bounds[::2]
+        firsts = bounds[::2]
+        lengths = bounds[1::2] - bounds[::2]
         of_span = np.array(numbers).repeat([len(objects[n]) // 2 for n in numbers]) + 1
         owners[ranges(firsts, lengths)] = of_span.repeat(lengths)  # The last one given stays.
     return owners

@@ -31,11 +31,11 @@ def blank(size: Size) -> Image.Image:
 
 def draw_numbered(shapes: Sequence[Shape], size: Size) -> Mask | None:
     """All on one canvas, in order, each as its number from 1. None where that cannot be done."""
-    own = [shape for shape in shapes if draws(shape) and not getattr(shape, "holes", ())]
-    if not 0 < len(own) == len(shapes) < 256:
+    drawable = [shape for shape in shapes if draws(shape) and not getattr(shape, "holes", ())]
+    if not 0 < len(drawable) == len(shapes) < 256:
         return None
     canvas = blank(size)
-    for number, shape in enumerate(own, 1):
+    for number, shape in enumerate(drawable, 1):
         _draw(canvas, shape, number)
     return np.asarray(canvas)
 
@@ -89,7 +89,8 @@ def _reach(shape: Polygon | Figure, size: Size) -> tuple[int, int, int, int]:
     """A box in the image that holds every pixel of the shape."""
     left, top, right, bottom = extent(shape)
     if isinstance(shape, Figure) and shape.patch:
-        left, top = shape.patch.x, shape.patch.y
+        left = shape.patch.x
+        top = shape.patch.y
         bottom, right = np.add((top, left), shape.patch.pixels.shape)
     margin = LINE_WIDTH
     return (

@@ -38,8 +38,10 @@ def regions(mask: Mask, values: Iterable[int]) -> Iterator[tuple[int, Patch]]:
     """Each connected region of these values. Pixels that touch at a corner are connected."""
     for value in sorted(values):
         pixels = mask == value
-        rows, columns = pixels.any(axis=1).nonzero()[0], pixels.any(axis=0).nonzero()[0]
-        top, left = int(rows[0]), int(columns[0])
+        rows = pixels.any(axis=1).nonzero()[0]
+        columns = pixels.any(axis=0).nonzero()[0]
+        top = int(rows[0])
+        left = int(columns[0])
         crop = np.ascontiguousarray(pixels[top : rows[-1] + 1, left : columns[-1] + 1])
         _, labels, stats, _ = opencv().connectedComponentsWithStats(crop.view(np.uint8))
         patches = [

@@ -54,13 +54,15 @@ def draw_each(objects: Sequence[Sequence[Ring]], size: Size) -> list[Spans]:
     numbers = [len(text.translate(None, _MORE)) for text in texts]
     # With an even count of numbers in each, all gaps lie in one column and all spans in the other.
     evened = b"".join(text + b"0" * (n % 2) for text, n in zip(texts, numbers, strict=True))
-    pairs, sizes = _numbers(evened).reshape(-1, 2), (np.array(numbers) + 1) // 2
+    pairs = _numbers(evened).reshape(-1, 2)
+    sizes = (np.array(numbers) + 1) // 2
     firsts = sizes.cumsum() - sizes
     first_gaps = pairs[firsts, 0]
     pairs[firsts, 0] = 0
     _add_up(pairs, firsts)
     pairs[firsts, 0] = first_gaps
-    offsets, starts = pairs.reshape(-1), 2 * firsts
+    offsets = pairs.reshape(-1)
+    starts = 2 * firsts
     has_empty = not offsets.all()
     _add_up(offsets, starts)
     spans = [offsets[at : at + n // 2 * 2] for at, n in zip(starts.tolist(), numbers, strict=True)]
@@ -80,7 +82,8 @@ def measure_polygons(
     # Each call has a cost of its own, but with numpy 2 `area` overflows past 255 objects.
     for start in range(0, len(objects), 255):
         encoded = _encode(objects[start : start + 255], size)
-        areas, boxes = coco_mask.area(encoded).tolist(), coco_mask.toBbox(encoded).tolist()
+        areas = coco_mask.area(encoded).tolist()
+        boxes = coco_mask.toBbox(encoded).tolist()
         yield from zip(areas, boxes, strict=True)
 
 
@@ -128,7 +131,8 @@ def _expand(text: bytes) -> Ints:
 def _numbers(text: bytes) -> Ints:
     """Each number is signed, five bits to a character, low bits first; bit 5 means "more"."""
     codes = np.frombuffer(b"0" + text, np.uint8)
-    begins, offsets = codes[:-1] < ord("P"), np.arange(len(text))
+    begins = codes[:-1] < ord("P")
+    offsets = np.arange(len(text))
     places = offsets - np.maximum.accumulate(offsets * begins)
     parts = _DIGITS.take(codes[1:]) * _WEIGHTS.take(places, mode="clip")
     numbers: Ints = np.add.reduceat(parts, begins.nonzero()[0])

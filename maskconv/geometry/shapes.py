@@ -15,7 +15,10 @@ from maskconv.model import Point, Size
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # The tools fill one polygon with different pixels. `geometry.fills` has each rule.
-PILLOW, PYCOCOTOOLS, OPENCV, SKIMAGE = "pillow", "pycocotools", "opencv", "scikit-image"
+PILLOW = "pillow"
+PYCOCOTOOLS = "pycocotools"
+OPENCV = "opencv"
+SKIMAGE = "scikit-image"
 
 Move = Callable[[float, float], Point]
 
@@ -86,7 +89,9 @@ def corners(box: Box) -> list[Point]:
 
 def turned(points: Sequence[Point], center: Point, degrees: float) -> list[Point]:
     """Clockwise, as seen on the screen."""
-    cos, sin, (cx, cy) = math.cos(math.radians(degrees)), math.sin(math.radians(degrees)), center
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
+    cx, cy = center
     return [
         (cx + cos * (x - cx) - sin * (y - cy), cy + sin * (x - cx) + cos * (y - cy))
         for x, y in points
@@ -102,7 +107,8 @@ def outlines(shape: Shape) -> Sequence[Ring]:
     left, _, right, _ = box = extent(shape)
     if shape.kind == "rectangle":
         return [ring_of(corners(box))]
-    (x, y), radius = shape.points[0], (right - left) / 2
+    x, y = shape.points[0]
+    radius = (right - left) / 2
     steps = max(16, math.ceil(math.pi * math.sqrt(5 * radius)))  # Within 0.1 pixels of the rim.
     angles = (2 * math.pi * step / steps for step in range(steps))
     rim = [(x + radius * math.cos(angle), y + radius * math.sin(angle)) for angle in angles]
@@ -138,7 +144,8 @@ def moved(shape: Shape, move: Move, *, stretches: bool = False) -> Shape | None:
     if isinstance(shape, Bitmap):
         return None
     if isinstance(shape, Polygon):
-        rings, holes = list(map(ring, shape.rings)), list(map(ring, shape.holes))
+        rings = list(map(ring, shape.rings))
+        holes = list(map(ring, shape.holes))
         is_sound = not any(map(coordinate_fault, rings + holes))
         return structs.replace(shape, rings=rings, holes=holes) if is_sound else None
     if shape.kind == "circle" and stretches:

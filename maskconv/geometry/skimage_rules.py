@@ -45,7 +45,8 @@ def polygon(ring: Ring, size: Size) -> Spans:
 
 def _window(low: Floats, high: Floats, size: Size) -> tuple[Ints, Ints]:
     """The first pixel of this box in the image, and the one after its last."""
-    corner, end = np.maximum(np.floor(low), 0), np.minimum(np.ceil(high) + 1, size)
+    corner = np.maximum(np.floor(low), 0)
+    end = np.minimum(np.ceil(high) + 1, size)
     return corner.astype(np.int64), end.astype(np.int64)
 
 
@@ -62,8 +63,10 @@ def _crossings(points: Floats, top: int, end: int, to_the_right: bool) -> tuple[
     lengths = stop - first
     edges = np.arange(len(points)).repeat(lengths)
     rows = np.arange(len(edges)) + (stop - lengths.cumsum())[edges]
-    (x0, y0), (x1, y1) = points[edges].T, before[edges].T
-    y0, y1 = y0 - rows, y1 - rows
+    x0, y0 = points[edges].T
+    x1, y1 = before[edges].T
+    y0 = y0 - rows
+    y1 = y1 - rows
     nearest = ((x0 * y1 - x1 * y0) / (y1 - y0)).round()
     # Measured anew from the nearest pixel, so that it rounds as scikit-image's own test does.
     beyond = ((x0 - nearest) * y1 - (x1 - nearest) * y0) / (y1 - y0)
@@ -75,7 +78,8 @@ def ellipse(center: Point, radii: Point, radians: float, size: Size) -> Spans:
     """The pixels that lie inside its rim, and not on it. It is turned clockwise."""
     if not min(radii) > 0:
         return NO_SPANS
-    cos, sin = math.cos(radians), math.sin(radians)
+    cos = math.cos(radians)
+    sin = math.sin(radians)
     reach = np.abs([[cos, sin], [sin, cos]]) @ radii
     corner, end = _window(center - reach, center + reach, size)
     if (end <= corner).any():
@@ -84,6 +88,7 @@ def ellipse(center: Point, radii: Point, radians: float, size: Size) -> Spans:
     x = np.arange(corner[0], end[0]) - center[0]
     for row, band in bands(pixels):
         y = np.arange(len(band))[:, None] + corner[1] + row - center[1]
-        along, across = (x * cos + y * sin) / radii[0], (y * cos - x * sin) / radii[1]
+        along = (x * cos + y * sin) / radii[0]
+        across = (y * cos - x * sin) / radii[1]
         band[:] = along**2 + across**2 < 1
     return from_patch(Patch(int(corner[0]), int(corner[1]), pixels), size[1])

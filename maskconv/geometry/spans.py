@@ -38,7 +38,8 @@ def from_patch(patch: Patch, height: int) -> Spans:
 
 def clipped(patch: Patch, size: Size) -> Spans:
     """For a patch that may reach outside the image."""
-    left, top = max(0, -patch.x), max(0, -patch.y)
+    left = max(0, -patch.x)
+    top = max(0, -patch.y)
     inside = patch.pixels[top : max(top, size[1] - patch.y), left : max(left, size[0] - patch.x)]
     if not inside.size:
         return NO_SPANS
@@ -66,7 +67,8 @@ def without_empty(offsets: Ints) -> Spans:
 def to_patch(spans: Spans, size: Size) -> Patch:
     """The spans must not be empty."""
     height = size[1]
-    left, right = int(spans[0] // height), int((spans[-1] - 1) // height + 1)
+    left = int(spans[0] // height)
+    right = int((spans[-1] - 1) // height + 1)
     lengths = np.diff(spans, prepend=left * height, append=right * height)
     pixels = (np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(-1, height).T
     rows = pixels.any(axis=1).nonzero()[0]
@@ -113,7 +115,8 @@ def without_later_holes(objects: Sequence[Spans], holes: Sequence[int], size: Si
         last_hole[covered(objects[number], offsets)] = number
     left = []
     for number, spans in enumerate(objects):
-        starts, ends = spans[::2], spans[1::2]
+        starts = spans[::2]
+        ends = spans[1::2]
         first = offsets.searchsorted(starts, "right") - 1
         lengths = offsets.searchsorted(ends) - first
         segments = ranges(first, lengths)
@@ -149,7 +152,8 @@ class Columns(NamedTuple):
 
 
 def columns_of(spans: Spans, height: int) -> Columns:
-    starts, ends = spans[::2], spans[1::2]
+    starts = spans[::2]
+    ends = spans[1::2]
     first = starts // height
     crossed = (ends - 1) // height - first + 1
     x = ranges(first, crossed)
@@ -176,9 +180,12 @@ def nearest(old: int, new: int) -> Ints:
 
 def resized_spans(spans: Spans, old: Size, new: Size) -> Spans:
     """The pixels that it keeps when its mask is resized with `nearest`."""
-    columns, xs, ys = columns_of(spans, old[1]), nearest(old[0], new[0]), nearest(old[1], new[1])
+    columns = columns_of(spans, old[1])
+    xs = nearest(old[0], new[0])
+    ys = nearest(old[1], new[1])
     first = columns.x.searchsorted(xs)
     runs = columns.x.searchsorted(xs, "right") - first
     taken = ranges(first, runs)
-    top, end = ys.searchsorted(columns.top[taken]), ys.searchsorted(columns.end[taken])
+    top = ys.searchsorted(columns.top[taken])
+    end = ys.searchsorted(columns.end[taken])
     return _as_spans(Columns(np.arange(new[0], dtype=np.int64).repeat(runs), top, end), new[1])

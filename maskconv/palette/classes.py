@@ -206,8 +206,8 @@ def require_ignore(classes: Classes, flag: str) -> int:
 def unlabeled_value(classes: Classes, choice: str | None) -> int | None:
     """What pixels without a label become; None if neither the user nor the palette says."""
     if choice is None:
-        own = classes.index_of("background") if classes.renumbering else None
-        return classes.value(classes.background if own is None else own)
+        of_source = classes.index_of("background") if classes.renumbering else None
+        return classes.value(classes.background if of_source is None else of_source)
     index = IGNORE if choice == "ignore" else classes.index_of(choice)
     index = classes.plain.index_of(choice) if index is None else index
     if index is None:

@@ -52,7 +52,8 @@ def with_background(rows: list[Row]) -> list[Row]:
 
 def without_repeats(rows: Collection[Row]) -> list[Row]:
     """A tool may give two classes one color or one id. In a palette, neither of them keeps it."""
-    colors, ids = Counter(row.color for row in rows), Counter(row.id for row in rows)
+    colors = Counter(row.color for row in rows)
+    ids = Counter(row.id for row in rows)
     return [
         replace(
             row,
@@ -91,10 +92,13 @@ def id_rows(values: Iterable[int], no_data: Collection[int] = ()) -> list[Row]:
     if ids <= void:  # A palette needs one class.
         ids.add(0)
         void.discard(0)
-    return [
-        Row(f"id_{n}", IGNORE, id=n) if n in void else Row(f"id_{n}" if n else "background", id=n)
-        for n in sorted(ids)
-    ]
+    rows = []
+    for number in sorted(ids):
+        if number in void:
+            rows.append(Row(f"id_{number}", IGNORE, id=number))
+        else:
+            rows.append(Row(f"id_{number}" if number else "background", id=number))
+    return rows
 
 
 def with_colors(rows: Iterable[Row], ignore_too: bool) -> list[Row]:

@@ -122,7 +122,8 @@ def _with_zero_as_a_row(classes: Classes, *, by_id: bool, is_counted: bool) -> C
 
 
 def _new_name(new: str, classes: Classes, stored: Mapping[int, int], is_counted: bool) -> str:
-    index, value = classes.index_of(new), whole_number(new)
+    index = classes.index_of(new)
+    value = whole_number(new)
     is_ignore_value = index is None and value is not None and value == classes.ignore_index
     if fold(new) in ("ignore", IGNORE_NAME) or is_ignore_value:
         return IGNORE_NAME

@@ -77,7 +77,8 @@ def is_comment(line: str) -> bool:
 def row_from_cells(cells: dict[str, str], path: str, place: str) -> Row:
     channels = [cells.get(channel) for channel in "rgb"]
     color = channels if any(channels) else cells.get("color")
-    written_index, written_id = cells.get("index"), cells.get("id")
+    written_index = cells.get("index")
+    written_id = cells.get("id")
     source_id = parse_number(written_id, "id", path, place) if written_id else None
     number = whole_number(written_index)
     index: int | None
@@ -273,7 +274,8 @@ def _meanings(titles: list[str]) -> dict[str, int]:
 
 def _find_header(lines: list[str], path: str) -> _Header | None:
     """The line with the most known titles, since a title above it may hold one too."""
-    best, most = None, 0
+    best = None
+    most = 0
     starts = (number for number, line in enumerate(lines) if not is_blank(line))
     for start in itertools.islice(starts, _HEADER_WITHIN):
         for delimiter in _DELIMITERS:
@@ -285,7 +287,8 @@ def _find_header(lines: list[str], path: str) -> _Header | None:
             known = len(_meanings(cells))
             if known > most and _can_be_header(cells, path):
                 follows_text = start > 0 and not is_blank(lines[start - 1])
-                best, most = _Header(cells, place, delimiter, follows_text, records), known
+                best = _Header(cells, place, delimiter, follows_text, records)
+                most = known
     return best
 
 

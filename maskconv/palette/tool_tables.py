@@ -203,7 +203,8 @@ def isat_rows(tree: Any, path: str) -> list[Row]:
         raise BAD_PALETTE.error(path, "has no `label` list", hint)
     rows = []
     for number, entry in enumerate(tree["label"], 1):
-        name, place = entry.get("name") if isinstance(entry, Section) else None, f"label {number}"
+        name = entry.get("name") if isinstance(entry, Section) else None
+        place = f"label {number}"
         if not isinstance(name, str) or not tidy(name):
             raise BAD_PALETTE.error(path, "has no `name`", hint, place)
         rows.append(Row(name, color=as_color(entry.get("color")), place=place))
@@ -213,11 +214,19 @@ def isat_rows(tree: Any, path: str) -> list[Row]:
 def xml_rows(root: Element) -> list[Row]:
     """The labels of a CVAT export, or of a Label Studio project's config."""
     rows = []
-    for one in (own for top in root.named("meta") or [root] for own in top.descendants()):
-        place = f"line {one.line}"
-        if one.tag == "Label" and (name := one.attributes.get("value")):
-            rows.append(Row(name, color=as_color(one.attributes.get("background")), place=place))
+    for element in (inner for top in root.named("meta") or [root] for inner in top.descendants()):
+        place = f"line {element.line}"
+        if element.tag == "Label" and (name := element.attributes.get("value")):
+            rows.append(
+                Row(name, color=as_color(element.attributes.get("background")), place=place)
+            )
         # In CVAT a tag marks a whole photo, and a label with a parent is a joint of a skeleton.
-        elif one.tag == "label" and one.text_of("type") != "tag" and not one.text_of("parent"):
-            rows.append(Row(one.text_of("name"), color=as_color(one.text_of("color")), place=place))
+        elif (
+            element.tag == "label"
+            and element.text_of("type") != "tag"
+            and not element.text_of("parent")
+        ):
+            rows.append(
+                Row(element.text_of("name"), color=as_color(element.text_of("color")), place=place)
+            )
     return [row for row in rows if tidy(row.name)]

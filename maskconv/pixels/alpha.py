@@ -27,7 +27,8 @@ def find_strokes(pixels: Mask | ColorRuns, colormap: Mask | None) -> Strokes | N
         opaque = colormap.tobytes()[3::4].count(255) == len(colormap)
     if opaque:
         return None
-    color, alphas = None, set()
+    color = None
+    alphas = set()
     for colors in _colors(pixels, colormap):
         visible = colors[colors > 0xFFFFFF] & np.uint32(0xFFFFFF)
         if len(visible):

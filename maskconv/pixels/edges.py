@@ -58,5 +58,7 @@ def blended_values(mask: Mask, runs: Runs) -> tuple[int, ...]:
 
 def _above_and_below(mask: Mask, runs: Runs) -> tuple[Mask, Mask]:
     """The values over and under the middle of each run."""
-    width, flat, middles = mask.shape[1], mask.reshape(-1), runs.starts + (runs.lengths >> 1)
+    width = mask.shape[1]
+    flat = mask.reshape(-1)
+    middles = runs.starts + (runs.lengths >> 1)
     return flat.take(middles - width, mode="clip"), flat.take(middles + width, mode="clip")

@@ -198,11 +198,11 @@ def sketches_of(thumbnails: Thumbnails) -> Floats:
 def similar_pairs(sketches: Floats, among: Numbers) -> Pairs:
     """Each of `among` with its nearest few, in any pose. The smaller number comes first."""
     among = among[sketches[among].any(axis=1)]
-    own = sketches[among]
-    telling = _what_differs(own)
-    scores = np.zeros((len(own), _NEAREST), np.float32)
-    nearest = np.full((len(own), _NEAREST), -1, np.intp)
-    for members in _bins(own):
+    chosen = sketches[among]
+    telling = _what_differs(chosen)
+    scores = np.zeros((len(chosen), _NEAREST), np.float32)
+    nearest = np.full((len(chosen), _NEAREST), -1, np.intp)
+    for members in _bins(chosen):
         table = _correlations(telling[members])
         _keep_nearest(table, members, scores, nearest)
     rows, columns = np.nonzero(nearest >= 0)

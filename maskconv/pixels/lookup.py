@@ -107,7 +107,8 @@ def _rgb_runs(band: Mask) -> tuple[Packed, Ints] | None:
         return None
     # Each word that differs holds parts of at most four pixels, and only those are looked at.
     size = (len(flat) - 16) // 8 * 8
-    later, earlier = flat[3 : 3 + size].view(np.uint64), flat[:size].view(np.uint64)
+    later = flat[3 : 3 + size].view(np.uint64)
+    earlier = flat[:size].view(np.uint64)
     if np.count_nonzero(later[::_SAMPLE] != earlier[::_SAMPLE]) * 5 * _SAMPLE > len(later):
         return None
     firsts = (differences(later, earlier) * 8 - 5) // 3
@@ -166,9 +167,9 @@ def look_up(
     table = _table(entries)
     height, width = pixels.shape[:2]
     if colormap is not None and not isinstance(pixels, ColorRuns) and pixels.size:
-        own = _own_indices(colormap.tobytes(), entries)
+        unchanged = _own_indices(colormap.tobytes(), entries)
         # A mask that stores its indices needs only to be counted.
-        if pixels.flat[0] in own and (stored := count_values(pixels)).keys() <= own:
+        if pixels.flat[0] in unchanged and (stored := count_values(pixels)).keys() <= unchanged:
             return Lookup(pixels, stored, None)
     whole = np.empty((height, width), np.uint8)  # It takes memory only if bands are put into it.
     mask: AnyMask = whole

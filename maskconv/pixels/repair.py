@@ -50,11 +50,13 @@ def nearest(colors: Packed, palette: Floats) -> Nearest:
     """For each pixel, the nearest of the (N, 3) palette colors; the first, if two tie."""
     runs = find_runs(colors)
     distinct, slots = np.unique(runs.values, return_inverse=True)
-    choice, squared = np.empty(len(distinct), np.int32), np.empty(len(distinct), np.float32)
+    choice = np.empty(len(distinct), np.int32)
+    squared = np.empty(len(distinct), np.float32)
     for start in range(0, len(distinct), _CHUNK):
         part = slice(start, start + _CHUNK)
         distances = _squared_distances(_rgb(distinct[part]), palette)
-        choice[part], squared[part] = distances.argmin(axis=1), distances.min(axis=1)
+        choice[part] = distances.argmin(axis=1)
+        squared[part] = distances.min(axis=1)
 
     def spread(per_color: NDArray[Any]) -> NDArray[Any]:
         return per_color[slots].repeat(runs.lengths).reshape(colors.shape)
@@ -81,7 +83,8 @@ def repair(colors: Packed, palette: Floats, near: Nearest) -> Choices:
 
 def _decide(colors: Packed, palette: Floats, sure: Choices, pending: Ints) -> Choices:
     decided = np.empty(len(pending), np.int32)
-    padded, targets = np.pad(sure, _REACH, constant_values=_UNSURE), _weighted(palette)
+    padded = np.pad(sure, _REACH, constant_values=_UNSURE)
+    targets = _weighted(palette)
     for start in range(0, len(pending), _CHUNK):
         offsets = pending[start : start + _CHUNK]
         close = _close_by(padded, offsets, len(palette))
@@ -95,7 +98,8 @@ def _close_by(padded: Choices, offsets: Ints, choices: int) -> NDArray[np.bool_]
     """For each pixel, which choices occur within reach of it."""
     stride = padded.shape[1]
     y, x = np.divmod(offsets, stride - 2 * _REACH)
-    corners, rows = y * stride + x, np.arange(len(offsets))
+    corners = y * stride + x
+    rows = np.arange(len(offsets))
     close = np.zeros((len(offsets), choices + 1), bool)  # The last column takes the unsure.
     for down in range(2 * _REACH + 1):
         for right in range(2 * _REACH + 1):
@@ -111,13 +115,14 @@ def _exact_blends(
     suspects = np.flatnonzero(exact & ~solid & touches_damage)
     padded = np.pad(np.where(solid, choice, _UNSURE), _REACH, constant_values=_UNSURE)
     close = _close_by(padded, suspects, len(palette))
-    own = choice.flat[suspects]
+    chosen = choice.flat[suspects]
     blend = np.zeros(len(suspects), bool)
     present = np.flatnonzero(close.any(axis=0))
     for number, first in enumerate(present):
         for second in present[:number]:
-            line, away = palette[second] - palette[first], palette - palette[first]
+            line = palette[second] - palette[first]
+            away = palette - palette[first]
             along = np.clip((away * line).sum(axis=1) / (line * line).sum(), 0, 1)
             on_line = ((away - along[:, None] * line) ** 2).sum(axis=1) <= 4
-            blend |= close[:, first] & close[:, second] & on_line[own]
-    return suspects[blend & ~close[np.arange(len(suspects)), own]]
+            blend |= close[:, first] & close[:, second] & on_line[chosen]
+    return suspects[blend & ~close[np.arange(len(suspects)), chosen]]

@@ -41,13 +41,13 @@ def run_starts(flat: NDArray[Any]) -> Ints:
     return differences(flat[1:], flat[:-1])[: len(flat)]
 
 
-def differences(one: NDArray[Any], other: NDArray[Any] | int) -> Ints:
+def differences(first: NDArray[Any], second: NDArray[Any] | int) -> Ints:
     """0, and then each place where the two differ, counted from 1."""
-    changed = np.empty(len(one) // 8 * 8 + 8, bool)
+    changed = np.empty(len(first) // 8 * 8 + 8, bool)
     changed[-8:] = False
     changed[0] = True
-    np.not_equal(one, other, out=changed[1 : 1 + len(one)])
-    if len(one) >= _LARGE:
+    np.not_equal(first, second, out=changed[1 : 1 + len(first)])
+    if len(first) >= _LARGE:
         # Where changes are few, it is quicker to find the groups of eight that hold one first.
         groups = changed.view(np.uint64)
         busy = differences(groups[1:], 0)
@@ -99,11 +99,12 @@ def with_counts(counts: Counts, more: Counts) -> Counts:
     return counts | {value: counts.get(value, 0) + number for value, number in more.items()}
 
 
-def count_pairs(one: Mask, other: Mask) -> dict[tuple[int, int], int]:
+def count_pairs(first: Mask, second: Mask) -> dict[tuple[int, int], int]:
     """Pixels for each pair of values, in two masks of one size."""
     counts: Counter[tuple[int, int]] = Counter()
-    for (_, ours), (_, theirs) in zip(bands(one), bands(other), strict=True):
-        ours, theirs = ours.reshape(-1), theirs.reshape(-1)
+    for (_, ours), (_, theirs) in zip(bands(first), bands(second), strict=True):
+        ours = ours.reshape(-1)
+        theirs = theirs.reshape(-1)
         # A start that both have gives a run of no length. A stable sort merges the two lists.
         starts = np.sort(np.concatenate([run_starts(ours), run_starts(theirs)]), kind="stable")
         codes = ours[starts].astype(np.intp) << 8 | theirs[starts]
@@ -148,7 +149,10 @@ class RowRuns:
     """`starts` are offsets in row order. A run may be empty."""
 
     def __init__(self, shape: tuple[int, int], values: Mask, starts: Ints, lengths: Ints) -> None:
-        self.shape, self.values, self.starts, self.lengths = shape, values, starts, lengths
+        self.shape = shape
+        self.values = values
+        self.starts = starts
+        self.lengths = lengths
 
     @cached_property
     def array(self) -> Mask:
@@ -159,7 +163,9 @@ class ColumnRuns:
     """`offsets` count down the columns. They ascend from 0 to the number of pixels."""
 
     def __init__(self, shape: tuple[int, int], values: NDArray[Any], offsets: Ints) -> None:
-        self.shape, self.values, self.offsets = shape, values, offsets
+        self.shape = shape
+        self.values = values
+        self.offsets = offsets
 
     def top_row(self) -> NDArray[Any]:
         columns = -(-self.offsets // self.shape[0])  # that begin before each offset
@@ -173,7 +179,8 @@ class ColumnRuns:
     @cached_property
     def array(self) -> NDArray[Any]:
         """Each change is marked, and each row gets the one above added. Transposing is slower."""
-        (height, width), dtype = self.shape, self.values.dtype
+        height, width = self.shape
+        dtype = self.values.dtype
         if not len(self.values):
             return np.zeros(self.shape, dtype)
         # In blocks of rows. The same row of every block lies together, so one call adds them all.

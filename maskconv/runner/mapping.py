@@ -42,10 +42,12 @@ _BATCH_SECONDS = 0.1
 _LARGEST_BATCH = 500
 _BATCHES_PER_WORKER = 3
 # The least remaining work that repays starting a pool. Without fork, each worker imports anew.
-_WORTH_A_FORK, _WORTH_A_SPAWN = 0.05, 2.0
+_WORTH_A_FORK = 0.05
+_WORTH_A_SPAWN = 2.0
 
 # The pixels that all workers together may hold, and a size that is never worth waiting for.
-_PIXEL_BUDGET, _SMALL = 400_000_000, 64_000_000
+_PIXEL_BUDGET = 400_000_000
+_SMALL = 64_000_000
 
 
 def usable_cores() -> int:
@@ -140,10 +142,12 @@ class Runner:
         _keep_freed_memory()
         if self._insist and len(items) > 1:
             self.start()
-        done, spent = 0, 0.0
+        done = 0
+        spent = 0.0
         while self._executor is None and done < len(items):
             # Several in a row, while their code is in the processor's cache.
-            began, results = time.perf_counter(), []
+            began = time.perf_counter()
+            results = []
             while done < len(items) and time.perf_counter() - began < _PROBE_SECONDS:
                 results.append(function(shared, items[done]))
                 done += 1
