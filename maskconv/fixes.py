@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from maskconv.messages import command_line, count, dimensions, path_word
+from maskconv.messages import command_line, count, path_word
 from maskconv.model import Command, Convert, Finding, Fix, Report, Safety, to_type
-from maskconv.options import flag_name
+from maskconv.options import as_flags
 
 Options = Sequence[tuple[str, object]]  # the keywords that the user gave, with their values
 
@@ -74,7 +74,7 @@ def fix_command(paths: Sequence[str], options: Options, *, unsafe: bool) -> Comm
     given["unsafe"] = unsafe
     # A report may offer both commands, and either must run after the other.
     out = _new_folder(f"{FIXED}-unsafe" if unsafe else FIXED)
-    return ("fix", *map(path_word, paths), *_flags(list(given.items())), "-o", out)
+    return ("fix", *map(path_word, paths), *as_flags(list(given.items())), "-o", out)
 
 
 def _convert_command(fix: Fix, paths: Sequence[str], options: Options) -> Command:
@@ -85,7 +85,7 @@ def _convert_command(fix: Fix, paths: Sequence[str], options: Options) -> Comman
     if not places:  # A config has led to the files.
         places = [os.path.commonpath(files)]
     reading = [(name, value) for name, value in options if name in _FOR_READING]
-    flags = _flags([*fix.action.keywords().items(), *reading])
+    flags = as_flags([*fix.action.keywords().items(), *reading])
     return ("convert", *map(path_word, places), *flags, "-o", _new_folder("converted"))
 
 
@@ -93,27 +93,6 @@ def _holds_any(path: str, files: Sequence[str]) -> bool:
     whole = os.path.abspath(path)
     inside = os.path.join(whole, "")
     return any(file == whole or file.startswith(inside) for file in files)
-
-
-def _flags(options: Options) -> Iterator[str]:
-    for name, value in options:
-        if value is True:
-            yield flag_name(name)
-        elif value is not False:
-            for word in _words(name, value):
-                yield flag_name(name)
-                yield word
-
-
-def _words(name: str, value: object) -> list[str]:
-    """One for each time that the flag is typed."""
-    if value is None:
-        return ["none"]
-    if name == "size" and isinstance(value, tuple | list):
-        return [dimensions((value[0], value[1]))]
-    if isinstance(value, tuple | list | set):
-        return [str(part) for part in value]
-    return [str(value)]
 
 
 def _new_folder(name: str) -> str:

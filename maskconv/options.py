@@ -52,6 +52,30 @@ def flag_name(keyword: str) -> str:
     return reserved.get(keyword, "--" + keyword.replace("_", "-"))
 
 
+def as_flags(options: Iterable[tuple[str, object]]) -> Iterator[str]:
+    """Keywords with their values, as the words of a command."""
+    for name, value in options:
+        flag = "-o" if name == "out" else flag_name(name)
+        if value is True:
+            yield flag
+        elif value is not False:
+            for word in _as_words(name, value):
+                yield flag
+                yield word
+
+
+def _as_words(name: str, value: object) -> list[str]:
+    """One for each time that the flag is typed."""
+    if value is None:
+        return ["none"]
+    if isinstance(value, Mapping):
+        return [",".join(f"{key}={entry}" for key, entry in value.items())]
+    if not isinstance(value, tuple | list | set):
+        return [str(value)]
+    parts = list(map(str, value))
+    return ["x".join(parts)] if name in ("size", "resize") else parts
+
+
 def build(record: type[Built], keywords: Keywords) -> Built:
     """The record, from those of the keywords that are its fields."""
     values = {}

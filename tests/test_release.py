@@ -16,8 +16,11 @@ FINISHED = [name for name in COMMANDS if name != "unfinished"]
 
 
 @pytest.fixture(autouse=True)
-def _samples():
+def _samples(request):
     shutil.copytree(SAMPLES, "samples")
+    parameters = getattr(request.node, "callspec", None)
+    if parameters and parameters.params["name"] in ("traced", "labelme"):
+        shutil.rmtree("samples/scenes/photos")  # That release did not look beside the masks.
 
 
 def labels_in(folder):

@@ -12,8 +12,8 @@ import pytest
 from builders import ROOT, SAMPLES, command_line
 
 import maskconv
+from maskconv.commands.call import format_records
 from maskconv.commands.explain import catalog
-from maskconv.commands.shared import format_records
 from maskconv.formats.table import _MODULES, FORMAT_NAMES
 from maskconv.trainers.table import TRAINERS
 
@@ -97,7 +97,7 @@ def test_only_formats_and_trainers_compare_their_names():
         f"{path}:{line}"
         for own, path, tree in modules()
         for name, line in names_compared(tree)
-        if own not in ("formats", "trainers") and name in names
+        if own not in ("formats", "trainers", "opening") and name in names
     ]
     assert found == []
 
@@ -149,14 +149,29 @@ def test_no_code_reads_or_patches_the_text_of_a_finding():
 
 
 @pytest.mark.parametrize("command", ["convert", "check"])
-def test_a_released_keyword_has_the_default_of_its_record(command):
+def test_a_keyword_has_the_default_of_its_record(command):
     records = [
         *import_module(f"maskconv.commands.{command.replace('convert', 'conversion')}").RECORDS,
         *format_records(writers=True),
     ]
     declared = {f.name: f.default for record in reversed(records) for f in fields(record)}
     for name, default in getattr(maskconv, command).__kwdefaults__.items():
-        assert name in ("source", "target") or (default or None) == (declared[name] or None), name
+        if name not in ("source", "target", "trainer"):
+            assert (default or None) == (declared[name] or None), name
+
+
+@pytest.mark.parametrize("name", ["convert", "check", "fix", "compare", "palette"])
+def test_every_flag_is_a_typed_keyword_of_its_function(name):
+    function = maskconv.draft_palette if name == "palette" else getattr(maskconv, name)
+    signature = inspect.signature(function).parameters
+    flags = {flag.name for flag in command_line.commands[name].params}
+    assert flags - {"json", "quiet", "list_bad"} <= signature.keys()
+
+
+@pytest.mark.parametrize("name", [name for name in maskconv.__all__ if name.islower()])
+def test_a_public_function_has_no_hidden_keywords(name):
+    for parameter in inspect.signature(getattr(maskconv, name)).parameters.values():
+        assert parameter.kind != parameter.VAR_KEYWORD and parameter.annotation != parameter.empty
 
 
 def parameters(name):

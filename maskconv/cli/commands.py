@@ -15,7 +15,7 @@ from maskconv.cli.flags import JSON, LIST_BAD, QUIET, flags_of, format_flag, out
 from maskconv.cli.group import Group, LazyCommand, Parameters
 from maskconv.cli.output import run
 from maskconv.formats.table import format_named
-from maskconv.options import bad_option
+from maskconv.options import Decoding, bad_option, build
 
 if TYPE_CHECKING:
     from maskconv.model import Report
@@ -71,7 +71,7 @@ def _flags_between(pairs: list[tuple[str, str]], without: Collection[str]) -> Pa
 
     own = []
     for source, target in pairs:
-        own += [format_named(source).options, writer_for(format_named(source), target).options]
+        own += [format_named(source).options, writer_for(target, rewrites=source == target).options]
     return [_SOURCE, _OUT, *flags_of([RECORDS[0], *own, *RECORDS], without=without), JSON, QUIET]
 
 
@@ -80,9 +80,9 @@ def _convert(**keywords: Any) -> Report:
 
 
 def _convert_flags() -> Parameters:
+    from maskconv.commands.call import format_records
     from maskconv.commands.conversion import RECORDS
     from maskconv.commands.convert import ForTrainer
-    from maskconv.commands.shared import format_records
 
     return [
         click.Argument(["src"], nargs=-1),
@@ -97,9 +97,11 @@ def _convert_flags() -> Parameters:
 
 
 def _remap(src: str, **keywords: Any) -> Report:
-    from maskconv.commands.convert import remap_keywords
+    from maskconv.commands.convert import formats_of_remap
+    from maskconv.dataset.folders import Selection
 
-    return api.convert(src, **remap_keywords(src, keywords), **keywords)
+    source, target = formats_of_remap(src, build(Selection, keywords), build(Decoding, keywords))
+    return api.convert(src, source=source, target=target, remap_ids=source == target, **keywords)
 
 
 def _remap_flags() -> Parameters:
@@ -137,7 +139,7 @@ def _fix_flags() -> Parameters:
 
 def _reader_flags() -> Parameters:
     """Those that say how a format's files are read. Repairs are for a conversion."""
-    from maskconv.commands.shared import format_records
+    from maskconv.commands.call import format_records
 
     return flags_of(format_records(writers=False), without=("tolerance", "mend"))
 

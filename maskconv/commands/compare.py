@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from maskconv.commands import shared
-from maskconv.commands.opening import Located, find_source, open_source
+from maskconv.commands.call import Call, Inputs
 from maskconv.commands.palette_class import Palette, PathLike, Table
-from maskconv.commands.shared import Inputs, Results, Workers
+from maskconv.commands.shared import Results, Workers
 from maskconv.dataset.folders import Selection
-from maskconv.formats.format import Format
 from maskconv.formats.table import FORMAT_NAMES, PLAIN_MASKS
-from maskconv.messages import path_word, some
-from maskconv.model import Finding, LabelError, Report, Rule, Size
+from maskconv.messages import some
+from maskconv.model import Finding, Report, Rule, Size
+from maskconv.opening.options import Opening, require_used
+from maskconv.opening.questions import Question
+from maskconv.opening.source import Source, require_writable
 from maskconv.options import (
+    ENCODING,
+    MAX_PIXELS,
     Decoding,
-    Keywords,
     bad_option,
-    build,
-    keywords_of,
     option,
     parse_size,
 )
-from maskconv.palette.classes import Classes
-from maskconv.palette.loading import is_preset, saved_palette
+from maskconv.palette.classes import Classes, numbered_classes
+from maskconv.palette.loading import is_preset
+from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pipeline.comparing import run
 from maskconv.pipeline.comparing.counting import Resize
 from maskconv.pipeline.comparing.matching import Side, numbers_in
@@ -38,7 +39,8 @@ from maskconv.rules.labels import LabelOptions
 from maskconv.runner.mapping import Runner
 
 # With this, masks without a table need no first pass that looks for their classes.
-_ANY_INDEX = {"num_classes": 255}
+_ANY_INDEX = numbered_classes(255, DEFAULT_IGNORE)
+_FOR_OTHER = {"source": "other_from", "palette": "other_palette", "include": "other_include"}
 
 
 GUESSED_ORDER = Rule(
@@ -98,39 +100,51 @@ def compare(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-    **more: Any,
+    other_include: str | Iterable[str] = (),
+    num_classes: int | None = None,
+    unknown: str = "error",
+    overlap: str | None = None,
+    unlabeled: str | None = None,
+    crowd: str = "class",
+    drop: Iterable[str] = (),
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    tolerance: float | None = None,
+    order: str = "rgb",
+    alpha: bool = False,
+    size: str | Size | None = None,
+    rle_order: str | None = None,
+    class_attribute: str | None = None,
+    annotator: str | None = None,
+    encoding: str = ENCODING,
+    palette_encoding: str | None = None,
+    max_pixels: int = MAX_PIXELS,
 ) -> Report:
     """Compare two sets of labels in any formats, pixel by pixel. Each flag is a keyword.
 
     The scores are in the report's `comparison`. Pixels that `truth` ignores are left out.
     """
-    keywords = shared.given_keywords(compare, locals())
-    options, results = build(CompareOptions, keywords), build(Results, keywords)
+    call = Call.of(compare, locals(), "compare")
+    options = call.build(CompareOptions)
+    results = call.build(Results)
     if min_iou is not None and not 0 <= min_iou <= 1:
         raise bad_option(f"--min-iou cannot be {min_iou}", "Give a fraction, such as 0.9 for 90%.")
-    with shared.running(build(Workers, keywords)) as runner:
-        paths = shared.path_for(truth, runner), shared.path_for(other, runner)
-        with _hints_for(paths, "--"):
-            first = find_source(paths[0], source, keywords, runner)
-        theirs = {k: v for k, v in keywords.items() if k not in ("palette", "num_classes")}
-        if options.other_include:
-            theirs["include"] = options.other_include
-        if other_palette is not None:
-            theirs["palette"] = other_palette
-        with _hints_for(paths, "--other-"):
-            second = _find_other(paths[1], other_from, theirs, runner, "num_classes" in keywords)
-        shared.require_used(
-            keywords, [*RECORDS, first.format.options, second.format.options], "compare"
-        )
-        # A flag that neither side takes goes to TRUTH, which says why it does not apply.
-        only_theirs = _refused(first.format, keywords) - _refused(second.format, keywords)
-        with _hints_for(paths, "--"):
-            ours = _open(paths[0], first, _without(keywords, only_theirs), runner)
-        theirs = _borrowed(second, ours.side.classes, palette is not None) | theirs
-        with _hints_for(paths, "--other-"):
-            others = _open(
-                paths[1], second, _without(theirs, _refused(second.format, theirs)), runner
-            )
+    for_truth = call.opening(lent_palette=_any_index)
+    for_other = call.but(
+        source=other_from,
+        palette=other_palette,
+        num_classes=None,
+        include=options.other_include or call.given.get("include"),
+    ).opening()
+    with shared.running(call.build(Workers)) as runner:
+        call = call.on([shared.path_for(truth, runner), shared.path_for(other, runner)])
+        with call.asking():
+            ours = _labels(shared.opened(call.paths[:1], for_truth, runner)[0])
+        lent = partial(_borrowed, ours.side.classes, palette is not None)
+        for_other = replace(for_other, lent_palette=lent)
+        with call.asking(_FOR_OTHER):
+            others = _labels(_open_other(call.paths[1], for_other, runner, num_classes is not None))
+        require_used(for_truth, [(side.source.format, "draw") for side in (ours, others)])
         compared = run.compare(ours, others, options.resize, min_iou, runner)
     doubts = [] if palette else list(_guessed_order(ours, others, "--"))
     doubts += [] if palette or other_palette else _guessed_order(others, ours, "--other-")
@@ -152,81 +166,43 @@ def _guessed_order(named: Labels, numbered: Labels, prefix: str) -> Iterator[Fin
         yield GUESSED_ORDER.at(named.path, message, hint)
 
 
-def _find_other(
-    path: str, name: str | None, keywords: Keywords, runner: Runner, is_counted: bool
-) -> Located:
+def _open_other(path: str, options: Opening, runner: Runner, is_counted: bool) -> Source:
+    # An untrained model's predictions look like a photo, but --num-classes says what they are.
+    # And a few predictions hold only some of the indices, which says nothing about ids.
     try:
-        return find_source(path, name, keywords, runner)
-    except LabelError as error:
-        hint = error.findings[0].hint
-        # An untrained model's predictions look like a photo, but --num-classes says what they are.
-        may_be_indices = hint.endswith(f"--from {PLAIN_MASKS}") or (is_counted and "--from" in hint)
-        if "palette" in keywords or not may_be_indices:
+        return shared.opened([path], options, runner)[0]
+    except Question as question:
+        formats = [answer.options.get("source") for answer in question.answers]
+        may_be_indices = formats[-1:] == [PLAIN_MASKS] or (is_counted and any(formats))
+        if options.palette or not may_be_indices:
             raise
-        # A few predictions hold only some of the indices, which says nothing about ids.
-        return find_source(path, PLAIN_MASKS, keywords, runner)
+    return shared.opened([path], replace(options, source=PLAIN_MASKS), runner)[0]
 
 
-def _has_table(located: Located) -> bool:
-    found = located.around and located.around.table
-    return bool(found or located.format.holds.class_table or saved_palette(located.folder.root))
+def _any_index(source: Source) -> Classes | None:
+    holds = source.format.holds
+    return _ANY_INDEX if holds.pixels and not holds.needs_palette and not source.table else None
 
 
-def _borrowed(other: Located, truth: Classes, is_given: bool) -> dict[str, Any]:
+def _borrowed(truth: Classes, is_given: bool, other: Source) -> Classes | None:
     """TRUTH's classes, for labels that have no table and cannot be matched by index."""
-    holds, table = other.format.holds, other.around and other.around.table
-    guessed = table.classes if holds.colors and table and is_preset(table.path or "") else None
-    # A preset is chosen by the colors alone, to which TRUTH may give other names.
-    if guessed and len(dict(truth.value_by_color).keys() & dict(guessed.value_by_color)) > 1:
-        return {"palette": Palette(truth)}
-    if _has_table(other) or not (holds.needs_palette or (is_given and not holds.pixels)):
-        return {}
-    return {"palette": Palette(truth.colored() if holds.colors else truth)}
+    holds = other.format.holds
+    if other.table:
+        # A preset is chosen by the colors alone, to which TRUTH may give other names.
+        colors = dict(truth.value_by_color).keys() & dict(other.table.classes.value_by_color)
+        is_preset_by_color = holds.colors and is_preset(other.table.path or "")
+        is_another = truth.rows != other.table.classes.rows
+        return truth if is_preset_by_color and is_another and len(colors) > 1 else None
+    if holds.colors:
+        return truth.colored()
+    if holds.needs_palette or (is_given and not holds.pixels and not holds.class_table):
+        return truth
+    return _any_index(other)
 
 
-def _open(path: str, located: Located, keywords: Keywords, runner: Runner) -> Labels:
-    holds = located.format.holds
-    has_table = _has_table(located) or not keywords.keys().isdisjoint(["palette", "num_classes"])
-    is_open = holds.pixels and not holds.needs_palette and not has_table
-    opened = open_source(located, {**keywords, **(_ANY_INDEX if is_open else {})}, runner)
-    classes = opened.source.reading.classes
+def _labels(source: Source) -> Labels:
+    require_writable(source.format, source.reading)
+    classes = source.reading.classes
     # The preset's `foreground` is no more of a name than `class_1`.
-    numbers = [0, 1] if opened.source.dataset.table == "binary" else numbers_in(classes)
-    return Labels(path, opened.source, Side(classes, numbers, is_open))
-
-
-def _refused(source: Format, keywords: Keywords) -> set[str]:
-    """The flags for reading labels that make no sense for this format."""
-    holds = source.holds
-    applies = {
-        "unknown": keywords.get("unknown") in source.unknown_modes,
-        "unlabeled": holds.colors or not holds.pixels,
-        "crowd": holds.crowds,
-    }
-    return {key for key in keywords_of([LabelOptions]) if not applies.get(key, not holds.pixels)}
-
-
-def _without(keywords: Keywords, names: set[str]) -> dict[str, Any]:
-    return {name: value for name, value in keywords.items() if name not in names}
-
-
-@contextmanager
-def _hints_for(paths: tuple[str, str], prefix: str) -> Iterator[None]:
-    """A question about how to read a side is worded for `convert`, and here for this command."""
-    converting = ("convert", path_word(paths[0] if prefix == "--" else paths[1]))
-    comparing = ("compare", *map(path_word, paths))
-
-    def reworded(text: str) -> str:
-        return re.sub(r"(?<!\S)--(?=(from|palette|include)\b)", prefix, text)
-
-    def for_compare(words: tuple[str, ...]) -> tuple[str, ...]:
-        return (*comparing, *map(reworded, words[2:])) if words[:2] == converting else words
-
-    try:
-        yield
-    except LabelError as error:
-        findings = (
-            replace(f, advice=reworded(f.advice), commands=tuple(map(for_compare, f.commands)))
-            for f in error.findings
-        )
-        raise LabelError(*findings) from None
+    numbers = [0, 1] if source.dataset.table == "binary" else numbers_in(classes)
+    return Labels(source.path, source, Side(classes, numbers, classes is _ANY_INDEX))

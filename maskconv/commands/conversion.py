@@ -1,41 +1,37 @@
-"""From a user's keywords and the datasets that were found to a conversion that is ready to run."""
+"""From open sources and a user's options for the output to a conversion that is ready to run."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
 
-from maskconv.commands import shared
-from maskconv.commands.opening import Located, Opened, open_sources
-from maskconv.commands.shared import Inputs, Results, Workers
+from maskconv.commands.call import Call, Inputs
+from maskconv.commands.shared import Results, Workers
 from maskconv.dataset.arranging import UNLISTED, with_every_split
 from maskconv.dataset.folders import Selection
 from maskconv.dataset.items import Dataset
+from maskconv.dataset.keys import with_distinct_keys
 from maskconv.dataset.splits import SplitOptions, settled
 from maskconv.files.listing import common_folder, join
-from maskconv.formats.format import Format
 from maskconv.formats.table import format_named
 from maskconv.formats.writer import Writer, Writing
-from maskconv.options import (
-    MAX_PIXELS,
-    Decoding,
-    Keywords,
-    bad_option,
-    build,
-    changed,
-    keywords_of,
-    option,
+from maskconv.opening.options import Opening, require_used
+from maskconv.opening.source import (
+    Source,
+    items_of,
+    photos_embedded,
+    report_unpaired,
+    require_writable,
+    with_items,
 )
+from maskconv.options import MAX_PIXELS, Decoding, bad_option, changed, option
 from maskconv.palette.mapping import MapOptions
-from maskconv.pipeline import merging, sources
 from maskconv.pipeline.conversion import Conversion, RunOptions
 from maskconv.pipeline.edits import Edits
 from maskconv.pipeline.targets import Target
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.photos import check_file_names
-from maskconv.runner.mapping import Runner
 
 
 @dataclass(frozen=True)
@@ -60,113 +56,165 @@ RECORDS = (
 )
 
 
-def writer_for(source: Format | None, name: str) -> Writer:
+@dataclass(frozen=True)
+class Output:
+    """What a user has said about the output."""
+
+    folder: str
+    format: str
+    edits: Edits
+    placement: Placement
+    splits: SplitOptions
+    run: RunOptions
+
+    @classmethod
+    def of(cls, call: Call, folder: str, format: str) -> Output:
+        return cls(
+            folder,
+            format,
+            call.build(Edits),
+            call.build(Placement),
+            call.build(SplitOptions),
+            call.build(RunOptions),
+        )
+
+
+def writer_for(name: str, *, rewrites: bool = False) -> Writer:
     target = format_named(name, "--to")
-    writer = target.rewriter if target is source and target.rewriter else target.writer
+    writer = target.rewriter if rewrites else target.writer
     if writer is None:
         message = f"maskconv reads the format {name!r}, but does not write it"
         raise bad_option(message, "Choose another format with --to.")
     return writer
 
 
-def conversion(
-    located: Sequence[Located],
-    out: str,
-    target_name: str,
-    keywords: Keywords,
-    runner: Runner,
-    writer: Writer | None = None,
-) -> Conversion:
-    edits, run = build(Edits, keywords), build(RunOptions, keywords)
-    placement, splits = build(Placement, keywords), build(SplitOptions, keywords)
-    # A rewriter keeps a file's own fields, which would no longer fit an edited or merged set.
-    is_kept = edits == Edits() and not located[1:]
-    if writer is None:
-        writer = writer_for(located[0].format if is_kept else None, target_name)
-        anew = writer_for(None, target_name)
-        if keywords.keys() & (keywords_of([anew.options]) - keywords_of([writer.options])):
-            writer = anew
-    readers = [one.format.options for one in located]
-    shared.require_used(keywords, [*RECORDS, *readers, writer.options], "convert")
-    options: Any = build(writer.options, keywords)
+def rewritten_format(output: Output, options: Opening) -> str:
+    """The output's, if a source in it can keep its own fields. After an edit, they do not fit."""
+    rewriter = format_named(output.format).rewriter
+    if rewriter is None or output.edits != Edits():
+        return ""
+    lacking = options.formats.unused_by([rewriter.options])
+    if any(field.name in lacking for field in fields(writer_for(output.format).options)):
+        return ""
+    return output.format
 
-    opened = open_sources(located, keywords, runner, writer)
-    datasets, split_names = _arranged(located, opened, placement, splits)
-    copies = placement.copy_images or (edits.changes_photos and all(map(_has_photos, opened)))
-    albums = [one.album for one in opened if one.album]
+
+def conversion(
+    sources: Sequence[Source], options: Opening, output: Output, writer: Writer
+) -> Conversion:
+    require_used(options, [(s.format, s.reading.purpose) for s in sources], [writer.options])
+    writer_options = options.formats.of(writer.options)
+    summaries = tuple(source.summary for source in sources)
+    sources = [_prepared(source, writer, writer_options) for source in sources]
+    # Where the labels of a whole set are one file, that file keeps its name.
+    is_one_file = format_named(output.format).holds.one_file
+    if is_one_file and (options.keeps_folders or writer.purpose == "rewrite"):
+        sources = _without_splits(sources, output.splits)
+    sources, split_names = _arranged(sources, output)
+
+    edits = output.edits
+    copies = output.placement.copy_images
+    copies = copies or (edits.changes_photos and all(map(_has_photos, sources)))
+    albums = [source.album for source in sources if source.album]
     if copies:
-        photo_root = join(out, writer.layout.photo.partition("{")[0].rstrip("/"))
+        photo_root = join(output.folder, writer.layout.photo.partition("{")[0].rstrip("/"))
     else:
-        roots = [one.album.folder if one.album else one.source.dataset.root for one in opened]
+        roots = [s.album.folder if s.album else s.dataset.root for s in sources]
         photo_root = common_folder(os.path.join(r, "") for r in roots) if roots[1:] else roots[0]
     writing = Writing(
-        classes=opened[0].source.reading.classes.plain,
-        out=out,
-        options=options,
+        classes=sources[0].reading.classes.plain,
+        out=output.folder,
+        options=writer_options,
         splits=split_names,
         photo_root=photo_root,
         has_photos=copies or (bool(albums) and not edits.changes_photos),
         copies_photos=copies,
+        lists_all=options.keeps_folders and not output.splits.split,
     )
-    ready = []
-    for one, dataset in zip(opened, datasets, strict=True):
-        findings = [*dataset.findings, *writer.inspect(dataset, one.source.reading, writing)]
-        findings += sources.report_unpaired(one.unpaired, as_warning=True)
-        if one.album and writer.purpose == "rewrite" and not copies:
-            findings += check_file_names(dataset.items, one.album.folder, as_warning=True)
-        ready.append(replace(one.source, dataset=replace(dataset, findings=findings)))
-    # A limit on the pixels changes nothing that is written.
-    decoding = replace(opened[0].request.decoding, max_pixels=MAX_PIXELS)
     settings = changed(
-        *(record for one in opened for record in (one.request.labels, one.request.options)),
-        *(options, build(Selection, keywords), placement, splits, decoding),
-        *(edits, build(MapOptions, keywords)),
+        options.labels,
+        *(source.reading.options for source in sources),
+        writer_options,
+        options.selection,
+        output.placement,
+        output.splits,
+        replace(options.decoding, max_pixels=MAX_PIXELS),  # It changes nothing that is written.
+        edits,
+        options.mapping,
     )
     return Conversion(
-        ready,
+        [_with_findings(source, writer, writing) for source in sources],
         Target(writer, writing, edits=edits),
-        splits,
-        run,
-        {"from": ",".join(one.name for one in located), "to": target_name, **settings},
-        [one.folder.path for one in located],
-        any(keywords.get(name) is not None for name in ("palette", "num_classes")),
+        output.splits,
+        output.run,
+        {"from": ",".join(source.name for source in sources), "to": output.format, **settings},
+        [source.path for source in sources],
+        options.palette is not None or options.num_classes is not None,
         albums,
-        tuple(sources.summary_of(one.source.name, one.source.dataset) for one in opened),
+        summaries,
     )
 
 
-def _arranged(
-    located: Sequence[Located], opened: Sequence[Opened], placement: Placement, splits: SplitOptions
-) -> tuple[list[Dataset], tuple[str, ...]]:
+def _prepared(source: Source, writer: Writer, writer_options: object) -> Source:
+    require_writable(source.format, source.reading, writer)
+    classes = source.reading.classes
+    prepared = writer.prepare(classes.plain, writer_options)
+    classes = replace(prepared, renumbering=classes.renumbering)
+    return replace(source, reading=replace(source.reading, classes=classes))
+
+
+def _without_splits(sources: Sequence[Source], options: SplitOptions) -> list[Source]:
+    items = items_of(sources)
+    result = with_items(sources, [item._replace(split=None) for item in items])
+    is_lost = any(item.split for item in items) and not options.split
+    if is_lost and not result[0].format.holds.one_file:
+        note = "All splits go into one file. For a file for each, use `convert` without --from."
+        result[0] = result[0].with_dataset(notes=[*result[0].dataset.notes, note])
+    return result
+
+
+def _arranged(sources: Sequence[Source], output: Output) -> tuple[list[Source], tuple[str, ...]]:
     """With their final keys and splits, and the names of those splits."""
-    datasets = [one.source.dataset for one in opened]
-    if placement.flat:
-        datasets = list(map(sources.without_folders, datasets))
-    whole = Dataset("", [item for one in datasets for item in one.items])
-    if datasets[1:]:
-        datasets = merging.with_distinct_keys([one.folder.path for one in located], datasets)
-        whole = Dataset("", [item for one in datasets for item in one.items])
-        whole = whole if splits.split else with_every_split(whole)
-    items, names = settled(whole.items, splits)
-    if splits.unlisted and UNLISTED in names:
-        new = {"share": None, "train": "train", "skip": UNLISTED}[splits.unlisted]
-        items = [item._replace(split=new) if item.split == UNLISTED else item for item in items]
-        names = tuple(dict.fromkeys(i.split for i in items if i.split and i.split != UNLISTED))
-    result: list[Dataset] = []
-    start = 0
-    for dataset in datasets:
-        notes = [*dataset.notes, *(() if result else whole.notes)]
-        own = items[start : start + len(dataset.items)]
-        if splits.unlisted == "skip":
-            own = [item for item in own if item.split != UNLISTED]
-        result.append(replace(dataset, items=own, notes=notes))
-        start += len(dataset.items)
+    items = items_of(sources)
+    if output.placement.flat:
+        items = [item._replace(key=item.key.rpartition("/")[2]) for item in items]
+    result = with_items(sources, items)
+    if result[1:]:
+        datasets = with_distinct_keys([s.path for s in result], [s.dataset for s in result])
+        whole = Dataset("", [item for dataset in datasets for item in dataset.items])
+        if not output.splits.split:
+            whole = with_every_split(whole)
+        items = list(whole.items)
+        result[0] = result[0].with_dataset(notes=[*result[0].dataset.notes, *whole.notes])
+    settled_items, names = settled(items, output.splits)
+    result = with_items(result, settled_items)
+    if output.splits.unlisted and UNLISTED in names:
+        result = [_with_unlisted(source, output.splits.unlisted) for source in result]
+        names = tuple(dict.fromkeys(item.split for item in items_of(result) if item.split))
     return result, names
 
 
-def _has_photos(opened: Opened) -> bool:
+def _with_unlisted(source: Source, choice: str) -> Source:
+    items = []
+    for item in source.dataset.items:
+        if item.split != UNLISTED:
+            items.append(item)
+        elif choice != "skip":
+            items.append(item._replace(split="train" if choice == "train" else None))
+    return source.with_dataset(items=items)
+
+
+def _with_findings(source: Source, writer: Writer, writing: Writing) -> Source:
+    dataset = source.dataset
+    findings = [*dataset.findings, *writer.inspect(dataset, source.reading, writing)]
+    findings += report_unpaired(source, as_warning=True)
+    if source.album and writer.purpose == "rewrite" and not writing.copies_photos:
+        findings += check_file_names(dataset.items, source.album.folder, as_warning=True)
+    return source.with_dataset(findings=findings)
+
+
+def _has_photos(source: Source) -> bool:
     """Then an edit is applied to them too, since the old ones would no longer fit."""
-    source = opened.source
-    if opened.album or all(item.photo.path for item in source.dataset.items):
+    if source.album or all(item.photo.path for item in source.dataset.items):
         return True
-    return next(sources.photos_embedded(source), False)
+    return next(photos_embedded(source), False)

@@ -6,30 +6,29 @@ import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maskconv.commands import shared
-from maskconv.commands.conversion import conversion
-from maskconv.commands.opening import Located, find_source
+from maskconv.commands.call import Call
+from maskconv.commands.conversion import Output, conversion, rewritten_format, writer_for
 from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
-from maskconv.dataset.folders import Selection, open_folder
+from maskconv.dataset.folders import Selection
 from maskconv.files.listing import is_inside
-from maskconv.formats.table import FIRST_FORMATS, PLAIN_MASKS, format_named
-from maskconv.model import Report
+from maskconv.formats.table import PLAIN_MASKS, SHORTCUT_FORMATS, format_named
+from maskconv.model import Report, Size
+from maskconv.opening.choosing import choose
+from maskconv.opening.options import Opening
 from maskconv.options import (
     ENCODING,
     MAX_PIXELS,
     Decoding,
-    Keywords,
     bad_option,
-    build,
     not_applicable,
     option,
 )
 from maskconv.pipeline import convert as converting
-from maskconv.pipeline.discovery import first_format
 from maskconv.pipeline.totals import Result
 from maskconv.runner.mapping import Runner
 
@@ -83,7 +82,23 @@ def convert(
     executor: Executor | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-    **more: Any,
+    trainer: str | None = None,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    alpha: bool = False,
+    size: str | Size | None = None,
+    rle_order: str | None = None,
+    class_attribute: str | None = None,
+    annotator: str | None = None,
+    map: str | Mapping[Any, Any] | None = None,
+    reduce_zero_label: bool = False,
+    group_by: str | None = None,
+    unlisted: str | None = None,
+    resize: str | Size | None = None,
+    tile: int | None = None,
+    tile_overlap: int = 0,
+    simplify: float = 0.0,
+    min_area: int = 0,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -92,70 +107,71 @@ def convert(
     trainer, such as "mmseg", whose folder and config are then written.
     Faults in the data are in the report. LabelError means that the run could not start or go on.
     """
-    keywords = shared.given_keywords(convert, locals())
-    keywords = {key: value for key, value in keywords.items() if key not in ("source", "target")}
-    results = build(Results, keywords)
-    if (trainer := keywords.pop("trainer", None)) is not None:
-        return shared.finish(_for_trainer(src, out, source, target, trainer, keywords), results)
-    if keywords.get("group_by") and not keywords.get("split"):
-        raise not_applicable("group_by", "--split")
-    as_it_is, target = {source, target} <= set(FIRST_FORMATS), target or PLAIN_MASKS
-    with shared.running(build(Workers, keywords)) as runner:
-        out = shared.path_for(target if out is None else out, runner)
-        located = _locate(src, source, out, keywords, runner, as_it_is)
-        result, _ = converting.convert(conversion(located, out, target, keywords, runner), runner)
+    call = Call.of(convert, locals(), "convert")
+    results = call.build(Results)
+    with shared.running(call.build(Workers)) as runner:
+        call = call.on(_paths(src, runner)).but(out=out)
+        if trainer is None:
+            result = _to_format(call, target or PLAIN_MASKS, runner)
+        else:
+            result = _for_trainer(call, trainer, runner)
     return shared.finish(result, results)
 
 
-def _for_trainer(
-    src: Paths,
-    out: PathLike | None,
-    source: str | None,
-    target: str | None,
-    trainer: str,
-    keywords: Keywords,
-) -> Result:
+def _paths(src: Paths, runner: Runner) -> list[str]:
+    given = [src] if isinstance(src, str | os.PathLike) else list(src) or ["."]
+    paths = [shared.path_for(path, runner) for path in given]
+    for path, other in itertools.permutations(paths, 2):
+        if is_inside(path, other):
+            raise bad_option(f"{path} is read twice, as a part of {other}", "Give one of the two.")
+    return paths
+
+
+def _to_format(call: Call, target: str, runner: Runner) -> Result:
+    output = Output.of(call, shared.path_for(call.given.get("out", target), runner), target)
+    if output.splits.group_by and not output.splits.split:
+        raise not_applicable("group_by", "--split")
+    formats = {call.given.get("source"), call.given.get("target")}
+    options = call.opening(
+        purpose=writer_for(target).purpose,
+        keeps_folders=formats <= set(SHORTCUT_FORMATS),
+        out=output.folder,
+    )
+    if not call.paths[1:]:
+        options = replace(options, rewritten=rewritten_format(output, options))
+    with call.asking():
+        sources = shared.opened(call.paths, options, runner)
+    writer = writer_for(target, rewrites=sources[0].name == options.rewritten)
+    return converting.convert(conversion(sources, options, output, writer), runner).result
+
+
+def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
     from maskconv.commands import for_trainer
     from maskconv.trainers.table import export_for
 
-    export = export_for(trainer, target)
-    keywords = {**export.keywords, **keywords, "copy_images": True}
+    export = export_for(trainer, call.given.get("target"))
     # A folder with the trainer's own name could be taken for its Python package.
-    out = (export.default_out or f"{trainer}_dataset") if out is None else out
-    with shared.running(build(Workers, keywords)) as runner:
-        out = shared.path_for(out, runner)
-        writer = for_trainer.writer_of(export)
-        located = _locate(src, source, out, keywords, runner)
-        asked = conversion(located, out, export.format, keywords, runner, writer)
-        asked = for_trainer.adapted(asked, export, trainer)
-        result, asked = converting.convert(asked, runner)
-    return result._replace(report=for_trainer.checked(result.report, asked, export, keywords))
+    out = call.given.get("out", export.default_out or f"{trainer}_dataset")
+    whole = call.but(**{**export.keywords, **call.given, "copy_images": True})
+    output = Output.of(whole, shared.path_for(out, runner), export.format)
+    writer = for_trainer.writer_of(export)
+    options = whole.opening(purpose=writer.purpose, out=output.folder)
+    with call.asking():
+        sources = shared.opened(call.paths, options, runner)
+        asked = for_trainer.adapted(conversion(sources, options, output, writer), export, trainer)
+    result, written = converting.convert(asked, runner)
+    return result._replace(report=for_trainer.checked(result.report, written, export, runner))
 
 
-def _locate(
-    src: Paths,
-    name: str | None,
-    out: str,
-    keywords: Keywords,
-    runner: Runner,
-    as_it_is: bool = False,
-) -> list[Located]:
-    given = [src] if isinstance(src, str | os.PathLike) else list(src) or ["."]
-    paths = [shared.path_for(path, runner) for path in given]
-    for one, other in itertools.permutations(paths, 2):
-        if is_inside(one, other):
-            raise bad_option(f"{one} is read twice, as a part of {other}", "Give one of the two.")
-    return [find_source(p, name, keywords, runner, out=out, as_it_is=as_it_is) for p in paths]
-
-
-def remap_keywords(src: str, keywords: Keywords) -> dict[str, Any]:
-    """What the `remap` command means for this input: new category ids, or ids to indices."""
+def formats_of_remap(src: str, selection: Selection, decoding: Decoding) -> tuple[str, str]:
+    """What the `remap` command reads and writes here: new category ids, or ids to indices."""
     # A lone file needs no first look, which for a large one is a second reading.
-    name: str | None = "coco"
+    names = ["coco"]
     if os.path.isdir(src) or not src.lower().endswith(".json"):
-        folder = open_folder(src, build(Selection, keywords))
-        name = first_format(folder, build(Decoding, keywords).encoding)
-    rewriter = format_named(name).rewriter if name else None
-    if rewriter and rewriter.category_ids:
-        return {"source": name, "target": name, "remap_ids": True}
-    return {"source": "ids", "target": PLAIN_MASKS}
+        options = Opening(selection=selection, decoding=decoding, purpose="check", takes_all=True)
+        names = [labels.name for labels in choose(src, options).label_sets]
+    for name in names:
+        rewriter = format_named(name).rewriter
+        if rewriter and rewriter.category_ids:
+            return name, name
+    return "ids", PLAIN_MASKS

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal
 
 from maskconv.commands import check as checking
 from maskconv.commands import shared
+from maskconv.commands.call import Call
 from maskconv.commands.fixing import copy as copying
 from maskconv.commands.fixing.applying import apply_all
 from maskconv.commands.fixing.copy import Copy
-from maskconv.commands.palette_class import PathLike
+from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
 from maskconv.files.listing import join, native, relative
 from maskconv.fixes import FIXED, offer_fixes
 from maskconv.messages import count
-from maskconv.model import Change, Finding, Report, Safety
-from maskconv.options import Decoding, build, option
+from maskconv.model import Change, Finding, Report, Safety, Size
+from maskconv.options import ENCODING, MAX_PIXELS, option
 from maskconv.pipeline.totals import Result
 from maskconv.trainers.config import Config
 
@@ -39,27 +41,53 @@ def fix(
     out: PathLike = FIXED,
     unsafe: bool = False,
     dry_run: bool = False,
-    **keywords: Any,
+    palette: Palette | Table | None = None,
+    num_classes: int | None = None,
+    ignore_index: int | Literal["auto"] | None = "auto",
+    images: PathLike | None = None,
+    config: PathLike | None = None,
+    root: PathLike | None = None,
+    source: str = "index",
+    first_id: int | None = None,
+    skip: Iterable[str] = (),
+    strict: bool = False,
+    report: PathLike | None = None,
+    encoding: str = ENCODING,
+    palette_encoding: str | None = None,
+    max_pixels: int = MAX_PIXELS,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    order: str = "rgb",
+    alpha: bool = False,
+    size: str | Size | None = None,
+    rle_order: str | None = None,
+    class_attribute: str | None = None,
+    annotator: str | None = None,
 ) -> Report:
     """Write a corrected copy of the labels to `out`, and check that copy.
 
     It takes the keywords of `check`. The report's `changes` say what was fixed, and its
     `findings` what is left.
     """
-    keywords = checking.differing(keywords, "fix")
-    results = build(Results, keywords)
-    decoding = build(Decoding, keywords)
-    with shared.running(build(Workers, keywords)) as runner:
-        places = checking.places_of(paths, keywords, runner)
+    call = Call.of(fix, locals(), "fix").but(out=None, unsafe=None, dry_run=None)
+    results = call.build(Results)
+    with shared.running(call.build(Workers)) as runner:
+        asked = checking.Checking.of(call, paths, runner)
+        places = asked.paths
+        decoding = asked.opening.decoding
         out = shared.path_for(out, runner)
         if not dry_run:
             copying.require_new(out)
-        result, config = checking.run(places, keywords, runner)
-        if config:
+        result, trainer_config = checking.run(asked, runner)
+        if trainer_config:
             used = (path for one in result.totals for path in one.source.dataset.files())
-            base, files = copying.files_of_config(config, used)
+            base, files = copying.files_of_config(trainer_config, used)
         else:
-            tables = (one.palette for one in result.report.datasets if not keywords.get("palette"))
+            tables = (one.palette for one in result.report.datasets if not palette)
             base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
         originals = result.report.findings
         changes: list[Change] = []
@@ -69,31 +97,31 @@ def fix(
                 if not made:
                     break
                 changes += made
-                result, _ = checking.run(places, keywords, runner, copy.path_of)
+                result, _ = checking.run(asked, runner, copy.path_of)
             if dry_run:
                 result = _as_originals(result, originals, copy)
             else:
                 copying.publish(copy, out)
                 # Messages, commands and the page's pictures all need the copy's final paths.
-                result, _ = checking.run(places, keywords, runner, copy.path_of)
-            report = replace(
+                result, _ = checking.run(asked, runner, copy.path_of)
+            final = replace(
                 result.report,
                 changes=tuple(changes),
                 notes=(*result.report.notes, _outcome(changes, None if dry_run else out)),
                 next_steps=(
-                    *_settings(config, copy, dry_run),
+                    *_settings(trainer_config, copy, dry_run),
                     *_decisions(result.report),
                 ),
                 out=None if dry_run else out,
                 files=replace(result.report.files, written=0 if dry_run else len(files)),
             )
-            options = list(keywords.items())
+            options = list(call.given.items())
             # A choice goes on from the corrected labels, and --unsafe starts anew.
             latest = places if dry_run else list(map(copy.path_of, places))
-            report = offer_fixes(report, latest, options, [Safety.CHOICE])
+            final = offer_fixes(final, latest, options, [Safety.CHOICE])
             if not unsafe:
-                report = offer_fixes(report, places, options, [Safety.UNSAFE])
-            return shared.finish(result._replace(report=report), results)
+                final = offer_fixes(final, places, options, [Safety.UNSAFE])
+            return shared.finish(result._replace(report=final), results)
 
 
 def _outcome(changes: Sequence[Change], out: str | None) -> str:

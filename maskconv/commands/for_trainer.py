@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from maskconv.commands.check import check
+from maskconv.commands.check import Checking, CheckOptions, run
 from maskconv.dataset.arranging import UNLISTED
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.reach import where_is
@@ -17,15 +17,17 @@ from maskconv.formats.table import format_named
 from maskconv.formats.writer import Converted, Finished, Writer, Writing
 from maskconv.messages import count, some
 from maskconv.model import Finding, LabelError, Report, has_error
-from maskconv.options import Keywords, bad_option
+from maskconv.opening.options import Opening
+from maskconv.opening.questions import Answer, question
+from maskconv.opening.source import Source, items_of, photos_embedded
+from maskconv.options import Decoding, bad_option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold
 from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
-from maskconv.pipeline.sources import Source, items_of, photos_embedded
-from maskconv.report.summary import same_command_with
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
+from maskconv.runner.mapping import Runner
 from maskconv.trainers import names
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
 from maskconv.trainers.export import Export, with_written_palette
@@ -33,7 +35,6 @@ from maskconv.trainers.export import Export, with_written_palette
 _DEFAULT_SHARES: Split = (("train", 0.8), ("val", 0.2))
 _SPLITS = ("train", "val", "test")
 _SYMPTOMS_OF_AN_EMPTY_SPLIT = (MISSING_DATA.name, NO_SAMPLES.name, DROPPED_ANNOTATION.name)
-_FOR_THE_CHECK = ("max_pixels", "workers", "executor", "scheduler", "progress")
 
 
 def writer_of(export: Export) -> Writer:
@@ -160,8 +161,8 @@ def _question_on_unlisted(asked: Conversion) -> LabelError:
         "The listed files keep their splits. Add --unlisted share to share the others out among "
         "those splits, --unlisted train to train on them, or --unlisted skip to leave them out."
     )
-    commands = same_command_with("--unlisted", ("share", "train", "skip"))
-    return bad_option(message, hint, commands=commands)
+    answers = [Answer({"unlisted": choice}) for choice in ("share", "train", "skip")]
+    return question("", message, hint, answers)
 
 
 def _in_splits(dataset: Dataset, new: dict[str, str], note: str) -> Dataset:
@@ -169,7 +170,7 @@ def _in_splits(dataset: Dataset, new: dict[str, str], note: str) -> Dataset:
     return replace(dataset, items=items, notes=[*dataset.notes, *filter(None, [note])])
 
 
-def checked(report: Report, asked: Conversion, export: Export, keywords: Keywords) -> Report:
+def checked(report: Report, asked: Conversion, export: Export, runner: Runner) -> Report:
     """With what the trainer's rules say of the written folder, and how to start training."""
     writing = asked.target.writing
     failed = {(f.path, f.location) for f in report.findings if f.severity == "error"}
@@ -181,10 +182,11 @@ def checked(report: Report, asked: Conversion, export: Export, keywords: Keyword
     ]
     if asked.run.dry_run or not report.files.written + report.files.skipped:
         return replace(report, findings=tuple(findings))
-    running = {key: keywords[key] for key in _FOR_THE_CHECK if key in keywords}
     # The conversion has looked for twins already.
-    skip = [PHOTO_IN_TWO_SPLITS.name]
-    found = check(config=join(writing.out, export.entry), skip=skip, **running).findings
+    options = CheckOptions(config=join(writing.out, export.entry), skip=(PHOTO_IN_TWO_SPLITS.name,))
+    decoding = Decoding(max_pixels=asked.sources[0].reading.decoding.max_pixels)
+    opening = Opening(decoding=decoding, purpose="check", takes_all=True)
+    found = run(Checking([], opening, options, None), runner)[0].report.findings
     findings = _joined(findings, found)
     steps = [] if has_error(found) else export.start(writing)
     if steps and failed:

@@ -3,33 +3,27 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from maskconv.commands import shared
-from maskconv.commands.asking import Asked
+from maskconv.commands.call import Call
 from maskconv.commands.palette_class import PathLike
-from maskconv.commands.recognizing import Surroundings, recognize
 from maskconv.commands.shared import Workers
 from maskconv.dataset.counts import SetCounts
-from maskconv.dataset.folders import Folder, Selection, open_folder
-from maskconv.dataset.items import Dataset
-from maskconv.dataset.photos import open_album
 from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES, identity
 from maskconv.files.replaced import REPLACED
 from maskconv.files.text import with_encoding_advice
 from maskconv.formats.masks.found_classes import CountedClasses, classes_in_masks
-from maskconv.formats.reading import with_classes
-from maskconv.formats.table import FIRST_FORMATS, PLAIN_MASKS, format_named
-from maskconv.model import Report
-from maskconv.options import ENCODING, MAX_PIXELS, Decoding, Keywords, bad_option, build
+from maskconv.model import Report, Size
+from maskconv.opening.discovery import format_of_file
+from maskconv.opening.options import Opening
+from maskconv.opening.source import Source
+from maskconv.options import ENCODING, MAX_PIXELS, bad_option
 from maskconv.palette import own_form
 from maskconv.palette.loading import SAVED_PALETTE, is_preset, load_classes
-from maskconv.pipeline import sources, steps
-from maskconv.pipeline.check import request_to_check
-from maskconv.pipeline.discovery import first_format
+from maskconv.pipeline import steps
 from maskconv.pipeline.output import OUTPUT_EXISTS
-from maskconv.pipeline.sources import Source
 from maskconv.pipeline.totals import Totals, file_counts
 from maskconv.rules.labels import similar_labels
 from maskconv.runner.mapping import Runner
@@ -46,20 +40,28 @@ def draft_palette(
     max_pixels: int = MAX_PIXELS,
     workers: int | None = None,
     progress: bool = False,
-    **more: Any,
+    images: PathLike | None = None,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    order: str = "rgb",
+    alpha: bool = False,
+    size: str | Size | None = None,
+    rle_order: str | None = None,
+    class_attribute: str | None = None,
+    annotator: str | None = None,
 ) -> Report:
     """Write a palette for labels in any format, a class table or a preset."""
-    keywords = shared.given_keywords(draft_palette, locals())
-    if more := {name: value for name, value in more.items() if name != "images"}:
-        shared.require_used(more, [Selection, *shared.format_records(writers=False)], "palette")
+    call = Call.of(draft_palette, locals(), "palette").on([src])
     src, out = os.fspath(src), os.fspath(out)
     out = os.path.join(out, SAVED_PALETTE) if os.path.isdir(out) else out
     if not out.lower().endswith((".yml", ".yaml")):
         raise bad_option(f"-o {out} is not a YAML file's name", "End it in .yml.")
     if not dry_run and os.path.lexists(out):
         _require_replaceable(out, src, overwrite)
-    with shared.running(build(Workers, keywords)) as runner:
-        found = _find_classes(src, source, keywords, runner)
+    if out != SAVED_PALETTE:
+        call = call.but(out=out)
+    with shared.running(call.build(Workers)) as runner, call.asking():
+        found = _find_classes(src, call.opening(purpose="check", out=out), runner)
     classes, report = found.classes, found.report
     if classes is None:
         return report
@@ -92,52 +94,44 @@ def _require_replaceable(out: str, src: str, overwrite: bool) -> None:
         raise OUTPUT_EXISTS.error(out, "already exists, and may be your own work", hint)
 
 
-def _find_classes(src: str, name: str | None, keywords: Keywords, runner: Runner) -> CountedClasses:
-    decoding = build(Decoding, keywords)
-    encoding = decoding.encoding
-    by_color = format_named(name).holds.colors if name else None
+def _find_classes(src: str, options: Opening, runner: Runner) -> CountedClasses:
+    encoding = options.decoding.encoding
+    if _is_a_table(src, options):
+        return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
+    (source,) = shared.opened([src], options, runner)
+    if not source.format.holds.pixels:
+        return _classes_of_objects(source, runner)
+    table = source.table
+    # A palette.yml may be an earlier result of this command, and a preset may fit by chance.
+    if (
+        table
+        and not source.is_table_guessed
+        and os.path.basename(table.path or "") != SAVED_PALETTE
+    ):
+        return CountedClasses(Report(datasets=(source.summary,)), table.classes, SetCounts())
+    by_color = source.format.holds.colors if options.source else None
+    found = classes_in_masks(source.dataset, by_color, options.decoding.max_pixels, runner)
+    notes = found.report.notes
+    if table:
+        notes = (f"The new palette comes from the masks themselves, not from {table.path}.", *notes)
+    return found._replace(report=replace(found.report, datasets=(source.summary,), notes=notes))
+
+
+def _is_a_table(src: str, options: Opening) -> bool:
     if is_preset(src) and not os.path.isdir(src):
-        return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
-    selection = build(Selection, keywords)
-    images = os.fspath(keywords["images"]) if keywords.get("images") else None
-    is_table = os.path.isfile(src) and not src.lower().endswith((*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
-    if name is None and is_table and not first_format(open_folder(src), encoding):
-        return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
-    if name in FIRST_FORMATS:
-        folder = open_folder(src, selection, images=images, wanted=name)
-    else:
-        asked = Asked(src, name, None, selection, decoding, images, settles_masks=False)
-        found, folder, around = recognize(asked, runner)
-        table = around.table
-        if table and format_named(found).holds.pixels and _came_with(table.path, around):
-            dataset = Dataset(folder.root, folder.items(folder.names), table=table.path)
-            report = Report(datasets=(sources.summary_of(found, dataset),))
-            return CountedClasses(report, table.classes, SetCounts())
-        name = None if around.is_plain and name is None else found
-    if name and not format_named(name).holds.pixels:
-        return _classes_of_objects(name, folder, keywords, runner)
-    masks = format_named(name or PLAIN_MASKS)
-    request = request_to_check(masks, keywords)
-    dataset = sources.open_dataset(masks, folder, request, runner)
-    return classes_in_masks(dataset, by_color, request.decoding.max_pixels, runner)
+        return True
+    if options.source or not os.path.isfile(src):
+        return False
+    is_mask = src.lower().endswith((*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
+    return not is_mask and format_of_file(src, options.decoding.encoding) is None
 
 
-def _came_with(table: str | None, around: Surroundings) -> bool:
-    """A palette.yml may be an earlier result of this command, and a preset may fit by chance."""
-    is_a_guess = around.is_plain and is_preset(table or "")
-    return os.path.basename(table or "") != SAVED_PALETTE and not is_a_guess
-
-
-def _classes_of_objects(
-    name: str, folder: Folder, keywords: Keywords, runner: Runner
-) -> CountedClasses:
-    source = format_named(name)
-    request = request_to_check(source, keywords)
-    dataset = sources.open_dataset(source, folder, request, runner)
-    album = open_album(folder.images, dataset.items) if folder.images else None
-    dataset, _ = sources.with_photos(source, dataset, album)
-    dataset, classes = sources.own_palette(source, dataset, request, runner)
-    totals, area = Totals(Source(name, source, dataset, with_classes(request, classes))), 0
+def _classes_of_objects(opened: Source, runner: Runner) -> CountedClasses:
+    source = opened.format
+    dataset = opened.dataset
+    classes = opened.reading.classes
+    totals = Totals(opened)
+    area = 0
     for item, outcome in steps.run(
         runner, steps.Task(source, totals.source.reading), dataset.items
     ):
@@ -150,8 +144,8 @@ def _classes_of_objects(
         pixels[classes.background] += max(0, area - pixels.total())
     findings = [*dataset.findings, *similar_labels(dataset.label_uses, None), *totals.findings]
     paths = (item.path for item in dataset.items)
-    findings = with_encoding_advice(findings, paths, request.decoding.encoding)
-    files, summaries = file_counts([totals], written=False), (sources.summary_of(name, dataset),)
+    findings = with_encoding_advice(findings, paths, opened.reading.decoding.encoding)
+    files, summaries = file_counts([totals], written=False), (opened.summary,)
     report = Report(tuple(findings), files=files, datasets=summaries)
     if not totals.states["done"] and not report.ok:
         return CountedClasses(report, None, totals.counts)

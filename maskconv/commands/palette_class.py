@@ -13,16 +13,21 @@ from maskconv.commands.arrays import as_indices, as_raster
 from maskconv.dataset.items import Item
 from maskconv.files.atomic import write_atomic
 from maskconv.files.raster import unsupported
+from maskconv.formats.format import Format
 from maskconv.formats.masks import ids, rgb
 from maskconv.formats.masks.values import map_to_indices
+from maskconv.formats.reading import Reading
 from maskconv.model import Color, LabelError
-from maskconv.options import ENCODING, require_choice
+from maskconv.opening.options import FormatOptions, Opening, request_for, require_used
+from maskconv.opening.palettes import reading_for
+from maskconv.opening.source import require_writable
+from maskconv.options import ENCODING, build, require_choice
 from maskconv.palette import own_form
 from maskconv.palette.classes import Classes, require_uint8
 from maskconv.palette.loading import load_classes
 from maskconv.palette.rows import resolve
-from maskconv.pipeline.sources import reading_for, request_for
 from maskconv.pixels.runs import Mask, count_values, to_colors
+from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 from maskconv.rules.masks import check_values
 
@@ -91,13 +96,11 @@ class Palette:
         require_choice("source", source, _ARRAY_FORMATS)
         if _ARRAY_FORMATS[source] is ids.FORMAT:
             return self._from_ids(as_indices(image, ""), unknown)
-        keywords = {
-            "order": order,
-            "unknown": unknown,
-            "tolerance": tolerance,
-            "unlabeled": unlabeled,
-        }
-        reading = reading_for(rgb.FORMAT, self._classes, request_for(rgb.FORMAT, "draw", keywords))
+        labels = LabelOptions(unknown=unknown, unlabeled=unlabeled)
+        colors = build(rgb.Options, {"order": order, "tolerance": tolerance})
+        reading = self._reading(
+            rgb.FORMAT, Opening(labels=labels, formats=FormatOptions((colors,)))
+        )
         log = Log(Item(""))
         raster = as_raster(image)
         mask = rgb.from_colors(raster, reading, log, counted=False).mask
@@ -105,12 +108,19 @@ class Palette:
             raise LabelError(*log.merged())
         return mask.copy() if mask is raster.pixels else mask  # It may be the caller's own array.
 
+    def _reading(self, source: Format, options: Opening) -> Reading:
+        require_used(options, [(source, "draw")])
+        reading = reading_for(source, self._classes, request_for(source, options, "draw"))
+        require_writable(source, reading)
+        return reading
+
     def _from_ids(self, values: NDArray[Any], unknown: str) -> Mask:
         if values.ndim != 2:
             hint = "Give one (H, W) array of ids at a time."
             raise unsupported("", f"the array has the shape {values.shape}", hint)
-        request, log = request_for(ids.FORMAT, "draw", {"unknown": unknown}), Log(Item(""))
-        reading, table = reading_for(ids.FORMAT, self._classes, request), self._classes.value_by_id
+        reading = self._reading(ids.FORMAT, Opening(labels=LabelOptions(unknown=unknown)))
+        log = Log(Item(""))
+        table = self._classes.value_by_id
         mask = map_to_indices(values, count_values(values), table, reading, log).mask
         if mask is None:
             raise LabelError(*log.merged())

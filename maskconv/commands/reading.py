@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
 
-from maskconv.commands import shared
 from maskconv.commands.arrays import as_indices
-from maskconv.commands.opening import find_source, open_source
+from maskconv.commands.call import Call
 from maskconv.commands.palette_class import Palette, PathLike, Table
-from maskconv.dataset.folders import Folder, Selection, open_folder
+from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
-from maskconv.formats.masks import either
-from maskconv.formats.reading import Reading, Request
-from maskconv.formats.table import FIRST_FORMATS, format_named
+from maskconv.formats.masks.meaning import ANY_MASK
+from maskconv.formats.reading import Reading
+from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.formats.writer import PhotoNeeds
 from maskconv.messages import some
-from maskconv.model import LabelError, has_error
-from maskconv.options import ENCODING, MAX_PIXELS, Decoding, Keywords, bad_option, build
-from maskconv.palette.mapping import MapOptions
-from maskconv.pipeline import sources, steps
+from maskconv.model import LabelError, Size, has_error
+from maskconv.opening.datasets import open_datasets, open_files
+from maskconv.opening.options import require_used
+from maskconv.opening.source import report_unpaired, require_writable
+from maskconv.options import ENCODING, MAX_PIXELS, bad_option
+from maskconv.pipeline import steps
 from maskconv.pipeline.copies import copy_for
-from maskconv.pipeline.discovery import first_format
 from maskconv.pixels.runs import Mask, count_values
-from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
 from maskconv.rules.masks import COLOR_MASK, check_values
 from maskconv.runner.mapping import Runner
@@ -76,30 +75,20 @@ def read_mask(
     `source` is its format. Without it, a JSON file is labelme's, and a single-channel image is
     read by color or by stored value, whichever fits the palette.
     """
-    keywords = shared.given_keywords(read_mask, locals())
-    name = keywords.pop("source", "labelme" if os.fspath(path).lower().endswith(".json") else None)
-    kind = format_named(name, "source") if name else either.FORMAT
+    options = Call.of(read_mask, locals()).but(palette=palette).opening()
+    path = os.fspath(path)
+    name = source or ("labelme" if path.lower().endswith(".json") else None)
+    kind = format_named(name, "source") if name else ANY_MASK
     if kind.holds.one_file:
         hint = "Its file holds many photos. Open it with maskconv.open_masks."
         raise bad_option(f"source cannot be {name!r} here", hint)
-    request = _request(kind, keywords, "read_mask")
-    classes = Palette.load(palette, encoding=encoding)._classes
-    item = Item(os.fspath(path))
-    if not kind.holds.pixels:  # It needs a first look, for its photo.
-        folder = Folder(item.path, os.path.dirname(item.path), [os.path.basename(item.path)])
-        dataset = sources.list_dataset(kind, folder, request, Runner(1))
-        dataset, _ = sources.with_photos(kind, dataset, None)
-        if not dataset.items:
-            raise LabelError(*dataset.findings)
-        item = dataset.items[0]
-    return _read(item, kind, sources.reading_for(kind, classes, request))
-
-
-def _request(kind: Format, keywords: Keywords, function: str) -> Request:
-    shared.require_used(
-        keywords, [LabelOptions, Selection, Decoding, MapOptions, kind.options], function
-    )
-    return sources.request_for(kind, "draw", keywords)
+    require_used(options, [(kind, "draw")])
+    folder = Folder(path, os.path.dirname(path), [os.path.basename(path)])
+    opened = open_files(name or PLAIN_MASKS, folder, options, Runner(1), kind)
+    if not opened.dataset.items:
+        raise LabelError(*opened.dataset.findings)
+    require_writable(opened.format, opened.reading)
+    return _read(opened.dataset.items[0], kind, opened.reading)
 
 
 def _read(item: Item, kind: Format, reading: Reading) -> Mask:
@@ -178,38 +167,35 @@ def open_masks(
     crowd: str = "class",
     encoding: str = ENCODING,
     max_pixels: int = MAX_PIXELS,
-    **more: Any,
+    split: str | None = None,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    order: str = "rgb",
+    alpha: bool = False,
+    size: str | Size | None = None,
+    rle_order: str | None = None,
+    class_attribute: str | None = None,
+    annotator: str | None = None,
+    map: str | Mapping[Any, Any] | None = None,
+    reduce_zero_label: bool = False,
+    drop: Iterable[str] = (),
 ) -> Masks:
     """Labels in any format, as a picklable sequence.
 
     Its items have `key`, `split`, `image_path`, `image` and `mask`. Its `palette` is the one given
     or found. `split`, `include` and `exclude` choose among the items.
     """
-    keywords = shared.given_keywords(open_masks, locals())
-    split = keywords.pop("split", None)
-    keywords = {k: value for k, value in keywords.items() if k != "source"} | {"palette": palette}
-    as_it_is, runner = source in FIRST_FORMATS and split is None, Runner(1)
-    # Programs rely on getting the labelme or COCO files where a folder has masks as well.
-    first = source or first_format(
-        open_folder(os.fspath(src), build(Selection, keywords)), encoding
-    )
-    name = first if first in FIRST_FORMATS else source
-    located = find_source(
-        os.fspath(src), name, keywords, runner, as_it_is=as_it_is, settles_masks=False
-    )
-    around = located.around and replace(located.around, keeps_keys=True)
-    located = replace(located, around=around)
-    if source is None and around and around.is_plain:
-        located = replace(located, format=either.FORMAT)
-    own = {k: value for k, value in keywords.items() if k not in ("palette", "images")}
-    _request(located.format, own, "open_masks")
-    opened = open_source(located, keywords, runner)
-    dataset, is_lenient = opened.source.dataset, images is None
-    findings = [*dataset.findings, *sources.report_unpaired(opened.unpaired, as_warning=is_lenient)]
+    call = Call.of(open_masks, locals()).on([src])
+    options = call.but(palette=palette).opening(keeps_folders=True)
+    with call.asking():
+        (opened,) = open_datasets(call.paths, options, Runner(1))
+    require_used(options, [(opened.format, "draw")])
+    require_writable(opened.format, opened.reading)
+    findings = [*opened.dataset.findings, *report_unpaired(opened, as_warning=images is None)]
     if has_error(findings):
         raise LabelError(*(f for f in findings if f.severity == "error"))
-    items = dataset.items if split is None else _of_split(dataset.items, str(split))
-    return Masks(items, located.format, opened.source.reading)
+    items = opened.dataset.items if split is None else _of_split(opened.dataset.items, str(split))
+    return Masks(items, opened.format, opened.reading)
 
 
 def _of_split(items: Sequence[Item], split: str) -> list[Item]:

@@ -1,32 +1,28 @@
-"""What the commands share: their keywords, their workers, their palette and their result."""
+"""What the commands share: their workers and their result."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from maskconv.commands.palette_class import Palette, PathLike
+from maskconv.commands.palette_class import PathLike
 from maskconv.files.atomic import write_atomic
 from maskconv.files.listing import native
 from maskconv.files.replaced import set_aside
 from maskconv.files.text import read_bytes
-from maskconv.formats.table import all_formats
 from maskconv.model import Report
+from maskconv.opening.datasets import open_datasets
+from maskconv.opening.options import Opening
+from maskconv.opening.source import Source
 from maskconv.options import (
-    Decoding,
-    Keywords,
     bad_option,
-    build,
-    declared,
-    keywords_of,
-    not_applicable,
     option,
 )
-from maskconv.pipeline.sources import GivenPalette
+from maskconv.pipeline import steps
 from maskconv.pipeline.totals import Result
 from maskconv.report.weights import loss_weights
 from maskconv.runner.mapping import Runner
@@ -35,24 +31,6 @@ if TYPE_CHECKING:
     from maskconv.pipeline.comparing.run import Compared
 
 # What only some runs need is imported where it is used: start-up is much of a short run.
-
-
-@dataclass(frozen=True)
-class Inputs:
-    palette: Any = option(
-        None,
-        "Use this class table, or a preset: voc, cityscapes, coco, ade20k, camvid or binary.",
-        "FILE",
-    )
-    num_classes: int | None = option(
-        None, "Give the number of classes, if you have no palette.", "N", type=int
-    )
-    images: PathLike | None = option(
-        None, "Take the photos from this folder. They are paired with the labels by name.", "FOLDER"
-    )
-    palette_encoding: str | None = option(
-        None, "Read the palette in this encoding, if it differs from --encoding.", "NAME"
-    )
 
 
 @dataclass(frozen=True)
@@ -81,61 +59,17 @@ class Workers:
     progress: bool = False
 
 
-def given_keywords(function: Callable[..., object], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """From a public function's `locals()`: its keywords that differ from their default.
-
-    The released keywords stand in its signature. Those added since arrive in `more`.
-    """
-    values = {name: arguments[name] for name in function.__kwdefaults__ or {}}
-    return {**without_defaults(function, values), **arguments.get("more", {})}
-
-
-def without_defaults(function: Callable[..., object], keywords: Keywords) -> dict[str, Any]:
-    defaults = function.__kwdefaults__ or {}
-
-    def is_default(value: object, default: object) -> bool:
-        return value is default or (default is not None and value == default)
-
-    return {
-        name: value
-        for name, value in keywords.items()
-        if name not in defaults or not is_default(value, defaults[name])
-    }
-
-
-def format_records(*, writers: bool) -> Iterator[type]:
-    """The options of every format. This imports them all."""
-    for _, one in all_formats():
-        yield one.options
-        yield from (w.options for w in (one.writer, one.rewriter) if w and writers)
-
-
-def require_used(keywords: Keywords, records: Iterable[type], function: str) -> None:
-    """Refuse the keywords that none of these records takes."""
-    used = keywords_of(records)
-    for keyword, value in keywords.items():
-        if keyword in used:
-            continue
-        flags = (pair for record in format_records(writers=True) for pair in declared(record))
-        field, flag = next(((f, flag) for f, flag in flags if f.name == keyword), (None, None))
-        if field is None or flag is None:
-            raise TypeError(f"{function}() got an unexpected keyword argument {keyword!r}")
-        if value not in (None, field.default):
-            raise not_applicable(keyword, flag.needs)
-
-
-def given_palette(keywords: Keywords) -> GivenPalette:
-    inputs = build(Inputs, keywords)
-    if inputs.palette is None:
-        return GivenPalette()
-    encoding = inputs.palette_encoding or build(Decoding, keywords).encoding
-    path = os.fspath(inputs.palette) if isinstance(inputs.palette, str | os.PathLike) else None
-    return GivenPalette(Palette.load(inputs.palette, encoding=encoding)._classes, path)
-
-
 def path_for(path: PathLike, runner: Runner) -> str:
     """Workers on other machines have other working directories."""
     return os.path.abspath(path) if runner.foreign else native(os.fspath(path))
+
+
+def opened(paths: Sequence[str], options: Opening, runner: Runner) -> list[Source]:
+    """`open_datasets`, with workers that may be on other machines."""
+    steps.require_visible(runner, list(filter(os.path.exists, paths)))
+    if options.images:
+        options = replace(options, images=path_for(options.images, runner))
+    return open_datasets(paths, options, runner)
 
 
 @contextmanager

@@ -45,6 +45,7 @@ class Folder:
     root: str
     names: list[str]  # relative to `root`, with `/`
     images: str | None = None  # the folder of the photos, if one was given
+    outputs: tuple[str, ...] = ()  # the folders in it that maskconv wrote, which `names` leave out
 
     @property
     def is_one_file(self) -> bool:
@@ -78,10 +79,12 @@ def open_folder(
     """Earlier outputs in a format other than `wanted` stay out."""
     require_path(path)
     if os.path.isdir(path):
-        root, names = path, names_under(path, out, wanted)
+        outputs: list[str] = []
+        names = names_under(path, out, wanted, outputs)
+        folder = Folder(path, path, names, images, tuple(sorted(outputs)))
     else:
-        root, names = os.path.dirname(path), [os.path.basename(path)]
-    return selected(Folder(path, root, names, images), selection)
+        folder = Folder(path, os.path.dirname(path), [os.path.basename(path)], images)
+    return selected(folder, selection)
 
 
 def selected(folder: Folder, selection: Selection) -> Folder:
@@ -97,14 +100,19 @@ def selected(folder: Folder, selection: Selection) -> Folder:
     return replace(folder, names=chosen)
 
 
-def names_under(folder: str, out: str | None, wanted: str | None = None) -> list[str]:
+def names_under(
+    folder: str, out: str | None, wanted: str | None = None, outputs: list[str] | None = None
+) -> list[str]:
     """Without what maskconv wrote into `out`. Anything else there is the user's, and is listed."""
     real_out = out and os.path.realpath(out)
     written: set[str] = set()
 
     def leave_out(path: str) -> bool:
         if os.path.realpath(path) != real_out:
-            return bool(wanted) and journal.format_in(path) not in (None, wanted)
+            is_output = bool(wanted) and journal.format_in(path) not in (None, wanted)
+            if is_output and outputs is not None:
+                outputs.append(os.path.normpath(path))
+            return is_output
         earlier = journal.read(path)
         if earlier is None:
             return False

@@ -149,4 +149,3 @@ class Format:
     require_options: Callable[[Any, LabelOptions], None] = _any_options
     overlap: str = "order"  # as its tool draws. This and the next are what the flags default to.
     unlabeled: str | None = None
-    shortcut: str = ""  # a command of its own that converts it to index masks

@@ -10,8 +10,13 @@ from maskconv.formats.writer import Converted, Done, Finished, Writing
 
 
 def list_names(_: Dataset, writing: Writing) -> list[str]:
-    splits = writing.splits or (("all",) if writing.has_photos else ())
-    return [f"{name}.txt" for name in splits]
+    return [f"{split or 'all'}.txt" for split in _listed_splits(writing)]
+
+
+def _listed_splits(writing: Writing) -> list[str | None]:
+    """None stands for all of them."""
+    has_all = writing.has_photos and (writing.lists_all or not writing.splits)
+    return [*writing.splits, None] if has_all else [*writing.splits]
 
 
 def split_list_names(_: Dataset, writing: Writing) -> list[str]:
@@ -35,7 +40,7 @@ def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
         f"{split or 'all'}.txt": [
             _line(separator.join(paths(one))) for one in converted.of_split(split)
         ]
-        for split in writing.splits or [None]
+        for split in _listed_splits(writing)
     }
     return Finished(documents, [f"{note}."])
 

@@ -33,8 +33,8 @@ _MODULES = {
     "rle-csv": "rle_csv",
 }
 FORMAT_NAMES = tuple(_MODULES)
-# Between two of these, both named, scripts rely on every file being read and nothing else.
-FIRST_FORMATS = ("rgb", "index", "ids", "labelme", "coco")
+# Between two of these, both named, each output has the path of its input.
+SHORTCUT_FORMATS = ("rgb", "index", "ids", "labelme", "coco")
 PLAIN_MASKS = "index"  # what images are taken for when nothing says otherwise
 
 

@@ -63,6 +63,7 @@ class Writing:
     photo_root: str = ""  # the folder that photos' names start from
     has_photos: bool = False  # whether photos are given or copied, so that lists can name them
     copies_photos: bool = False
+    lists_all: bool = False  # in `all.txt`, even beside the lists of the splits
 
 
 class Destination(NamedTuple):

@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from maskconv.dataset.arranging import with_splits
 from maskconv.dataset.counts import added
-from maskconv.dataset.items import Dataset
-from maskconv.dataset.photos import Album, open_album, without_label
+from maskconv.dataset.folders import Selection
+from maskconv.dataset.items import Item
+from maskconv.dataset.photos import Album, without_label
 from maskconv.files.listing import join
 from maskconv.files.text import with_encoding_advice
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading, Request, with_classes
 from maskconv.formats.review import Counted, Review, SecondReview
-from maskconv.formats.table import FORMAT_NAMES, format_named
+from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.messages import count
 from maskconv.model import FileCounts, Finding, Report
-from maskconv.options import ENCODING, Decoding, Keywords, build
+from maskconv.opening.options import Opening
+from maskconv.opening.source import Source, items_of, report_unpaired
+from maskconv.options import NoOptions, bad_option
 from maskconv.palette.classes import numbered_classes, require_uint8
+from maskconv.palette.loading import SAVED_PALETTE
+from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pipeline import steps
-from maskconv.pipeline.sources import (
-    Source,
-    own_palette,
-    report_unpaired,
-    summary_of,
-    with_format_defaults,
-    with_photos,
-)
 from maskconv.pipeline.totals import Result, Totals
 from maskconv.pipeline.twins import find_twins, leaks
 from maskconv.rules.earlier_runs import check_output_folders
-from maskconv.rules.expectation import Expectation, Loader
-from maskconv.rules.labels import LabelOptions
-from maskconv.rules.mask_set import ClassTable
+from maskconv.rules.expectation import Expectation
 from maskconv.rules.photos import (
     PHOTO_WITHOUT_LABEL,
     PhotoUse,
@@ -46,144 +41,144 @@ from maskconv.runner.mapping import Runner
 
 
 @dataclass(frozen=True)
-class Part:
-    """A dataset that is checked by itself."""
+class Around:
+    """What is known besides the labels, most of it from a trainer's config."""
 
-    name: str  # of its format
-    dataset: Dataset
-    table: ClassTable | None = None  # that came with it
-    photos: Album | None = None  # that came with it
-    lists: Sequence[str] = ()  # of its splits
-    is_spare: bool = False  # Another part has the same labels as class masks.
-
-
-@dataclass
-class Found:
-    """The labels to check, and what came to light while they were looked for."""
-
-    parts: list[Part] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
-    files_read: int = 0  # besides the labels
-    is_whole: bool = True  # No --include or --exclude has left labels out.
+    expected: Expectation
+    findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+    not_checked: Sequence[str] = ()
+    files_read: int = 0
     reviews: Mapping[str, SecondReview] = field(default_factory=dict)  # by format
 
 
-def request_to_check(source: Format, keywords: Keywords, loader: Loader = Loader()) -> Request:
-    return Request(
-        purpose="check",
-        decoding=build(Decoding, keywords),
-        labels=with_format_defaults(LabelOptions(), source),
-        options=build(source.options, keywords),
-        loader=loader,
-    )
+Held = tuple[Source, Expectation]
 
 
-def check(
-    found: Found, expected: Expectation, images: str | None, keywords: Keywords, runner: Runner
-) -> Result:
-    parts = sorted(found.parts, key=lambda part: (part.is_spare, FORMAT_NAMES.index(part.name)))
-    steps.require_visible(runner, [p.dataset.items[0].path for p in parts if p.dataset.items])
-    parts, findings = _with_photos(parts, images)
-    # Where there are lists, those say which photos are meant.
-    if not images and found.is_whole and parts and parts[0].photos and not parts[0].lists:
-        findings += _photos_left_over(parts, parts[0].photos)
-    expectations = [_held_to(part, expected) for part in parts]
-    sources = [_source(*pair, keywords, runner) for pair in zip(parts, expectations, strict=True)]
-    findings[:0] = [*found.findings, *(f for source in sources for f in source.dataset.findings)]
-    paths = [item.path for source in sources for item in source.dataset.items]
-    findings += check_output_folders(paths)
-    splits = {item.split for source in sources for item in source.dataset.items} - {None}
-    if len(splits) > 1 and PHOTO_IN_TWO_SPLITS.name not in expected.skip:
+def check(held: Sequence[Held], around: Around, runner: Runner) -> Result:
+    skip = around.expected.skip
+    sources = [_ready(source, expected) for source, expected in held]
+    steps.require_visible(runner, [s.dataset.items[0].path for s in sources if s.dataset.items])
+    findings = [*around.findings, *(f for source in sources for f in source.dataset.findings)]
+    items = items_of(sources)
+    findings += check_output_folders([item.path for item in items])
+    if len({item.split for item in items} - {None}) > 1 and PHOTO_IN_TWO_SPLITS.name not in skip:
         findings += leaks(sources, find_twins(sources, runner))
 
-    totals, reviews = [], []
-    for source, own_expected in zip(sources, expectations, strict=True):
-        own = Totals(source)
+    totals = []
+    reviews = []
+    for source, (_, expected) in zip(sources, held, strict=True):
+        total = Totals(source)
         task = steps.Task(source.format, source.reading)
         for item, outcome in steps.run(runner, task, source.dataset.items):
-            own.add(item, outcome, expected.skip)
-        counted = Counted(source.dataset, source.reading, own.counts, own.findings)
-        review = source.format.review(counted, own_expected, runner)
-        if source.name in found.reviews:
-            review = found.reviews[source.name](counted, review)
+            total.add(item, outcome, skip)
+        counted = Counted(source.dataset, source.reading, total.counts, total.findings)
+        review = source.format.review(counted, expected, runner)
+        if source.name in around.reviews:
+            review = around.reviews[source.name](counted, review)
         reviews.append(review)
-        own.source = replace(source, reading=replace(source.reading, classes=review.palette))
-        totals.append(own)
+        total.source = replace(source, reading=replace(source.reading, classes=review.palette))
+        totals.append(total)
         findings += review.findings
-    texts = [i.path for s in sources if not s.format.holds.pixels for i in s.dataset.items]
-    findings = with_encoding_advice(findings, texts, build(Decoding, keywords).encoding)
-    report = Report(tuple(finding for finding in findings if finding.rule not in expected.skip))
-    return Result(_summarized(report, found, expected, totals, reviews), totals)
+    for source in sources[:1]:
+        texts = [i.path for s in sources if not s.format.holds.pixels for i in s.dataset.items]
+        findings = with_encoding_advice(findings, texts, source.reading.decoding.encoding)
+    report = Report(tuple(finding for finding in findings if finding.rule not in skip))
+    return Result(_summarized(report, around, totals, reviews), totals)
 
 
-def _held_to(part: Part, expected: Expectation) -> Expectation:
-    """A table that came with the data counts where the user has said nothing else."""
-    if part.table is None or expected.given_classes:
-        return expected
-    classes, path = part.table
-    if not format_named(part.name).holds.pixels:
-        return replace(expected, given_classes=classes, palette_path=path)
-    if format_named(part.name).holds.needs_palette:
-        return replace(expected, mask_classes=classes, palette_path=path, num_classes=None)
-    if expected.mask_classes or expected.num_classes not in (None, len(classes)):
-        return expected
-    return replace(expected, mask_classes=classes, palette_path=path)
+def held_to(
+    source: Source, sources: Sequence[Source], expected: Expectation, named: str | None
+) -> Held:
+    """A table that came with the data counts where the user has said nothing else.
+
+    Masks are read as a trainer would read them, unless the user has `named` their format, or a
+    trainer would use others that are there.
+    """
+    holds = source.format.holds
+    table = source.table
+    if not holds.pixels:
+        if table and not holds.for_detectors:
+            expected = replace(expected, given_classes=table.classes, palette_path=table.path)
+        return source, replace(expected, ignore_index=_ignore_index(expected))
+    has_better = any(other.format.holds.pixels and not other.is_spare for other in sources)
+    is_saved = table is not None and os.path.basename(table.path or "") == SAVED_PALETTE
+    if source.is_spare and has_better:
+        expected = replace(expected, num_classes=None)
+    elif named is None:
+        # Raw ids say nothing about the indices.
+        if source.is_table_guessed or (holds.needs_palette and not holds.colors and not is_saved):
+            table = None
+        source = _as_indices(source)
+    if table and not expected.mask_classes:
+        fits = expected.num_classes in (None, len(table.classes))
+        if fits or is_saved or source.format.holds.needs_palette:
+            expected = replace(expected, mask_classes=table.classes, palette_path=table.path)
+    if source.format.holds.needs_palette and expected.mask_classes is None:
+        raise bad_option(f"--from {source.name} needs a palette", "Add --palette.")
+    return source, replace(expected, ignore_index=_ignore_index(expected))
 
 
-def _with_photos(parts: Sequence[Part], images: str | None) -> tuple[list[Part], list[Finding]]:
-    items = (item for part in parts for item in part.dataset.items)
-    album = open_album(images, items) if images else None
-    paired = []
-    accounted: set[str] = set()
-    findings: list[Finding] = []
-    for part in parts:
-        dataset, unpaired = with_photos(format_named(part.name), part.dataset, album or part.photos)
-        if part.lists:
-            dataset = with_splits(dataset, part.lists, ENCODING)
-        paired.append(replace(part, dataset=dataset))
-        own = dataset.items
-        uses = [PhotoUse(i.photo.path, i.path, i.split) for i in own if i.photo.path]
-        findings += [
-            *report_unpaired(unpaired, as_warning=album is None),
-            *check_sharing(uses),
-        ]
-        if album:
-            findings += check_file_names(own, album.folder, as_warning=False)
-            accounted.update(use.photo for use in uses)
-            accounted.update(join(album.folder, n) for one in unpaired for n in one.candidates)
-    if album:
-        findings += unlabeled_photos(path for path in album.paths() if path not in accounted)
-    return paired, findings
+def _as_indices(source: Source) -> Source:
+    indices = format_named(PLAIN_MASKS)
+    if source.format is indices:
+        return source
+    note = (
+        "A trainer reads masks as indices, so they were checked as indices. To check them as what "
+        f"they hold, add --from {source.name}."
+    )
+    source = source.with_dataset(notes=[*source.dataset.notes, note])
+    return replace(source, format=indices, reading=replace(source.reading, options=NoOptions()))
 
 
-def _photos_left_over(parts: Sequence[Part], album: Album) -> Iterator[Finding]:
+def _ignore_index(expected: Expectation) -> int | None:
+    return expected.mask_classes.ignore_index if expected.mask_classes else DEFAULT_IGNORE
+
+
+def check_photos(sources: Sequence[Source], options: Opening) -> list[Finding]:
+    findings = []
+    for source in sources:
+        items = source.dataset.items
+        findings += report_unpaired(source, as_warning=options.images is None)
+        findings += check_sharing(
+            PhotoUse(item.photo.path, item.path, item.split) for item in items if item.photo.path
+        )
+        if options.images and source.album:
+            findings += check_file_names(items, source.album.folder, as_warning=False)
+    if not sources:
+        return findings
+    first = sources[0]
+    items = items_of(sources)
+    is_whole = options.selection == Selection() and os.path.isdir(first.path)
+    if options.images and first.album:
+        accounted = {item.photo.path for item in items} | {item.path for item in items}
+        for entry in (entry for source in sources for entry in source.unpaired):
+            accounted.update(join(entry.folder, name) for name in entry.candidates)
+        findings += unlabeled_photos(path for path in first.album.paths() if path not in accounted)
+    elif first.photos_beside and is_whole and not first.has_lists:
+        findings += _photos_left_over(items, first.photos_beside)
+    return findings
+
+
+def _photos_left_over(items: Sequence[Item], album: Album) -> Iterator[Finding]:
     """One finding for all, since nobody has said that these photos need labels."""
-    items = [item for part in parts for item in part.dataset.items]
     if left := without_label(album, items):
         more = f", and neither have {count(len(left) - 1, 'other photo')}" if left[1:] else ""
-        hint = "Label such photos, or move them out of the set. A conversion leaves them out."
-        yield PHOTO_WITHOUT_LABEL.at(left[0], f"has no label{more}", hint, files=left)
+        advice = "Label such photos, or move them out of the set. A conversion leaves them out."
+        yield PHOTO_WITHOUT_LABEL.at(left[0], f"has no label{more}", advice, files=left)
 
 
-def _source(part: Part, expected: Expectation, keywords: Keywords, runner: Runner) -> Source:
-    name, source = part.name, format_named(part.name)
-    has_table = expected.mask_classes if source.holds.pixels else expected.given_classes
-    dataset = replace(part.dataset, table=expected.palette_path if has_table else None)
-    request = request_to_check(source, keywords, expected.loader)
-    if source.holds.pixels:
-        reading = _reading_masks(source, request, expected)
-    else:
-        classes = expected.given_classes
-        if classes is None:
-            dataset, classes = own_palette(source, dataset, request, runner)
-        if classes.background is None or request.labels.unlabeled:
-            # Unlabeled pixels then belong to no class.
-            unlabeled = None if classes.ignore_index is None else "ignore"
-            request = replace(request, labels=replace(request.labels, unlabeled=unlabeled))
-        reading = with_classes(request, classes)
-    return Source(name, source, source.inspect(dataset, reading), reading)
+def _ready(source: Source, expected: Expectation) -> Source:
+    reading = source.reading
+    if source.format.holds.pixels:
+        reading = _reading_masks(source.format, reading, expected)
+        if source.dataset.table is None and expected.mask_classes:
+            source = source.with_dataset(table=expected.palette_path)
+    elif reading.classes.background is None or reading.labels.unlabeled:
+        # Unlabeled pixels then belong to no class.
+        unlabeled = None if reading.classes.ignore_index is None else "ignore"
+        reading = replace(reading, labels=replace(reading.labels, unlabeled=unlabeled))
+    return replace(source, dataset=source.format.inspect(source.dataset, reading), reading=reading)
 
 
 def _reading_masks(source: Format, request: Request, expected: Expectation) -> Reading:
@@ -197,13 +192,13 @@ def _reading_masks(source: Format, request: Request, expected: Expectation) -> R
 
 def _summarized(
     report: Report,
-    found: Found,
-    expected: Expectation,
+    around: Around,
     totals: Sequence[Totals],
     reviews: Sequence[Review],
 ) -> Report:
     sources = [one.source for one in totals]
-    notes = [*found.notes, *(note for source in sources for note in source.dataset.notes)]
+    expected = around.expected
+    notes = [*around.notes, *(note for source in sources for note in source.dataset.notes)]
     if len(sources) > 1:
         notes.append("The table of classes below counts only the first of these datasets.")
     is_detector = any(source.format.holds.for_detectors for source in sources[:1])
@@ -211,14 +206,14 @@ def _summarized(
     return replace(
         report,
         classes=reviews[0].classes if reviews else (),
-        files=_file_counts(set(report.bad_paths), totals, found.files_read),
+        files=_file_counts(set(report.bad_paths), totals, around.files_read),
         num_classes=reviews[0].num_classes if reviews else expected.num_classes,
         ignore_index=None if is_detector else expected.ignore_index,
         totals=dict(sorted((+added([one.counts for one in totals]).totals).items())),
         notes=tuple(notes),
-        not_checked=tuple(found.not_checked),
+        not_checked=tuple(around.not_checked),
         detector=is_detector,
-        datasets=tuple(summary_of(source.name, source.dataset) for source in sources),
+        datasets=tuple(source.summary for source in sources),
     )
 
 

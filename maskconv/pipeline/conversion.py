@@ -9,9 +9,9 @@ from maskconv.dataset.photos import Album
 from maskconv.dataset.splits import SplitOptions
 from maskconv.files.listing import join
 from maskconv.model import DatasetSummary
+from maskconv.opening.source import Source
 from maskconv.options import bad_option, option
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline.sources import Source
 from maskconv.pipeline.targets import Target
 
 

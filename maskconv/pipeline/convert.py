@@ -17,6 +17,7 @@ from maskconv.files.text import with_encoding_advice
 from maskconv.formats.writer import Converted, Done
 from maskconv.messages import count
 from maskconv.model import Finding, Report, has_error
+from maskconv.opening.source import items_of, with_items
 from maskconv.palette.loading import SAVED_PALETTE
 from maskconv.pipeline import other_sources, output, placing, resuming, steps
 from maskconv.pipeline.conversion import Conversion
@@ -27,7 +28,6 @@ from maskconv.pipeline.second_run import (
     Continuation,
     continuation,
 )
-from maskconv.pipeline.sources import items_of, with_items
 from maskconv.pipeline.totals import Result, Totals, file_counts
 from maskconv.rules.classes import check_splits
 from maskconv.rules.earlier_runs import Reason, check_kept, notes_on_moved, stale_output

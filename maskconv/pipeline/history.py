@@ -12,7 +12,7 @@ from functools import cache
 from maskconv.dataset.items import Item
 from maskconv.files.journal import Entry, Journal, digest
 from maskconv.files.listing import relative
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 
 
 @dataclass

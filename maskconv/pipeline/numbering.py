@@ -14,13 +14,13 @@ from maskconv.formats.reading import with_classes
 from maskconv.formats.table import format_named
 from maskconv.messages import count, some
 from maskconv.model import LabelError, Rule
+from maskconv.opening.source import Source
 from maskconv.options import ENCODING, MAX_PIXELS
 from maskconv.palette import growing
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes, from_rows
 from maskconv.palette.loading import SAVED_PALETTE, load_classes
 from maskconv.palette.rows import Row
 from maskconv.pipeline.history import History
-from maskconv.pipeline.sources import Source
 from maskconv.pipeline.targets import Target
 
 MIXED_NUMBERS = Rule(

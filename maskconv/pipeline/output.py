@@ -14,7 +14,7 @@ from maskconv.files.listing import identity, is_inside, join, stem
 from maskconv.files.replaced import REPLACED
 from maskconv.messages import count
 from maskconv.model import LabelError, Rule
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 from maskconv.pipeline.targets import Target
 
 OUTPUT_EXISTS = Rule(

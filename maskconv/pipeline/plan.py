@@ -10,9 +10,9 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.splits import SplitOptions
 from maskconv.formats.writer import placed
 from maskconv.model import Finding
+from maskconv.opening.source import Source, items_of, with_items
 from maskconv.pipeline import other_sources, output, steps
 from maskconv.pipeline.other_sources import Others
-from maskconv.pipeline.sources import Source, items_of, with_items
 from maskconv.pipeline.splitting import with_splits
 from maskconv.pipeline.steps import Outcome, Task
 from maskconv.pipeline.targets import Target, destination_for

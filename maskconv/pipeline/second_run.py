@@ -10,13 +10,13 @@ from maskconv.dataset.splits import SPLIT_OPTIONS, SplitOptions
 from maskconv.files import journal
 from maskconv.files.journal import Entry
 from maskconv.files.listing import join
+from maskconv.opening.source import Source, items_of
 from maskconv.palette.classes import Classes
 from maskconv.pipeline import earlier_splits, numbering, other_sources, resuming
 from maskconv.pipeline.history import History, recall
 from maskconv.pipeline.other_sources import Others
 from maskconv.pipeline.output_folder import Author, OutputFolder
 from maskconv.pipeline.plan import Plan
-from maskconv.pipeline.sources import Source, items_of
 from maskconv.pipeline.targets import Target
 
 

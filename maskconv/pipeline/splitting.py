@@ -14,7 +14,7 @@ from maskconv.dataset.new_split import Member
 from maskconv.dataset.splits import Split, SplitOptions
 from maskconv.formats.writer import Writing
 from maskconv.model import Finding
-from maskconv.pipeline.sources import Source, items_of, with_items
+from maskconv.opening.source import Source, items_of, with_items
 from maskconv.pipeline.twins import Twins, find_twins, leaks
 from maskconv.rules.twins import Reason
 from maskconv.runner.mapping import Runner

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from maskconv.dataset.counts import SetCounts
 from maskconv.dataset.items import Item
 from maskconv.model import FileCounts, Finding, Report, has_error
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Outcome
 
 _FIRST_FILES = 12

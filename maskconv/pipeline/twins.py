@@ -18,7 +18,7 @@ from maskconv.dataset.items import Item
 from maskconv.files.raster import TOO_MANY_PIXELS
 from maskconv.files.text import read_bytes
 from maskconv.model import Finding, LabelError
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Task
 from maskconv.pixels import look_alikes
 from maskconv.pixels.frames import filmed_steps

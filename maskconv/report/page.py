@@ -14,8 +14,8 @@ import jinja2
 import maskconv
 from maskconv.messages import count, printable, shorten
 from maskconv.model import Color, Report
+from maskconv.opening.source import Source
 from maskconv.pipeline.comparing.run import Compared
-from maskconv.pipeline.sources import Source
 from maskconv.pipeline.totals import Totals
 from maskconv.report import (
     comparison,

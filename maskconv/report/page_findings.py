@@ -9,7 +9,7 @@ from typing import NamedTuple
 from maskconv.dataset.items import Item
 from maskconv.formats.masks.unknown_colors import COLORS_REPLACED, SWAPPED_CHANNELS, UNKNOWN_COLOR
 from maskconv.model import Finding, Report
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 from maskconv.report import marks, summary
 from maskconv.report.pictures import Picture, of_photo
 from maskconv.report.space import Row, Rows, Space

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from maskconv.dataset.items import Item
 from maskconv.messages import count, printable, shorten
 from maskconv.model import LabelError
-from maskconv.pipeline.sources import Source
+from maskconv.opening.source import Source
 from maskconv.report import previews
 from maskconv.report.pictures import Picture
 from maskconv.report.wording import pieces

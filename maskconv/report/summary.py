@@ -24,12 +24,6 @@ _TOTALS = {
 _DETECTOR_TOTALS = {"pixels_changed": "pixels changed (each tool fills an outline in its own way)"}
 
 
-def same_command_with(flag: str, values: Iterable[str]) -> list[Command]:
-    """One for each value. A call from Python has no command to repeat."""
-    typed = TYPED_COMMAND.get()
-    return [(*typed, flag, value) for value in values] if typed else []
-
-
 def typed_line() -> str:
     typed = TYPED_COMMAND.get()
     return command_line(typed) if typed else ""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from maskconv.messages import some
 from maskconv.model import Color, Convert, Fix, Safety
 from maskconv.palette.classes import from_rows
-from maskconv.palette.derived import BLACK, VOID_COLOR, WHITE
+from maskconv.palette.derived import BLACK, VOID_COLOR, WHITE, voc_color
 from maskconv.palette.presets import PRESETS
 from maskconv.pixels.repair import DRIFT
 from maskconv.rules.mask_set import ClassTable, MaskSet, Paints
@@ -136,23 +136,33 @@ def _values(table: ClassTable, colors: Collection[Color]) -> dict[Color, int]:
     return {color: known[color] for color in colors} if known.keys() >= set(colors) else {}
 
 
-def _presets(masks: MaskSet, colors: Collection[Color]) -> Iterator[ClassTable]:
+def presets_with(colors: Collection[Color]) -> list[ClassTable]:
     """A color or two can match by chance: pure red is Cityscapes' rider."""
     telling = set(colors) - {BLACK}
+    is_likely = {
+        "voc": len(telling) > 1 or telling == {(128, 0, 0)},
+        "cityscapes": len(telling) > 2,
+        "camvid": len(telling) > 2,
+    }
+    tables = (ClassTable(from_rows(PRESETS[name]()), name) for name in is_likely if is_likely[name])
+    return [table for table in tables if _values(table, colors)]
+
+
+def _presets(masks: MaskSet, colors: Collection[Color]) -> Iterator[ClassTable]:
+    """The first that nothing else in the set speaks against."""
     shown = {(tuple(color), value) for entries in masks.palettes for value, color in entries}
-    for name, is_voc in (("voc", True), ("cityscapes", False)):
-        table = ClassTable(from_rows(PRESETS[name]()), name)
+    last_names = {table.classes.by_index[-1].name.casefold() for table in masks.tables}
+    for table in presets_with(colors):
         values = _values(table, colors)
-        if is_voc:
-            likely = len(telling) > 1 or telling == {(128, 0, 0)}
-        else:
-            likely = len(telling) > 2 and masks.num_classes in (None, len(table.classes))
+        # Tools give VOC's colors to any number of classes.
+        is_voc = table.classes.color(1) == voc_color(1)
+        has_the_size = is_voc or masks.num_classes in (None, len(table.classes))
         # Palette PNGs in the set, and a table of names, show the user's own order.
         differs = any(values.get(color, value) != value for color, value in shown)  # type: ignore[arg-type]
         names = {row.name.casefold() for row in table.classes.by_index}
-        last_names = {own.classes.by_index[-1].name.casefold() for own in masks.tables}
-        if values and likely and not differs and last_names <= names:
+        if has_the_size and not differs and last_names <= names:
             yield table
+            return
 
 
 def for_lossy_masks(masks: MaskSet) -> dict[str, Advice]:

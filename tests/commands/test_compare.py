@@ -335,7 +335,7 @@ def test_a_question_about_a_side_is_answered_by_a_command_of_compare():
     labelme("other/shapes/a.json", shape())
     write("other/coco.json", (SCENES / "instances.json").read_bytes())
     hints = cli("compare truth other --from ids").stderr.split("maskconv ")[1:]
-    assert hints and all(words_of(hint)[3].startswith("--other-") for hint in hints)
+    assert hints and all(words_of(hint)[5].startswith("--other-") for hint in hints)
 
 
 def test_nothing_to_compare_gives_nulls():

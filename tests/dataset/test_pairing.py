@@ -100,7 +100,7 @@ def test_a_label_without_its_photo_does_not_take_its_neighbors():
 def test_one_photo_has_one_split(seed):
     for number in range(6):
         photo(f"ph/x_{number}_leftImg8bit.png")
-        for kind in ("labelIds", "instanceIds"):
+        for kind in ("first", "second"):
             save(f"m/x_{number}_gtFine_{kind}.png", stripes(0, 1))
     only(convert("m", "ids", images="ph", split="train=0.5,val=0.5", seed=seed), "shared-photo")
     train, val = (set(Path(f"out/{s}.txt").read_text().split()[::2]) for s in ("train", "val"))

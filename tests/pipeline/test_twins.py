@@ -24,11 +24,11 @@ from twin_photos import in_split, scene
 
 import maskconv
 from maskconv.dataset.items import Dataset, Item, Photo
-from maskconv.formats.reading import with_classes
+from maskconv.formats.reading import Request, with_classes
 from maskconv.formats.table import format_named
+from maskconv.opening.source import Source
+from maskconv.options import Decoding
 from maskconv.palette.classes import numbered_classes
-from maskconv.pipeline.check import request_to_check
-from maskconv.pipeline.sources import Source
 from maskconv.pipeline.twins import find_twins
 from maskconv.pixels import look_alikes
 from maskconv.runner.mapping import Runner
@@ -39,7 +39,7 @@ RULE = "photo-in-two-splits"
 def source_of(paths, split=None, **keywords):
     items = [Item(p + ".txt", p.rpartition(".")[0], Photo(path=p), split) for p in paths]
     index = format_named("index")
-    reading = with_classes(request_to_check(index, keywords), numbered_classes(2, 255, None))
+    reading = with_classes(Request(decoding=Decoding(**keywords)), numbered_classes(2, 255, None))
     return Source("index", index, Dataset(".", items), reading)
 
 

@@ -119,7 +119,7 @@ def test_the_table_beside_index_masks_explains_their_gaps():
     write("in/_classes.csv", "Pixel Value, Class\n0, background\n1, car\n2, cow\n3, grass\n")
     masks((0, 1, 3))
     assert "'cow'" in only(check("in"), "empty-class").message
-    assert "_classes.csv lists 4 classes" in only(check("in/0.png"), "id-gaps").hint
+    assert "'cow'" in only(check("in/0.png"), "empty-class").message
     assert printed_commands("check in") == []
 
 

@@ -100,8 +100,8 @@ def test_the_background_is_0_and_ignore_is_last(names, values, labels, written):
 @pytest.mark.parametrize(("gray", "channels"), [("abcdefgh", 1), ("abc", 3)])
 def test_photos_stay_gray_only_if_all_are(gray, channels):
     pixels = stripes(0, 4000, dtype=np.uint16) if channels == 1 else stripes(0, 200)
-    for name in gray:
-        save(f"photos/{name}.png", pixels)
+    for number, name in enumerate(gray):
+        save(f"photos/{name}.png", pixels if name == "a" else stripes(number, dtype=pixels.dtype))
     converted(["background", "cat"], 0, 1)
     assert len(load_json("out/dataset.json")["channel_names"]) == channels
     assert np.array_equal(

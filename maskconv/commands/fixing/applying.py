@@ -8,9 +8,9 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from maskconv.commands.conversion import conversion
+from maskconv.commands.call import Call
+from maskconv.commands.conversion import Output, conversion, rewritten_format, writer_for
 from maskconv.commands.fixing.copy import Copy
-from maskconv.commands.opening import Located
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
 from maskconv.files.atomic import writing
@@ -18,10 +18,11 @@ from maskconv.files.listing import common_folder, join, relative
 from maskconv.files.text import read_bytes
 from maskconv.formats.table import format_named
 from maskconv.model import Change, Convert, Edit, Finding, Fix, LabelError
+from maskconv.opening.datasets import open_files
+from maskconv.opening.source import Source
 from maskconv.options import Decoding
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.convert import convert
-from maskconv.pipeline.sources import Source
 from maskconv.runner.mapping import Runner, is_breakdown
 
 
@@ -135,13 +136,15 @@ def _conversion(
     action: Convert, files: Sequence[str], out: str, decoding: Decoding, runner: Runner
 ) -> Conversion:
     """Of exactly these files, and of nothing that lies beside them."""
-    keywords = {"max_pixels": decoding.max_pixels, "encoding": decoding.encoding}
-    keywords |= action.keywords()
-    del keywords["source"], keywords["target"]
+    call = Call("", (), action.keywords()).but(encoding=decoding.encoding)
+    output = Output.of(call, out, action.target)
+    options = call.opening(decoding=decoding, keeps_folders=True)
+    options = replace(options, rewritten=rewritten_format(output, options))
     root = common_folder(map(os.path.abspath, files))
-    names = sorted(relative(path, root) for path in files)
-    located = Located(action.source, format_named(action.source), Folder(root, root, names))
-    return conversion([located], out, action.target, keywords, runner)
+    folder = Folder(root, root, sorted(relative(path, root) for path in files))
+    source = open_files(action.source, folder, options, runner)
+    writer = writer_for(action.target, rewrites=action.source == options.rewritten)
+    return conversion([source], options, output, writer)
 
 
 def _with_names_kept(source: Source) -> Source:

@@ -39,5 +39,4 @@ FORMAT = Format(
         needs_unlabeled=False,
     ),
     overlap="smallest",  # COCO has no drawing order.
-    shortcut="coco2index",
 )

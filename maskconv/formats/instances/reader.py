@@ -15,7 +15,7 @@ from maskconv.dataset.samples import Object, Sample
 from maskconv.files.images import read_raster
 from maskconv.formats.entries import only_label
 from maskconv.formats.instances.listing import TABLE, Content
-from maskconv.formats.masks import either, rgb
+from maskconv.formats.masks import meaning, rgb
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import UNKNOWN_ID, stored_values
 from maskconv.formats.reading import Reading, class_of, with_classes
@@ -98,7 +98,7 @@ def _with_twin(
     as_masks = with_classes(
         replace(reading, purpose="draw", options=rgb.Options(), labels=labels), classes
     )
-    twin = either.read(Item(path), as_masks, twin_log)
+    twin = meaning.read_by_what_fits(Item(path), as_masks, twin_log)
     if twin.size != size or twin.mask is None:
         message = f"is {dimensions(size)}, but {path} is {dimensions(twin.size)}"
         raise SIZE_MISMATCH.error(log.item.path, message, "Use the two masks that belong together.")

@@ -34,5 +34,4 @@ FORMAT = Format(
     edit=editing.edit,
     writer=_WRITER,
     rewriter=replace(_WRITER, purpose="rewrite", write=writer.rewrite),
-    shortcut="labelme2index",
 )

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from maskconv.messages import count
 from maskconv.model import IGNORE, FileCounts, Finding, Report, Rule
+from maskconv.opening.source import Source
 from maskconv.pipeline.comparing import scores
 from maskconv.pipeline.comparing.counting import Resize, Sides, count_all
 from maskconv.pipeline.comparing.matching import Matching, Side, match
 from maskconv.pipeline.comparing.pairs import Pair, pair_items
-from maskconv.pipeline.sources import Source, summary_of
 from maskconv.pipeline.steps import Task
 from maskconv.rules.causes import FOREGROUND_255
 from maskconv.runner.mapping import Runner
@@ -78,7 +78,7 @@ def compare(
         tuple(dict.fromkeys(findings)),
         files=FileCounts(read, failed=read - states["compared"]),
         notes=tuple(dict.fromkeys(_notes(truth, other, states))),
-        datasets=tuple(summary_of(source.name, source.dataset) for source in sources),
+        datasets=tuple(source.summary for source in sources),
         comparison=comparison,
     )
     return Compared(report, sources, sides, matching, [pairs[number] for _, number, _ in worst])

@@ -1,0 +1,205 @@
+"""The sets of labels under one path, and the choice among them."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from maskconv.dataset.arranging import split_lists
+from maskconv.dataset.folders import Folder, open_folder, selected
+from maskconv.dataset.image_folders import has_photo_pixels, is_label_folder
+from maskconv.files import journal
+from maskconv.files.listing import IMAGE_SUFFIXES, join, nothing_found, stem, with_suffix
+from maskconv.formats.format import Claim
+from maskconv.formats.label_files import skipped
+from maskconv.formats.table import PLAIN_MASKS, format_named
+from maskconv.formats.unsupported import refusal, unread_labels
+from maskconv.messages import path_word, some
+from maskconv.model import Finding, LabelError
+from maskconv.opening.discovery import Discovery, LabelSet, discover, doubtful_formats
+from maskconv.opening.options import Opening
+from maskconv.opening.questions import Answer, question
+from maskconv.options import Decoding
+from maskconv.rules.selection import patterns_for
+
+_NO_OUTPUTS = "?"  # No output is in this format, so all of them are left out.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What is to be read under one path, and what lies around it."""
+
+    everything: Folder
+    label_sets: list[LabelSet]
+    others: list[LabelSet] = field(default_factory=list)  # that are left out
+    photos: Sequence[str] = ()  # as in `Folder.names`
+    notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+
+    @property
+    def lists(self) -> list[str]:
+        return [join(self.everything.root, name) for name in split_lists(self.everything.tree)]
+
+
+def choose(path: str, options: Opening) -> Choice:
+    named = options.source
+    if named and os.path.isfile(path) and not format_named(named).holds.pixels:
+        # There is nothing to choose, and a first look at a large file is a second reading.
+        folder = open_folder(path, options.selection, images=options.images)
+        return Choice(folder, [LabelSet(named, folder, Claim(folder.names))])
+    everything, found = _discover(path, options, _NO_OUTPUTS)
+    if not found.label_sets:  # What maskconv wrote is read only where there is nothing else.
+        everything, found = _discover(path, options, named)
+    present = [s for s in found.label_sets if not _are_photos(s, found.label_sets, options)]
+    fitting = _in_format(present, named) if named else present
+    chosen = selected(everything, options.selection)
+    if not fitting and named:  # Its own listing may still find some, or says what is missing.
+        return Choice(everything, [LabelSet(named, chosen, Claim([]))], present, found.photos)
+    if not fitting:
+        raise no_labels(chosen, options.decoding.encoding)
+    if not named and not present[1:]:
+        _require_masks(present[0], everything, options)
+    if not options.takes_all:
+        fitting = [_the_one(fitting, everything, options)]
+    others = [labels for labels in present if not any(labels is taken for taken in fitting)]
+    notes = [f"Left out {described(s)}. {_to_read(s, fitting[0].name)}" for s in others]
+    notes += unread_labels(everything.root, everything.names)
+    findings = _unknown_files(everything, found.unknown) if options.takes_all else []
+    return Choice(everything, fitting, others, found.photos, notes, findings)
+
+
+def _discover(path: str, options: Opening, wanted: str | None) -> tuple[Folder, Discovery]:
+    everything = open_folder(path, images=options.images, out=options.out, wanted=wanted)
+    chosen = selected(everything, options.selection)
+    return everything, discover(everything, chosen, options.decoding)
+
+
+def _in_format(label_sets: Sequence[LabelSet], name: str) -> list[LabelSet]:
+    holds = format_named(name).holds
+    if known := [labels for labels in label_sets if labels.name == name and labels.is_known]:
+        return known
+    is_image = holds.pixels or (holds.bitmaps and not holds.one_file)
+    return [labels for labels in label_sets if is_image and labels.name == PLAIN_MASKS]
+
+
+def _the_one(label_sets: Sequence[LabelSet], everything: Folder, options: Opening) -> LabelSet:
+    usual = [labels for labels in label_sets if not labels.claim.is_spare] or label_sets
+    in_layout = [s for s in usual if s.is_known and format_named(s.name).holds.pixels]
+    choices = in_layout or usual
+    if choices[1:]:
+        raise question(
+            everything.path,
+            f"holds several datasets: {some(map(described, choices))}",
+            "Run the command for the one that you want:",
+            [_answer_for(labels, everything) for labels in choices],
+        )
+    return choices[0]
+
+
+def _are_photos(labels: LabelSet, label_sets: Sequence[LabelSet], options: Opening) -> bool:
+    """Beside labels in another format, only a folder that is named for masks holds masks."""
+    if labels.is_known:
+        return False
+    some_paths = labels.paths[:: max(1, len(labels.claim.names) // 20)]
+    if options.images and all(_is_in(path, options.images) for path in some_paths):
+        return len(label_sets) > 1
+    if options.source and format_named(options.source).holds.pixels:
+        return False
+    others = [other for other in label_sets if format_named(other.name).suffixes]
+    homes = {posixpath.dirname(name) for other in others for name in other.claim.names}
+    # The PNGs of a panoptic file lie in a folder with its name.
+    with_pngs = (other for other in others if format_named(other.name).holds.bitmaps)
+    homes.update(stem(name) for other in with_pngs for name in other.claim.names)
+    return bool(others) and (not labels.kind or posixpath.dirname(labels.claim.names[0]) in homes)
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return os.path.abspath(path).startswith(os.path.join(os.path.abspath(folder), ""))
+
+
+def _require_masks(labels: LabelSet, everything: Folder, options: Opening) -> None:
+    """Any gray photo is a valid index mask, so no reader would refuse it."""
+    is_described = options.palette or options.num_classes
+    if labels.is_known or is_described or journal.format_in(everything.root or "."):
+        return
+    refused = refusal(everything.root, everything.names, options.decoding.encoding)
+    if options.checking and not refused:
+        return
+    first, last = labels.paths[0], labels.paths[-1]
+    if not has_photo_pixels(first) or not has_photo_pixels(last):
+        return
+    if refused:
+        raise LabelError(refused)
+    if not doubtful_formats(labels.folder, options.decoding):  # such as tiny cells
+        message = f"holds images that look like photos, such as {first}, and no labels"
+        advice = "Give the folder of the labels. If these are masks, say what they hold:"
+        answers = [Answer({"source": name}) for name in (PLAIN_MASKS, "rgb", "ids")]
+        raise question(everything.path, message, advice, answers)
+
+
+def _unknown_files(everything: Folder, paths: Sequence[str]) -> list[Finding]:
+    """A trainer's folder has JSON files that maskconv wrote for that trainer."""
+    written = journal.read(everything.root or ".") if paths else None
+    known = {join(everything.root, name) for name in written.files} if written else set()
+    return [skipped(path, "a label file") for path in paths if path not in known]
+
+
+def described(labels: LabelSet) -> str:
+    source = format_named(labels.name)
+    first = join(labels.folder.root, labels.claim.names[0])
+    if len(labels.claim.names) == 1 and source.holds.one_file:
+        return f"the {source.title} {first}"
+    return f"the {source.title} such as {first}"
+
+
+def _to_read(labels: LabelSet, chosen: str) -> str:
+    if labels.name == chosen and format_named(chosen).holds.one_file:
+        return "To read one of those, give that file."
+    if labels.name == chosen or format_named(labels.name).holds.pixels:
+        return "To read those, give their folder, or choose them with --include."
+    return f"To read those, add --from {labels.name}."
+
+
+def _answer_for(labels: LabelSet, everything: Folder) -> Answer:
+    if not format_named(labels.name).holds.pixels:
+        return Answer({"source": labels.name})
+    names = labels.claim.names
+    patterns = patterns_for(set(names), everything.names)
+    inner = posixpath.commonpath([posixpath.dirname(name) for name in names])
+    inside = with_suffix((n for n in everything.names if n.startswith(f"{inner}/")), IMAGE_SUFFIXES)
+    # Its own folder is plainer, and the photos and the table beside that are still found.
+    is_alone = is_label_folder(inner) and len(inside) == len(names)
+    # A file needs to match only one --include, so these replace the user's own.
+    if patterns is None or (is_alone and not split_lists(everything.tree)):
+        return Answer({"include": (), "exclude": ()}, join(everything.root, inner))
+    return Answer({"include": tuple(patterns), "exclude": ()})
+
+
+def no_labels(folder: Folder, encoding: str) -> LabelError:
+    if finding := refusal(folder.root, folder.names, encoding):
+        return LabelError(finding)
+    if folder.path.lower().endswith((".yml", ".yaml", ".py")):
+        commands = [("check", "--config", path_word(folder.path))]
+        advice = "For a trainer's config:"
+        return nothing_found(folder.path, "labels", folder.names, advice, commands)
+    advice = "Give a folder of masks or other labels, or a label file."
+    return nothing_found(folder.path, "labels", folder.names, advice)
+
+
+def none_in_format(choice: Choice, name: str, encoding: str) -> LabelError:
+    """For a format that was named, and that no file here has."""
+    folder = choice.label_sets[0].folder
+    if folder.is_one_file and (finding := refusal(folder.root, folder.names, encoding)):
+        return LabelError(finding)
+    others = choice.others
+    if folder.is_one_file:
+        others = discover(folder, folder, Decoding(encoding)).label_sets
+    title = format_named(name).title
+    if not others:
+        advice = "Give the folder that holds the labels."
+        return nothing_found(folder.path, title, folder.names, advice)
+    advice = f"Give another folder. For {described(others[0])}:"
+    commands = [("convert", path_word(folder.path))]
+    return nothing_found(folder.path, title, folder.names, advice, commands)

@@ -1,0 +1,221 @@
+"""`open_datasets`: the one way from paths, or from a trainer's config, to sources.
+
+For each path: choose the labels, settle their format and class table, list the items, and give
+those their photos and splits. Then all of them get their palette.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from maskconv.dataset.folders import Folder
+from maskconv.dataset.items import Dataset
+from maskconv.dataset.reach import Reach, with_named_photos
+from maskconv.dataset.splits import named_in
+from maskconv.files import journal
+from maskconv.files.listing import join, stem
+from maskconv.formats.format import Format
+from maskconv.formats.reading import Purpose, Request, with_classes
+from maskconv.formats.table import PLAIN_MASKS, format_named
+from maskconv.model import LabelError
+from maskconv.opening import palettes, tables, values
+from maskconv.opening.choosing import Choice, choose, no_labels, none_in_format
+from maskconv.opening.discovery import LabelSet, doubtful_formats
+from maskconv.opening.joining import joined_alike
+from maskconv.opening.options import Opening, request_for
+from maskconv.opening.photos import arranged, with_photos
+from maskconv.opening.questions import Answer, Question, question
+from maskconv.opening.source import Source, items_of
+from maskconv.opening.values import Meaning
+from maskconv.rules.mask_set import ClassTable
+from maskconv.rules.nearby_tables import unread_tables
+from maskconv.runner.mapping import Runner
+
+if TYPE_CHECKING:
+    from maskconv.trainers.config import Config
+
+
+def open_datasets(place: Sequence[str] | Config, options: Opening, runner: Runner) -> list[Source]:
+    """One source for each path, unless the options take all that there are."""
+    if isinstance(place, Sequence):
+        sources = [source for path in place for source in _under(path, place, options, runner)]
+    else:
+        from maskconv.opening.configs import sources_of
+
+        sources = sources_of(place, options, runner)
+    if options.takes_all:
+        return [palettes.with_own(source, options, runner) for source in joined_alike(sources)]
+    return palettes.with_shared(sources, options, runner)
+
+
+def open_files(
+    name: str, folder: Folder, options: Opening, runner: Runner, source: Format | None = None
+) -> Source:
+    """For files whose format and palette are settled already, so that nothing is looked for.
+
+    `source` takes the place of the named format.
+    """
+    source = source or format_named(name)
+    request = request_for(source, options, _purpose(name, options))
+    if source.holds.pixels:
+        dataset = Dataset(folder.root, folder.items(folder.names))
+    else:
+        dataset = listed(source, folder, request, runner)
+        dataset = replace(dataset, items=with_photos(source, dataset.items, None).items)
+    opened = Source(name, source, dataset, with_classes(request, palettes.UNSETTLED), folder.path)
+    return palettes.with_shared([opened], options, runner)[0]
+
+
+def _under(path: str, paths: Sequence[str], options: Opening, runner: Runner) -> list[Source]:
+    choice = choose(path, options)
+    reach = Reach([*(p if os.path.isdir(p) else os.path.dirname(p) for p in paths), options.images])
+    opened = (_open(labels, choice, options, reach, runner) for labels in choice.label_sets)
+    sources = [source for source in _without_parts(list(opened)) if _has_labels(source.dataset)]
+    if not sources and options.source:
+        raise none_in_format(choice, options.source, options.decoding.encoding)
+    if not sources:
+        raise no_labels(choice.everything, options.decoding.encoding)
+
+    tables_read = {os.path.normpath(s.table.path or "") for s in sources if s.table}
+    skipped = [f for f in choice.findings if os.path.normpath(f.path) not in tables_read]
+    first = sources[0].dataset
+    sources[0] = sources[0].with_dataset(
+        notes=[*first.notes, *choice.notes], findings=[*skipped, *first.findings]
+    )
+    # The folders above the one given say nothing about the split, unless several are given.
+    split = named_in(path if os.path.isdir(path) else stem(path)) if paths[1:] else None
+    sources = [_in_split(source, split) for source in sources]
+    for output in choice.everything.outputs if options.takes_all else ():
+        with suppress(LabelError):  # It may hold nothing in the format that is asked for.
+            sources += (replace(s, path=path) for s in _under(output, paths[:1], options, runner))
+    return sources
+
+
+def _without_parts(sources: Sequence[Source]) -> list[Source]:
+    """Images that other labels name, as their photos or as their parts, are no masks."""
+    items = items_of([source for source in sources if source.format.suffixes])
+    named = (path for item in items for path in (item.photo.path, *item.more_files) if path)
+    taken = set(map(os.path.abspath, named)) if sources[1:] else set()
+    result = []
+    for source in sources:
+        if taken and source.format.holds.pixels:
+            free = [i for i in source.dataset.items if os.path.abspath(i.path) not in taken]
+            source = source.with_dataset(items=free)
+        result.append(source)
+    return result
+
+
+def _has_labels(dataset: Dataset) -> bool:
+    return bool(dataset.items or dataset.unreadable or dataset.content)
+
+
+def _in_split(source: Source, split: str | None) -> Source:
+    items = source.dataset.items
+    if split is None or any(item.split for item in items):
+        return source
+    return source.with_dataset(items=[item._replace(split=split) for item in items])
+
+
+def _open(
+    labels: LabelSet, choice: Choice, options: Opening, reach: Reach, runner: Runner
+) -> Source:
+    meaning = _meaning(labels, options, runner)
+    source = format_named(meaning.format)
+    request = request_for(source, options, _purpose(meaning.format, options))
+    dataset = listed(source, labels.folder, request, runner, reach)
+    if meaning.table is None and source.holds.pixels:
+        unread = unread_tables(labels.paths, labels.folder.root, options.decoding.encoding)
+        dataset = replace(dataset, notes=[*dataset.notes, *unread])
+    # Each file of many photos that is rewritten stays as it is arranged.
+    keeps_keys = options.keeps_folders or (request.purpose == "rewrite" and source.holds.one_file)
+    dataset, album, beside, unpaired = arranged(
+        source, dataset, choice, options, keeps_keys=keeps_keys
+    )
+    return Source(
+        meaning.format,
+        source,
+        dataset,
+        with_classes(request, palettes.UNSETTLED),
+        path=choice.everything.path,
+        table=None if meaning.table is options.palette else meaning.table,
+        is_table_guessed=meaning.is_guessed,
+        album=album,
+        photos_beside=beside,
+        unpaired=unpaired,
+        has_lists=bool(choice.lists),
+        is_spare=labels.claim.is_spare,
+    )
+
+
+def _purpose(name: str, options: Opening) -> Purpose:
+    rewriter = format_named(name).rewriter
+    return rewriter.purpose if rewriter and name == options.rewritten else options.purpose
+
+
+def listed(
+    source: Format, folder: Folder, request: Request, runner: Runner, reach: Reach | None = None
+) -> Dataset:
+    """Every format is listed here, so that none decides how far its labels may reach."""
+    reach = reach or Reach([folder.root, folder.images])
+    return with_named_photos(source.open(folder, request, runner), reach)
+
+
+def _meaning(labels: LabelSet, options: Opening, runner: Runner) -> Meaning:
+    name = options.source or labels.name
+    table = palettes.given_table(options)
+    if table is None and labels.claim.table:
+        table = tables.table_at(labels.claim.table, "")
+    if not format_named(name).holds.pixels:
+        return Meaning(name, table or tables.table_of_objects(labels, name, options))
+    if labels.name != PLAIN_MASKS or labels.claim.table:
+        return Meaning(name, table)
+    return _meaning_of_masks(labels, table, options, runner)
+
+
+def _meaning_of_masks(
+    labels: LabelSet, table: ClassTable | None, options: Opening, runner: Runner
+) -> Meaning:
+    folder = labels.folder
+    paths = [join(folder.root, name) for name in folder.names]
+    name = options.source or journal.format_in(folder.root or ".")
+    if name and not format_named(name).holds.pixels:
+        name = None
+    has_two_classes = table is not None and len(table.classes) <= 2
+    if not name and not has_two_classes and not options.checking:
+        _require_class_masks(folder, options)
+    if name and table:
+        return Meaning(name, table)
+    max_pixels = options.decoding.max_pixels
+    seen = values.sample(paths, max_pixels)
+    try:
+        table = table or tables.table_of_masks(labels, paths, seen, options)
+        if name and not table and format_named(name).holds.colors:
+            return values.by_colors(seen)
+        if name:
+            return Meaning(name, table)
+        if not options.checking:  # A check reads every mask anyway, and says what it holds.
+            seen = values.enough(seen, table, paths, max_pixels, runner)
+        if table:
+            return values.by_table(seen, table, folder.path)
+        if options.mapping.has_values and all(pixel.value is not None for pixel in seen):
+            return Meaning(PLAIN_MASKS if values.are_indices(seen) else "ids")
+        return values.without_table(seen, folder.path)
+    except Question:
+        if not options.checking:
+            raise
+        return Meaning(name or PLAIN_MASKS, table)
+
+
+def _require_class_masks(folder: Folder, options: Opening) -> None:
+    for name in doubtful_formats(folder, options.decoding)[:1]:
+        title = format_named(name).title
+        advice = (
+            "If each file holds all the classes of its photo, add --from index, ids or rgb. "
+            f"If they are {title}, run this:"
+        )
+        message = f"may hold {title}, such as {join(folder.root, folder.names[0])}"
+        raise question(folder.path, message, advice, [Answer({"source": name})])

@@ -1,0 +1,190 @@
+"""Which of a folder's files are whose: the labels of each format, the masks and the photos."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from maskconv.dataset.folders import Folder
+from maskconv.dataset.image_folders import SortedImages, sort_images
+from maskconv.files import journal
+from maskconv.files.listing import (
+    ARRAY_SUFFIXES,
+    IMAGE_SUFFIXES,
+    JPEG_SUFFIXES,
+    JSON_SUFFIXES,
+    in_photo_folder,
+    join,
+    size_of_file,
+    with_suffix,
+)
+from maskconv.formats.format import Candidate, Claim
+from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
+from maskconv.model import LabelError
+from maskconv.options import Decoding
+
+_UNKNOWN = ""
+_UNREADABLE = "?"
+_FEW = 12  # files of a folder that are opened
+_MOST_FOLDERS = 200
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The label files of one dataset."""
+
+    name: str  # of its format
+    folder: Folder  # without the label files of the others
+    claim: Claim  # the files that are known to be its own, and what their layout says about them
+    kind: str = ""  # tells it from another in the same format
+    is_known: bool = True  # False for images that are masks only because they are nothing else
+
+    @property
+    def paths(self) -> list[str]:
+        return [join(self.folder.root, name) for name in self.claim.names]
+
+
+@dataclass(frozen=True)
+class Discovery:
+    label_sets: list[LabelSet]
+    photos: list[str]  # as in `Folder.names`
+    unknown: list[str]  # the paths of JSON files that no format knows
+
+
+def discover(everything: Folder, chosen: Folder, decoding: Decoding) -> Discovery:
+    """`chosen` is what --include and --exclude leave. Only a few files are opened."""
+    claims, taken = _claims(everything, decoding)
+    rest = [name for name in chosen.names if name not in taken] if taken else chosen.names
+    owners = _owners(replace(chosen, names=rest), decoding.encoding)
+    if not claims and set(owners.values()) <= {_UNKNOWN}:
+        owners |= _written_owner(chosen, owners)
+    unknown = with_suffix((name for name in owners if owners[name] == _UNKNOWN), JSON_SUFFIXES)
+    foreign = set(unknown)
+    label_sets = []
+    for key in (key for key, _ in all_formats() if key in owners.values()):
+        names = [n for n in rest if n not in foreign and owners.get(n) in (None, _UNKNOWN, key)]
+        claim = Claim([name for name in owners if owners[name] == key])
+        label_sets.append(LabelSet(key, replace(chosen, names=names), claim))
+    tree = {
+        home: images
+        for home, names in everything.tree.items()
+        if (images := [n for n in with_suffix(names, IMAGE_SUFFIXES) if n not in taken])
+    }
+    has_labels = bool(claims or label_sets)
+    masks, photos = sort_images(everything.root, tree, has_labels=has_labels)
+    if not has_labels and (arrays := with_suffix(rest, ARRAY_SUFFIXES)):
+        images = [name for names in tree.values() for name in names]
+        masks, photos = _with_arrays(arrays, images, photos)
+    wanted = set(chosen.names) if chosen is not everything else None
+    groups = [(name, claim, str(number), True) for number, (name, claim) in enumerate(claims)]
+    groups += [(PLAIN_MASKS, Claim(names), kind, False) for kind, names in masks.items()]
+    for name, claim, kind, is_known in groups:
+        if names := [n for n in claim.names if wanted is None or n in wanted]:
+            folder = replace(chosen, names=names)
+            label_sets.append(LabelSet(name, folder, claim._replace(names=names), kind, is_known))
+    return Discovery(label_sets, photos, [join(chosen.root, name) for name in unknown])
+
+
+def _written_owner(folder: Folder, names: Collection[str]) -> dict[str, str]:
+    """Label files that are all empty look like nothing, but maskconv noted what it wrote."""
+    written = journal.format_in(folder.root or ".") if names and not folder.is_one_file else None
+    if written is None:
+        return {}
+    return dict.fromkeys(with_suffix(names, format_named(written).suffixes), written)
+
+
+def _with_arrays(arrays: list[str], images: list[str], photos: list[str]) -> SortedImages:
+    """NumPy files are the masks if every image is a photo. If not, the masks' listing decides."""
+    outside = [name for name in arrays if not in_photo_folder(name)]
+    if outside and all(in_photo_folder(n) or n.lower().endswith(JPEG_SUFFIXES) for n in images):
+        return SortedImages({"": outside}, images)
+    return SortedImages({"": sorted([*arrays, *images])}, photos)
+
+
+def _claims(folder: Folder, decoding: Decoding) -> tuple[list[tuple[str, Claim]], set[str]]:
+    """Those that are sure, and their files. What maskconv wrote is in the format that it noted."""
+    written = journal.format_in(folder.root or ".") if not folder.is_one_file else None
+    claims: list[tuple[str, Claim]] = []
+    taken: set[str] = set()
+    for name, source in all_formats():
+        if written and (name != written or source.holds.pixels):
+            continue  # Converted masks keep their names, but no longer hold what those say.
+        offered = list(source.claim(folder, decoding))
+        if name == written and source.holds.bitmaps and not offered:
+            images = with_suffix(folder.names, (".png",))
+            offered = [Claim([image for image in images if not in_photo_folder(image)])]
+        for claim in offered:
+            if names := [n for n in claim.names if n not in taken]:
+                claims.append((name, claim._replace(names=names)))
+                taken.update(names, claim.others)
+    return claims, taken
+
+
+def doubtful_formats(folder: Folder, decoding: Decoding) -> list[str]:
+    """Those that these masks may be in as well."""
+    return [name for name, source in all_formats() if source.resembles(folder, decoding)]
+
+
+def _owners(folder: Folder, encoding: str) -> dict[str, str]:
+    suffixes = tuple({suffix for _, source in all_formats() for suffix in source.suffixes})
+    names = _some_of_each_folder(folder.root, with_suffix(folder.names, suffixes))
+    owners = {name: _owner(join(folder.root, name), encoding) for name in names}
+    found = set(owners.values())
+    for name, owner in owners.items():
+        if owner == _UNREADABLE:
+            owners[name] = _likely_owner(name, found)
+    return owners
+
+
+def _some_of_each_folder(root: str, names: Sequence[str]) -> list[str]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name in names:
+        groups.setdefault((posixpath.dirname(name), posixpath.splitext(name)[1]), []).append(name)
+    nearest = sorted(groups, key=lambda key: key[0].count("/"))[:_MOST_FOLDERS]
+    chosen: set[str] = set()
+    for group in (groups[key] for key in nearest):
+        chosen.update(group[:: -(-len(group) // _FEW)], _oddly_named(group))
+        # Most files of a YOLO dataset may be empty, and so tell nothing.
+        chosen.update(islice((name for name in group if size_of_file(join(root, name))), 1))
+    return sorted(chosen)
+
+
+def _oddly_named(names: Sequence[str]) -> list[str]:
+    """Such as one `annotations.json` among the numbered files of another format."""
+    by_shape: dict[str, list[str]] = {}
+    for name in names:
+        by_shape.setdefault(re.sub(r"\d+", "", name), []).append(name)
+    alone = [alike[0] for alike in by_shape.values() if len(alike) == 1]
+    return alone if len(alone) <= _FEW else []
+
+
+def format_of_file(path: str, encoding: str) -> str | None:
+    """For a label file that is no image."""
+    owner = _owner(path, encoding)
+    return (_likely_owner(path, ()) if owner == _UNREADABLE else owner) or None
+
+
+def _owner(path: str, encoding: str) -> str:
+    file = Candidate(path, encoding)
+    try:
+        for name, source in all_formats():
+            if path.lower().endswith(source.suffixes) and source.recognize(file):
+                return name
+    except LabelError:
+        return _UNREADABLE
+    return _UNKNOWN
+
+
+def _likely_owner(name: str, found: Collection[str]) -> str:
+    """The format whose reader is to report a file that cannot be parsed."""
+    fitting = {
+        key: source for key, source in all_formats() if name.lower().endswith(source.suffixes)
+    }
+    if present := [key for key in fitting if key in found]:
+        return min(present, key=lambda key: fitting[key].holds.one_file)
+    # Broken JSON was surely meant as labels. A text file may be anything.
+    alone = [key for key, source in fitting.items() if source.rewriter and source.holds.one_file]
+    return alone[0] if alone and name.lower().endswith(JSON_SUFFIXES) else _UNKNOWN
