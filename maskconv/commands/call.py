@@ -126,12 +126,13 @@ class Call:
             yield
         except Question as question:
             answers = [_renamed(answer, keywords) for answer in question.answers]
-            raise LabelError(self._with_answers(question.findings[0], answers)) from None
+            raise LabelError(self._with_answers(question, answers)) from None
 
-    def _with_answers(self, finding: Finding, answers: Sequence[Answer]) -> Finding:
+    def _with_answers(self, question: Question, answers: Sequence[Answer]) -> Finding:
+        (finding,) = question.findings
         if not self.can_be_typed:
-            ways = " or ".join(map(_in_python, answers))
-            return replace(finding, advice=f"{finding.advice} In Python, give {ways}.")
+            advice = f"{question.lead} In Python, give {' or '.join(map(_in_python, answers))}."
+            return replace(finding, advice=advice)
         commands = []
         for answer in answers:
             paths = [answer.path or p if p == finding.path else p for p in self.paths]

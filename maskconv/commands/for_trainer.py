@@ -193,7 +193,7 @@ def checked(report: Report, asked: Conversion, export: Export, runner: Runner) -
         steps.insert(0, "The files that have errors are not in this folder.")
     notes = list(report.notes)
     if format_named(export.format).holds.pixels:
-        notes += _on_void_classes(writing.classes)
+        notes += _on_void_classes(writing.classes, report)
     return replace(
         report,
         findings=tuple(findings),
@@ -221,11 +221,13 @@ def _joined(of_conversion: Sequence[Finding], of_folder: Sequence[Finding]) -> l
     ]
 
 
-def _on_void_classes(classes: Classes) -> list[str]:
+def _on_void_classes(classes: Classes, report: Report) -> list[str]:
     """A table such as CamVid's lists Void like any class, and the papers leave it out."""
     return [
         f"{row.name!r} is class {row.index} here, so the model learns to predict it. To leave it "
         f"out of the loss, add --map {row.name}=ignore."
         for row in classes.foreground
-        if fold(row.name) in VOID_NAMES and classes.ignore_index is not None
+        if fold(row.name) in VOID_NAMES
+        and classes.ignore_index is not None
+        and report.classes[row.index or 0].pixels
     ]

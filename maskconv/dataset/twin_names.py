@@ -70,6 +70,12 @@ def augmented_copies(names: Sequence[Name]) -> Iterator[list[int]]:
     return (members for members, number in zip(copies, numbers, strict=True) if number <= most)
 
 
+def before_augmenting(key: str) -> str | None:
+    """The name of the photo that Roboflow made this one from. Each export has other digests."""
+    match = _AUGMENTED.match(posixpath.basename(key))
+    return match[1] if match else None
+
+
 def tiles(names: Sequence[Name]) -> list[list[int]]:
     """The positions of each photo's tiles, which `--tile` calls `KEY_x0_y0`."""
     return _by_origin(names, _TILE)

@@ -60,6 +60,7 @@ class Entry(NamedTuple):
     photo: str = ""  # as a list names it, where it is not copied
     stamp: str = ""  # identifies its labels and its one file, for --resume
     summary: Any = None  # what the run found in it, for a run that skips it
+    content: str = ""  # a digest of its photo, which may return under another name
 
 
 @dataclass

@@ -26,11 +26,12 @@ class Answer:
 class Question(LabelError):
     """Only the command knows the user's other words, so it turns the answers into commands."""
 
-    def __init__(self, finding: Finding, answers: Sequence[Answer] = ()) -> None:
+    def __init__(self, finding: Finding, lead: str = "", answers: Sequence[Answer] = ()) -> None:
         super().__init__(finding)
+        self.lead = lead  # the sentences before the answers
         self.answers = answers
 
 
-def question(path: str, message: str, advice: str, answers: Sequence[Answer]) -> Question:
+def question(path: str, message: str, lead: str, answers: Sequence[Answer]) -> Question:
     """`path` is the one that the user gave."""
-    return Question(UNCLEAR_DATASET.at(path, message, advice), answers)
+    return Question(UNCLEAR_DATASET.at(path, message, lead), lead, answers)

@@ -144,8 +144,10 @@ def _reason_to_keep_documents(run: Continuation, plan: Plan) -> Reason | None:
         return None
     if _has_pieces(run.others.displaced):
         return Reason.OTHER_SOURCE
-    if _has_pieces(history.gone) or history.journal.version < VERSION:
+    if _has_pieces(history.gone):
         return Reason.GONE
+    if history.journal.version < VERSION:  # It did not record the items.
+        return Reason.OLDER
     return Reason.FAILED if plan.failed else None
 
 

@@ -74,10 +74,14 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
             run.splits,
             run.others,
             run.earlier_splits,
+            list(other_sources.departed(run.departed, writing.out)),
             runner,
             needs_trial=run.moves_files,
         )
         asked = replace(asked, sources=plan.sources, target=plan.target)
+        entries = run.history.entries
+        for position, content in enumerate(plan.contents[: len(entries)]):
+            entries[position] = entries[position]._replace(content=content)
         folder = prepared_folder(asked, run, plan, documents, runner, stack)
         totals, done = _convert_items(asked, run, folder, runner, keep=bool(documents))
 

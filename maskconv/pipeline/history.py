@@ -43,7 +43,9 @@ def recall(
 
     same = _same_sources(history.entries, journal.entries.values())
     ours = [entry for entry in unmatched.values() if entry.source in same]
-    history.earlier |= _matched(history, ours, lambda entry: entry.key)
+    for is_present in (True, False):  # An item that left may have had the same key.
+        candidates = [entry for entry in ours if bool(entry.pieces) == is_present]
+        history.earlier |= _matched(history, candidates, lambda entry: entry.key)
     found = set(map(id, history.earlier.values()))
     history.gone = [entry for entry in ours if id(entry) not in found]
     history.others = [entry for entry in unmatched.values() if entry.source not in same]

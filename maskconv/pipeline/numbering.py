@@ -96,10 +96,11 @@ def numbered(
         return Numbered(sources, target, old, keeps_numbers=False)
 
     has_values = all(source.format.holds.pixels for source in sources)
+    was_mapped = any(name in settings or name in before for name in _RENUMBERING)
     after, indices = growing.grown(
         old,
         wanted,
-        may_rename=has_values and not others_stay,
+        may_rename=has_values and not others_stay and not was_mapped,
         ids_ascend=target.writer.category_ids is not None,
     )
     if is_given and not has_numbers_of(after, wanted, target, by_color=by_color):
@@ -154,6 +155,9 @@ def _notes(old: Classes, after: Classes, indices: Sequence[int], out: str) -> It
     note = f"The classes keep the numbers that they have in {out}."
     if new := [repr(row.name) for row in after.by_index[len(old) :]]:
         note += f" These are new, and come last: {some(new, 20)}."
+    for row, new_row in zip(old.by_index, after.by_index, strict=False):
+        if row.name != new_row.name:
+            note += f" {row.name!r} is now named {new_row.name!r}."
     used = {*indices, after.background}
     if unused := [repr(row.name) for row in after.by_index if row.index not in used]:
         note += f" These stay, although this run has none of them: {some(unused, 20)}."

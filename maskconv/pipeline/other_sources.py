@@ -1,16 +1,16 @@
-"""The items of another source that an output folder holds. They stay, and stay in its lists."""
+"""The items in an output folder that this run lacks. Those of another source stay."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item, Photo
 from maskconv.files.images import read_header
 from maskconv.files.journal import Entry
-from maskconv.files.listing import join, stem
+from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
 from maskconv.formats.writer import Done, placed
 from maskconv.model import LabelError
 from maskconv.pipeline.history import History
@@ -68,6 +68,22 @@ def as_items(entries: Sequence[Entry], target: Target) -> Iterator[Item]:
                 path = destination_for(item, key, suffixes[key], target).photo
             old_key = entry.old_key if key == entry.key else ""
             yield item._replace(photo=Photo(path=path, is_given=bool(path)), old_key=old_key)
+
+
+class Departed(NamedTuple):
+    """An item that has left the folder, or leaves it in this run."""
+
+    item: Item  # with its split, and with its photo if that is still there
+    content: str
+
+
+def departed(entries: Iterable[Entry], out: str) -> Iterator[Departed]:
+    for entry in (entry for entry in entries if entry.split):
+        # The copy of a photo is the first of an item's files. A mask there is nobody's twin.
+        names = [entry.photo] if entry.photo else list(entry.files)[:1]
+        paths = (join(out, name) for name in with_suffix(names, IMAGE_SUFFIXES))
+        photo = Photo(path=next(filter(os.path.isfile, paths), None))
+        yield Departed(Item(out, entry.key, photo, entry.split), entry.content)
 
 
 def as_done(entries: Sequence[Entry], target: Target) -> Iterator[Done]:

@@ -137,9 +137,13 @@ class OutputFolder:
 
     def add_document(self, name: str, pieces: Iterable[bytes]) -> None:
         """For a file that covers the whole set."""
-        file = stage(pieces, self.scratch, self._at(name)) if self.scratch else Staged("", "")
+        file = Staged("", "")
+        if self.scratch:
+            file = stage(pieces, self.scratch, self._at(name))
+        elif self.author(name) is not Author.NOBODY:
+            file = Staged(journal.digest(b"".join(pieces)), "")
         written = self.earlier.files.get(name) if self.earlier else None
-        is_outdated = bool(file.path) and file.digest != written
+        is_outdated = bool(file.digest) and file.digest != written
         if self.keeps(name):
             self.orphans.pop(name, None)
         if self.author(name) is Author.UNKNOWN and self._is_old_record(name):
@@ -207,6 +211,8 @@ class OutputFolder:
         self._removed.discard(name)
 
     def _set_aside(self, name: str, reason: Reason) -> None:
+        if reason is not Reason.DAMAGED and self.author(name) is Author.EDITOR:
+            reason = Reason.EDITED  # That matters most to its author.
         if self.scratch:
             set_aside(self.path, name)
         self.displaced.moved.setdefault(reason, []).append(name)

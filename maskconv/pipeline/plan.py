@@ -12,7 +12,7 @@ from maskconv.formats.writer import placed
 from maskconv.model import Finding
 from maskconv.opening.source import Source, items_of, with_items
 from maskconv.pipeline import other_sources, output, steps
-from maskconv.pipeline.other_sources import Others
+from maskconv.pipeline.other_sources import Departed, Others
 from maskconv.pipeline.splitting import with_splits
 from maskconv.pipeline.steps import Outcome, Task
 from maskconv.pipeline.targets import Target, destination_for
@@ -29,6 +29,7 @@ class Plan:
     failed: set[int]  # as far as a trial run has shown
     findings: Sequence[Finding]
     notes: Sequence[str]
+    contents: Sequence[str]  # for `Entry.content`
     files: list[list[str]] = field(default_factory=list)  # relative to the output folder
     photos: set[str] = field(default_factory=set)  # the names that a photo of the user's may have
 
@@ -43,6 +44,7 @@ def make_plan(
     options: SplitOptions,
     others: Others,
     earlier_splits: Mapping[int, str],
+    departed: Sequence[Departed],
     runner: Runner,
     *,
     needs_trial: bool,
@@ -69,10 +71,10 @@ def make_plan(
     ignored = {writing.classes.ignore_index}
     classes = {n: (o.counts.keys() | o.objects.keys()) - ignored for n, o in trial.items()}
     staying = list(other_sources.as_items(others.staying, target))
-    items, findings, notes = with_splits(
-        sources, staying, classes, earlier_splits, options, writing, runner
+    items, findings, notes, contents = with_splits(
+        sources, staying, departed, classes, earlier_splits, options, writing, runner
     )
-    plan = Plan(with_items(sources, items), target, items, failed, findings, notes)
+    plan = Plan(with_items(sources, items), target, items, failed, findings, notes, contents)
     for position, item in enumerate(items):
         _add_files(plan, item, trial.get(position), suffix)
     pairs = zip(plan.files, items, strict=True)

@@ -23,8 +23,8 @@ CANNOT_RESUME = Rule(
     "options of the earlier run. Otherwise one folder would hold labels of two meanings.",
 )
 
-# These are compared by what they do to the numbers and to the split.
-_COMPARED_ELSEWHERE = ("palette", "unlisted", *SPLIT_OPTIONS)
+# These matter only by what they do to the numbers and to the split.
+_COMPARED_ELSEWHERE = ("palette", "from", "unlisted", *SPLIT_OPTIONS)
 
 
 def as_json(options: Mapping[str, object]) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def differences(now: Mapping[str, Any], earlier: Journal, *, keeps_numbers: bool
     changed += asks_for_another(now, earlier)
     if "split" in before and "split" not in now and "for" not in now:
         changed.append("split")
-    return changed if keeps_numbers else [*changed, "palette"]
+    return changed if changed or keeps_numbers else ["palette"]
 
 
 def refusal(folder: str, changed: list[str]) -> LabelError:

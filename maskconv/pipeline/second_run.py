@@ -45,10 +45,18 @@ class Continuation:
         return self.starts_over or bool(self.differences) or any(is_moved)
 
     @property
+    def departed(self) -> list[Entry]:
+        """The entries without files whose split is still to be kept."""
+        if not SPLIT_OPTIONS.isdisjoint(self.differences):
+            return []
+        return [entry for entry in [*self.history.gone, *self.others.displaced] if entry.split]
+
+    @property
     def stamps(self) -> dict[int, Entry]:
         """The entries of the items that --resume may skip."""
         earlier = self.history.journal
-        if earlier is None or earlier.settings.get("palette") != self.settings["palette"]:
+        names = ("palette", "from")
+        if earlier is None or any(earlier.settings.get(n) != self.settings[n] for n in names):
             return {}
         return {n: entry for n, entry in self.history.earlier.items() if entry.summary}
 
@@ -132,10 +140,9 @@ def unchanged_entries(run: Continuation) -> Iterator[Entry]:
     """Those of the items that are not in this run. One that has left keeps only its split."""
     yield from run.others.staying
     keys = {entry.key for entry in run.history.entries}
-    is_drawn_anew = not SPLIT_OPTIONS.isdisjoint(run.differences)
-    for entry in [*run.history.gone, *run.others.displaced]:
-        if entry.split and entry.key not in keys and not is_drawn_anew:
-            yield Entry(entry.key, entry.source, entry.origin, entry.split, old_key=entry.old_key)
+    for entry in run.departed:
+        if entry.origin or entry.key not in keys:
+            yield entry._replace(pieces=(), files={}, photo="", stamp="", summary=None)
 
 
 def known_records(run: Continuation, plan: Plan, folder: OutputFolder) -> Iterator[object]:

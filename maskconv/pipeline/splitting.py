@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from maskconv.dataset import new_split
@@ -12,9 +11,11 @@ from maskconv.dataset.groups import connected, group_of
 from maskconv.dataset.items import Item
 from maskconv.dataset.new_split import Member
 from maskconv.dataset.splits import Split, SplitOptions
+from maskconv.dataset.twin_names import before_augmenting
 from maskconv.formats.writer import Writing
 from maskconv.model import Finding
 from maskconv.opening.source import Source, items_of, with_items
+from maskconv.pipeline.other_sources import Departed
 from maskconv.pipeline.twins import Twins, find_twins, leaks
 from maskconv.rules.twins import Reason
 from maskconv.runner.mapping import Runner
@@ -26,11 +27,13 @@ class Splits(NamedTuple):
     items: list[Item]
     findings: list[Finding]
     notes: list[str]
+    contents: list[str]  # for `Entry.content`, or empty where twins do not matter
 
 
 def with_splits(
     sources: Sequence[Source],
     staying: Sequence[Item],
+    departed: Sequence[Departed],
     classes: Mapping[int, Collection[int]],
     earlier: Mapping[int, str],
     options: SplitOptions,
@@ -48,8 +51,17 @@ def with_splits(
             items[position] = items[position]._replace(split=split)
     everything = [*items, *staying]
     # Only the photos of the staying items matter, so the first source's format serves for them.
-    wider = [*sources, replace(sources[0], dataset=replace(sources[0].dataset, items=staying))]
-    twins = find_twins(wider, runner) if writing.splits[1:] else Twins([], [])
+    wider = [*sources, sources[0].with_dataset(items=staying)]
+    twins = Twins([], [])
+    if writing.splits[1:]:
+        gone = sources[0].with_dataset(items=[entry.item for entry in departed])
+        twins = find_twins([*wider, gone], runner)
+    for position, split in _inherited(items, len(everything), departed, twins).items():
+        if not everything[position].split and split in writing.splits:
+            everything[position] = everything[position]._replace(split=split)
+    pairs = [pair for pair in twins.pairs if max(pair.first, pair.second) < len(everything)]
+    contents = [digest[:8].hex() for digest in twins.digests]
+    twins = Twins(twins.groups[: len(everything)], pairs)
     findings: list[Finding] = []
     notes: list[str] = []
     if free and writing.splits:
@@ -71,7 +83,33 @@ def with_splits(
         notes += new_split.describe(drawn, shares)
     if twins.pairs:
         findings += leaks(with_items(wider, everything), twins)
-    return Splits(everything[: len(items)], findings, notes)
+    return Splits(everything[: len(items)], findings, notes, contents)
+
+
+def _inherited(
+    items: Sequence[Item], start: int, departed: Sequence[Departed], twins: Twins
+) -> dict[int, str]:
+    """A photo that returns under another name keeps its split.
+
+    Among the twins, the departed photos come last, from the position `start`.
+    """
+    splits = {}
+    for pair in twins.pairs if departed else ():
+        first, second = sorted((pair.first, pair.second))
+        if first < len(items) and second >= start:
+            splits[first] = departed[second - start].item.split or ""
+    by_content = {gone.content: gone.item.split or "" for gone in departed if gone.content}
+    by_name: dict[str | None, set[str]] = {}
+    for gone in departed:
+        by_name.setdefault(before_augmenting(gone.item.key), set()).add(gone.item.split or "")
+    by_name.pop(None, None)
+    for position, digest in enumerate(twins.digests[: len(items)] if departed else ()):
+        named = by_name.get(before_augmenting(items[position].key), set())
+        if digest[:8].hex() in by_content:
+            splits[position] = by_content[digest[:8].hex()]
+        elif len(named) == 1:
+            splits.setdefault(position, min(named))
+    return splits
 
 
 def _present_shares(items: Sequence[Item], names: Sequence[str]) -> Split:

@@ -34,6 +34,7 @@ _ONE_CLIP = 0.8  # A series with this share of small steps is one video, fast mo
 class Twins:
     groups: list[int]  # for each item of the sources; equal for twins, even through others
     pairs: list[Pair]  # enough to join each group, and not all that there are
+    digests: Sequence[bytes] = ()  # of each item's photo. An empty one could not be read.
 
 
 class _Look(NamedTuple):
@@ -61,7 +62,7 @@ def find_twins(sources: Sequence[Source], runner: Runner) -> Twins:
     sketches = look_alikes.sketches_of(thumbnails)
     pairs += _by_content(thumbnails, sketches, distinct)
     pairs += _frames(sketches, series)
-    return Twins(_groups(len(items), pairs), pairs)
+    return Twins(_groups(len(items), pairs), pairs, digests)
 
 
 def leaks(sources: Sequence[Source], twins: Twins) -> Iterator[Finding]:

@@ -48,6 +48,7 @@ class Reason(Enum):
     GONE = "whose labels are no longer in the source"
     FAILED = "whose source now has an error"
     OTHER_SOURCE = "of another source"
+    OLDER = "that an older version of maskconv wrote"
     OTHER_FORMAT = "in another format"
     CACHE = "that the trainer had computed from the old labels"
 

@@ -475,3 +475,55 @@ RULE_CASES = {
     ),
     "stale-output": ("a.png", with_an_unreadable_source),
 }
+
+
+@pytest.mark.parametrize("target", ["--for mmseg", f"--to index {SPLIT}", f"--to coco {SPLIT}"])
+@pytest.mark.parametrize("pause", [False, True])
+def test_a_photo_that_returns_under_another_name_keeps_its_split(target, pause):
+    add_items("d", range(20))
+    ran(f"convert d {target} -o o")
+    before = splits_in("o")
+    for number in range(10):
+        os.remove(f"d/p{number}.json")
+    if pause:
+        ran(f"convert d {target} -o o --resume")
+    for number in range(10):
+        add_item("d", number + 100, ["cat"])
+        shutil.move(f"d/p{number}.jpg", f"d/p{number + 100}.jpg")
+    ran(f"convert d {target} -o o --resume")
+    assert all(splits_in("o")[f"p{n + 100}"] == before[f"p{n}"] for n in range(10))
+
+
+def test_a_new_export_from_roboflow_keeps_the_splits():
+    for export in (1, 2):
+        shutil.rmtree("d", ignore_errors=True)
+        for number in range(10 * export):
+            name = f"d/p{number}_jpg.rf.{(number + 1) * export * 7919**11 % 16**32:032x}"
+            labelme(f"{name}.json", shape(), size=SIZE)
+            save(f"{name}.jpg", scene(100 * export + number))
+        before = splits_in("o")
+        ran("convert d --for mmseg -o o --resume")
+    assert len(before) == 10 and before.items() <= splits_in("o").items()
+
+
+def test_a_source_that_was_displaced_gets_its_splits_back():
+    add_items("d", range(10)), add_items("e", range(10))
+    for number in range(10):
+        save(f"e/p{number}.jpg", scene(50 + number))
+    ran("convert d --for mmseg -o o")
+    val = {path.read_bytes() for path in Path("o/img_dir/val").iterdir()}
+    ran("convert e --for mmseg -o o --resume")
+    ran("convert d e --for mmseg -o o --resume")
+    ours = {path.read_bytes() for path in Path("o/img_dir/val").glob("d_*")}
+    assert ours == val
+
+
+def test_a_class_that_a_map_made_is_not_renamed_when_the_map_goes():
+    save("m/a.png", stripes(0, 1, 2)), write("m/classes.txt", "background\ncar\nbus\n")
+    ran("convert m -o o --map car=vehicle,bus=vehicle")
+    ran("convert m -o o --overwrite")
+    assert names_in("o") == ["background", "vehicle", "car", "bus"]
+
+
+def test_a_dry_run_knows_that_an_edited_file_is_outdated():
+    assert "outdated-file" in rules(after(with_an_outdated_list, resume=True, dry_run=True))
