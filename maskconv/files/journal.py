@@ -61,6 +61,7 @@ class Entry(NamedTuple):
     stamp: str = ""  # identifies its labels and its one file, for --resume
     summary: Any = None  # what the run found in it, for a run that skips it
     content: str = ""  # a digest of its photo, which may return under another name
+    photo_bytes: int = 0  # tells a source that was moved from another one with the same names
 
 
 @dataclass

@@ -11,7 +11,7 @@ from functools import cache
 
 from maskconv.dataset.items import Item
 from maskconv.files.journal import Entry, Journal, digest
-from maskconv.files.listing import relative
+from maskconv.files.listing import relative, size_of_file
 from maskconv.opening.source import Source
 
 
@@ -72,7 +72,13 @@ def _entries(sources: Sequence[Source], paths: Sequence[str], out: str) -> list[
     for source, path in zip(sources, paths, strict=True):
         mark = _digest(from_out(path))
         entries += (
-            Entry(item.key, mark, origin(item), old_key=item.old_key)
+            Entry(
+                item.key,
+                mark,
+                origin(item),
+                old_key=item.old_key,
+                photo_bytes=size_of_file(item.photo.path) if item.photo.path else 0,
+            )
             for item in source.dataset.items
         )
     return entries
@@ -83,8 +89,8 @@ def _digest(text: str) -> str:
 
 
 def _same_sources(entries: Sequence[Entry], earlier: Iterable[Entry]) -> set[str]:
-    """A source that was moved, or is given by another path, is known by its items' names."""
-    keys = {entry.key for entry in entries}
+    """A source that was moved, or is given by another path, is known by its names and photos."""
+    sizes = {entry.key: entry.photo_bytes for entry in entries}
     base_names = set(map(_base_name, entries))
     same = {entry.source for entry in entries}
     totals: Counter[str] = Counter()
@@ -92,8 +98,8 @@ def _same_sources(entries: Sequence[Entry], earlier: Iterable[Entry]) -> set[str
     for entry in earlier:
         if entry.pieces:
             totals[entry.source] += 1
-            shared[entry.source] += entry.key in keys
-        if not entry.source and (entry.key in keys or _base_name(entry) in base_names):
+            shared[entry.source] += sizes.get(entry.key) == entry.photo_bytes
+        if not entry.source and (entry.key in sizes or _base_name(entry) in base_names):
             same.add("")  # An older journal holds one run, and does not say of which source.
     return same | {source for source, total in totals.items() if 2 * shared[source] > total}
 
