@@ -1,6 +1,6 @@
 """Small MMEngine configs with their results, which both our reader and MMEngine must give."""
 
-from maskconv.trainers.mmengine.values import UNKNOWN
+from maskconv.trainers.python_config.values import UNKNOWN
 
 BASE = "n = 19\nmodel = dict(head=dict(type='FCN', num_classes=n), sizes=[1, 2])\n"
 NEW = "from mmengine.config import read_base\nwith read_base():\n    from .base import *\n"

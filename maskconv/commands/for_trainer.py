@@ -28,9 +28,8 @@ from maskconv.pipeline.conversion import Conversion
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
-from maskconv.trainers import names
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
-from maskconv.trainers.export import Export, with_written_palette
+from maskconv.trainers.export import RENAMED, Export, renaming, table_of_names, with_written_palette
 
 _DEFAULT_SHARES: Split = (("train", 0.8), ("val", 0.2))
 _SPLITS = ("train", "val", "test")
@@ -55,7 +54,7 @@ def writer_of(export: Export) -> Writer:
 def _with_table_name(
     documents: Callable[[Dataset, Writing], list[str]], dataset: Dataset, writing: Writing
 ) -> list[str]:
-    return [*documents(dataset, writing), names.RENAMED]
+    return [*documents(dataset, writing), RENAMED]
 
 
 def _with_table(
@@ -70,9 +69,9 @@ def _with_table(
         return finished
     note = (
         f"The trainer needs other names for {count(len(rows), 'photo')}. "
-        f"{join(writing.out, names.RENAMED)} has the old and the new ones."
+        f"{join(writing.out, RENAMED)} has the old and the new ones."
     )
-    documents = {**finished.documents, names.RENAMED: [names.table_of_names(rows)]}
+    documents = {**finished.documents, RENAMED: [table_of_names(rows)]}
     return finished._replace(documents=documents, notes=[*finished.notes, note])
 
 
@@ -84,7 +83,7 @@ def adapted(asked: Conversion, export: Export, trainer: str) -> Conversion:
     items = [item for source in asked.sources for item in source.dataset.items]
     writer = export.fit(writer, items) if export.fit else writer
     keys = [item.key for item in items]
-    rename = writer.rename or names.renaming(keys, any_letters=export.opens_any_letters)
+    rename = writer.rename or renaming(keys, any_letters=export.opens_any_letters)
     writing = replace(writing, classes=writer.palette(writing.classes))
     return replace(
         asked,

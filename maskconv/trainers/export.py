@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import math
 import os
+import posixpath
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,13 +17,25 @@ from statistics import median_low
 import numpy as np
 import yaml
 
-from maskconv.dataset.items import Item
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.keys import marked
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_raster
+from maskconv.files.listing import is_device
+from maskconv.formats.coco import writer as coco
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Converted, Destination, Writer, Writing, Written
-from maskconv.messages import shell_word
+from maskconv.formats.writer import (
+    Converted,
+    Destination,
+    Finished,
+    Layout,
+    PhotoNeeds,
+    Writer,
+    Writing,
+    Written,
+)
+from maskconv.messages import printable, shell_word
 from maskconv.model import LabelError, Size, to_type
 from maskconv.options import MAX_PIXELS
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
@@ -136,3 +153,82 @@ def yaml_text(text: str) -> str:
 
 def text_file(lines: Iterable[str]) -> list[bytes]:
     return ["".join(f"{line}\n" for line in lines).encode()]
+
+
+# File names that a trainer can open, and the table that leads back to the old ones.
+
+RENAMED = "renamed.csv"
+
+_LONGEST = 100  # Windows opens paths of up to 260 characters.
+
+
+def renaming(keys: Sequence[str], *, any_letters: bool) -> Callable[[str], str]:
+    """Folders become a part of the names only where they are needed to tell files apart."""
+    with_folders = len({posixpath.basename(key).casefold() for key in keys}) < len(keys)
+    return partial(plain_name, with_folders=with_folders, any_letters=any_letters)
+
+
+def plain_name(key: str, *, with_folders: bool, any_letters: bool) -> str:
+    """Without folders, spaces or dots. One that loses letters gets a mark to stand for them."""
+    name = key if with_folders else posixpath.basename(key)
+    if any_letters:
+        name, others = unicodedata.normalize("NFC", name), r"[^\w-]+"
+    else:  # An accented letter loses only its accent.
+        parts = unicodedata.normalize("NFKD", name)
+        name, others = "".join(c for c in parts if not unicodedata.combining(c)), r"[^A-Za-z0-9_-]+"
+    plain = "_".join(filter(None, re.split(others, name)))[:_LONGEST]
+    loses_letters = sum(map(str.isalnum, plain)) < sum(map(str.isalnum, name))
+    if loses_letters or not plain or is_device(plain):
+        return marked(plain.strip("_") or "image", key)
+    return plain
+
+
+def table_of_names(rows: Iterable[tuple[str, str, str]]) -> bytes:
+    """Each row has the old name, the new one and the label file. Excel needs the BOM."""
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(["old_name", "new_name", "label_file"])
+    table.writerows(map(_as_text, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    cell = printable(cell)
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+# The folder that mmdet and detectron2 both open: photos, and a COCO file for each split.
+
+PHOTOS = "images"
+
+# The trainer's own files by name, each with the function that gives its lines.
+OwnFiles = Mapping[str, Callable[[Writing], Iterable[str]]]
+
+
+def coco_file(split: str) -> str:
+    return f"annotations/{split}.json"
+
+
+def class_indices(writing: Writing) -> list[int]:
+    """In the order of the file's categories, which is also that of their ids."""
+    return list(coco.category_ids(writing.classes, writing.options))
+
+
+def coco_writer(own: OwnFiles, objects: Writer) -> Writer:
+    return replace(
+        objects,
+        layout=Layout(photo=PHOTOS + "/{split}/{key}"),
+        photos=PhotoNeeds(suffixes=(".png", ".jpg", ".bmp")),
+        documents=partial(_documents, own),
+        finish=partial(_finish, own),
+    )
+
+
+def _documents(own: OwnFiles, _: Dataset, writing: Writing) -> list[str]:
+    return [*own, *map(coco_file, writing.splits)]
+
+
+def _finish(own: OwnFiles, converted: Converted, writing: Writing) -> Finished:
+    labels = {coco_file(s): coco.document(converted.of_split(s), writing) for s in writing.splits}
+    return Finished({**labels, **{name: text_file(lines(writing)) for name, lines in own.items()}})

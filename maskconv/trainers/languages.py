@@ -48,7 +48,7 @@ def _with_places(value: Any, path: str, keys: tuple[str, ...]) -> Any:
 
 
 def _load_python(config: Config, path: str) -> Section:
-    from maskconv.trainers.mmengine.reader import read_config
+    from maskconv.trainers.python_config.reader import read_config
 
     read = read_config(path, config.encoding)
     for base in read.unread_bases:

@@ -10,8 +10,8 @@ from maskconv.files.json_text import BAD_FIELD, decode, read_json
 from maskconv.files.yaml_tree import Section
 from maskconv.messages import shorten
 from maskconv.model import LabelError, Rule
+from maskconv.trainers import frameworks
 from maskconv.trainers.config import BAD_CONFIG, MISSING_DATA, NO_SAMPLES, Config, as_list
-from maskconv.trainers.frameworks import cuda
 from maskconv.trainers.support import TrainerSupport
 from maskconv.trainers.symptoms import CHECK_CONFIG, Symptom
 
@@ -52,7 +52,7 @@ _WRONG_OUTPUT_SIZE = Symptom(
     (CHECK_CONFIG,),
     "This holds for pysot alone. In another trainer, these numbers mean something else.",
 )
-_REMARKS = {cuda.FAILED_ASSERTION: "In pysot it is TRAIN.OUTPUT_SIZE."}
+_REMARKS = {frameworks.FAILED_ASSERTION: "In pysot it is TRAIN.OUTPUT_SIZE."}
 
 
 class _Fault(NamedTuple):

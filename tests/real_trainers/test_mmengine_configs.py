@@ -7,7 +7,7 @@ import pytest
 from builders import need, write
 from mmengine_configs import EXAMPLES, differences
 
-from maskconv.trainers.mmengine.reader import read_config
+from maskconv.trainers.python_config.reader import read_config
 
 DATA_KEYS = {
     *("num_classes", "num_things_classes", "num_stuff_classes", "out_channels", "class_weight"),

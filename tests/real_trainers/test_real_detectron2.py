@@ -14,7 +14,7 @@ from builders import need, run
 from mmlab_runs import stock_errors
 from trainer_inputs import INPUTS, is_same_photo
 
-from maskconv.trainers.detectron2.settings import USUAL_FOR_MASK_MODELS, ZOO_OF_MASK_MODELS
+from maskconv.trainers.detectron2.script import USUAL_FOR_MASK_MODELS, ZOO_OF_MASK_MODELS
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from mmlab_configs import RLE, mmdet
 from mmlab_runs import dataset_of, stock_errors, train
 from trainer_inputs import INPUTS, is_same_photo
 
-from maskconv.trainers.mmdet.config import BUILT_IN
+from maskconv.trainers.mmdet import BUILT_IN
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from trainer_inputs import INPUTS, is_same_photo
 
 import maskconv
 from maskconv.trainers.config import as_list
-from maskconv.trainers.mmseg.built_in import BUILT_IN
+from maskconv.trainers.mmseg.datasets import BUILT_IN
 
 
 @pytest.fixture(autouse=True)

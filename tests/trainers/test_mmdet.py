@@ -8,7 +8,7 @@ from mmlab_configs import RLE, coco_files, mmdet
 
 import maskconv
 from maskconv import check
-from maskconv.trainers.mmengine.reader import read_config
+from maskconv.trainers.python_config.reader import read_config
 
 SWAPPED = ("'cat', 'dog'", "'dog', 'cat'")
 

@@ -8,8 +8,8 @@ from builders import write
 from mmengine_configs import BASE, EXAMPLES, NEW, model, new, old
 
 from maskconv import LabelError
-from maskconv.trainers.mmengine.reader import UnreadBase, read_config
-from maskconv.trainers.mmengine.values import UNKNOWN
+from maskconv.trainers.python_config.reader import UnreadBase, read_config
+from maskconv.trainers.python_config.values import UNKNOWN
 
 
 def read(files):

@@ -9,7 +9,7 @@ from mmlab_configs import mmseg
 
 import maskconv
 from maskconv import check
-from maskconv.trainers.mmengine.reader import read_config
+from maskconv.trainers.python_config.reader import read_config
 
 NAMES = "('background', 'cat', 'dog')"
 WEIGHTS = ("type='CrossEntropyLoss'", "type='CrossEntropyLoss', class_weight=[1, 2, 3]")

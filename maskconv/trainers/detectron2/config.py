@@ -1,25 +1,139 @@
-"""detectron2: what a YAML config or a training script expects of its data."""
+"""detectron2: what a YAML config or a training script expects, and the files that it names."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from maskconv.files.text import read_bytes
-from maskconv.files.yaml_tree import Section
+from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
+from maskconv.files.text import read_bytes, reading
+from maskconv.files.yaml_tree import Place, Section
 from maskconv.formats.coco.listing import files_of
 from maskconv.formats.coco.structure import about
 from maskconv.formats.review import Counted, Review
-from maskconv.model import Rule
+from maskconv.messages import count, some
+from maskconv.model import LabelError, Rule
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.rules.expectation import Loader
-from maskconv.trainers.config import BAD_CONFIG, Config, place_of
-from maskconv.trainers.detectron2 import files
-from maskconv.trainers.detectron2.errors import INSTEAD_OF_RLE
-from maskconv.trainers.detectron2.script import read_script
-from maskconv.trainers.detectron2.settings import from_script, from_yaml
-from maskconv.trainers.mmengine.values import UNKNOWN, Settings
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, unlabeled_photos
+from maskconv.trainers.config import (
+    BAD_CONFIG,
+    NO_SAMPLES,
+    SKIPPED_PHOTO,
+    Config,
+    LabelFile,
+    place_of,
+)
+from maskconv.trainers.detectron2.script import from_script, from_yaml, read_script
+from maskconv.trainers.lists import pair_by_position
+from maskconv.trainers.python_config.values import UNKNOWN, Settings
+
+INSTEAD_OF_RLE = (
+    'Set cfg.INPUT.MASK_FORMAT = "bitmask", which reads polygons and RLE. A mapper of your own '
+    'must also pass mask_format="bitmask" to annotations_to_instances. The file can stay as it is.'
+)
+
+
+# The datasets behind the names in a config, and their files.
+
+
+def registered_nearby(config: Config) -> dict[Any, Settings]:
+    """A YAML file only names its datasets. Scripts beside it or in the root may register them."""
+    datasets: dict[Any, Settings] = {}
+    for folder in dict.fromkeys([config.root or ".", os.path.dirname(config.path) or "."]):
+        for name in with_suffix(_names_in(folder), (".py",)):
+            path = os.path.join(folder, name)
+            try:
+                if re.search(rb"register_coco_instances|DatasetCatalog", read_bytes(path)):
+                    datasets |= read_script(path, config.encoding).datasets
+            except LabelError:
+                config.not_checked.append(f"the datasets in {path}, which could not be read")
+    return datasets
+
+
+def built_in(name: str, place: Place) -> Settings | None:
+    if not (match := re.fullmatch(r"coco_(2014|2017)_(train|val)", name)):
+        return None
+    root = os.path.join(os.path.expanduser(os.getenv("DETECTRON2_DATASETS", "datasets")), "coco")
+    part, arguments = match[2] + match[1], Settings(place)
+    arguments["json_file"] = os.path.join(root, "annotations", f"instances_{part}.json")
+    arguments["image_root"] = os.path.join(root, part)
+    return arguments
+
+
+def is_semantic(arguments: Settings) -> bool:
+    return bool(arguments.get("function") == "load_sem_seg")
+
+
+def add_files(config: Config, name: str, arguments: Settings, split: str | None) -> None:
+    labels = "gt_root" if is_semantic(arguments) else "json_file"
+    endings = [arguments.get("gt_ext", "png"), arguments.get("image_ext", "jpg")]
+    needed = [arguments.get(labels), arguments.get("image_root")]
+    if is_semantic(arguments):
+        needed += endings
+    if not all(isinstance(value, str) for value in needed):
+        config.not_checked.append(f"the files of {name}, whose paths only running would tell")
+        return
+    path = config.existing(arguments, labels)
+    photos = config.existing(arguments, "image_root", arguments["image_root"] or ".")
+    if is_semantic(arguments):
+        if path and photos:
+            _add_masks(config, path, photos, endings[0], endings[1], split or "train")
+    elif path and all(file.path != path for file in config.label_files):
+        where = f"the photos' folder where {name} is registered"
+        config.label_files.append(LabelFile("coco", path, split, photos, photo_settings=where))
+
+
+def _names_in(folder: str) -> list[str]:
+    """In the order of detectron2, which sorts them without their endings."""
+    if not os.path.isdir(folder):
+        return []
+    with reading(folder):
+        return sorted(os.listdir(folder), key=lambda name: os.path.splitext(name)[0])
+
+
+def _add_masks(
+    config: Config, folder: str, photo_folder: str, mask_end: str, photo_end: str, split: str
+) -> None:
+    masks = [name for name in _names_in(folder) if name.endswith(mask_end)]
+    beside = _names_in(photo_folder)
+    photos = [name for name in beside if name.endswith(photo_end)]
+    for where, names, end in ((folder, masks, mask_end), (photo_folder, photos, photo_end)):
+        if not names:
+            hint = "load_sem_seg looks in no subfolder. Correct the folder, gt_ext or image_ext."
+            config.findings.append(NO_SAMPLES.at(where, f"has no names that end in {end!r}", hint))
+            return
+    others = [name for name in with_suffix(beside, IMAGE_SUFFIXES) if not name.endswith(photo_end)]
+    if others and folder != photo_folder:
+        message = f"detectron2 takes only names that end in {photo_end!r}, and skips {some(others)}"
+        hint = "Give all photos the same ending."
+        config.findings.append(SKIPPED_PHOTO.at(photo_folder, message, hint))
+
+    if len(masks) == len(photos):
+        for one in pair_by_position(config, photo_folder, photos, folder, masks):
+            config.add_mask(one.label, one.key, one.photo, split)
+        return
+    by_stem = {stem(name): name for name in photos}
+    pairs = [(by_stem[stem(mask)], mask) for mask in masks if stem(mask) in by_stem]
+    if not pairs:
+        message = f"has {count(len(masks), 'mask')} for {count(len(photos), 'photo')}"
+        hint = "detectron2 then pairs them by name, and no name is shared. Name them alike."
+        config.findings.append(NO_SAMPLES.at(folder, message, hint))
+    else:
+        labeled = set(map(stem, masks))
+        alone = (join(photo_folder, name) for name in photos if stem(name) not in labeled)
+        config.findings += unlabeled_photos(alone)
+        if spare := [mask for mask in masks if stem(mask) not in by_stem]:
+            message = f"has {count(len(spare), 'mask')} without a photo: {some(spare)}"
+            hint = "detectron2 leaves them out. Add their photos, or correct the names."
+            config.findings.append(LABEL_WITHOUT_PHOTO.at(folder, message, hint, as_warning=True))
+    for photo, mask in pairs:
+        config.add_mask(join(folder, mask), stem(mask), join(photo_folder, photo), split)
+
+
+# What a YAML config or a training script expects of its data.
 
 IGNORE_REFUSED = Rule(
     "ignore-refused",
@@ -65,13 +179,13 @@ def read(config: Config, tree: Section) -> None:
         settings = from_yaml(config, tree)
     datasets = list(_datasets(config, settings, own))
     architecture = settings.get("MODEL.META_ARCHITECTURE", "GeneralizedRCNN")
-    is_semantic = bool(datasets) and files.is_semantic(datasets[0][1])
+    trains_on_masks = bool(datasets) and is_semantic(datasets[0][1])
     for name, arguments, split in datasets:
-        if files.is_semantic(arguments) == is_semantic:
-            files.add_files(config, name, arguments, split)
+        if is_semantic(arguments) == trains_on_masks:
+            add_files(config, name, arguments, split)
         else:
             config.not_checked.append(f"the files of {name}, which holds another kind of labels")
-    if is_semantic or architecture == "SemanticSegmentor":
+    if trains_on_masks or architecture == "SemanticSegmentor":
         _expect_masks(config, settings)
     else:
         _expect_objects(config, settings, architecture)
@@ -96,9 +210,9 @@ def _datasets(
             hint = f"For one dataset, add a comma: `{(names,)!r}`."
             config.report(BAD_CONFIG, settings, key, f"{key} is text, and not a list", hint)
         for name in map(str, names if isinstance(names, list | tuple) else [names]):
-            arguments = own.get(name) or files.built_in(name, settings.where(key))
+            arguments = own.get(name) or built_in(name, settings.where(key))
             if arguments is None:
-                known = files.registered_nearby(config) if known is None else known
+                known = registered_nearby(config) if known is None else known
                 arguments = known.get(name)
             if arguments is None:
                 config.not_checked.append(

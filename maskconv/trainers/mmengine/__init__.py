@@ -1,1 +1,0 @@
-"""The Python configs of mmsegmentation and mmdetection. `reader.read_config` reads one."""
