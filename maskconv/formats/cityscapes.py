@@ -18,8 +18,7 @@ from maskconv.files.json_text import decode, member
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Claim, Format, FoundPalette, Holds
 from maskconv.formats.label_files import Survey, survey_files
-from maskconv.formats.reading import Reading, Request, class_of
-from maskconv.formats.sizes import size_of
+from maskconv.formats.reading import Reading, Request, class_of, size_of
 from maskconv.geometry.shapes import PILLOW, Polygon, points_of
 from maskconv.model import IGNORE
 from maskconv.options import Decoding

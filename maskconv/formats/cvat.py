@@ -18,9 +18,8 @@ from maskconv.files.raster import require_size
 from maskconv.files.xml_tree import Element, parse_xml
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds
-from maskconv.formats.many_photos import Listing, item_for, open_files, palette_of_files
-from maskconv.formats.reading import Reading, Request, class_of
-from maskconv.formats.sizes import size_of
+from maskconv.formats.label_files import Listing, item_for, open_files, palette_of_files
+from maskconv.formats.reading import Reading, Request, class_of, size_of
 from maskconv.formats.unsupported import UNSUPPORTED_FORMAT
 from maskconv.geometry.fills import ellipse_with_opencv, spans_of
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Shape, corners, ring_of, turned

@@ -17,10 +17,8 @@ from maskconv.files.json_text import decode, member
 from maskconv.files.text import read_text
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, FoundPalette, Holds
-from maskconv.formats.label_files import Survey, survey_files
-from maskconv.formats.own_tables import palette_of_tables
-from maskconv.formats.reading import Reading, Request, class_of
-from maskconv.formats.sizes import size_of
+from maskconv.formats.label_files import Survey, palette_of_tables, survey_files
+from maskconv.formats.reading import Reading, Request, class_of, size_of
 from maskconv.geometry.shapes import SKIMAGE, Polygon, points_of
 from maskconv.model import Size
 from maskconv.palette import own_form

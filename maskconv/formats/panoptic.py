@@ -18,7 +18,7 @@ from maskconv.files.images import read_raster
 from maskconv.files.json_text import BAD_FIELD, decode, member
 from maskconv.files.listing import stem
 from maskconv.formats.format import Candidate, Format, FoundPalette, Holds
-from maskconv.formats.many_photos import Listing, item_for, open_files
+from maskconv.formats.label_files import Listing, item_for, open_files
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.reading import Reading, Request, class_of
 from maskconv.geometry.shapes import Bitmap

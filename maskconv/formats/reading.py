@@ -6,13 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from maskconv.model import HOLE, IGNORE, Point
-from maskconv.options import Decoding, NoOptions
+from maskconv.dataset.items import Item
+from maskconv.dataset.reach import where_is
+from maskconv.files.images import read_header
+from maskconv.files.raster import require_size
+from maskconv.messages import dimensions
+from maskconv.model import HOLE, IGNORE, Point, Size
+from maskconv.options import Decoding, NoOptions, option, parse_size
 from maskconv.palette.classes import Classes, unlabeled_value
 from maskconv.palette.rows import is_background
 from maskconv.rules.expectation import Loader
 from maskconv.rules.labels import LabelOptions, is_dropped, report_unknown
 from maskconv.rules.log import Log
+from maskconv.rules.shapes import UNKNOWN_SIZE
 
 # "draw" is for a target that needs pixels, "objects" for a detector's, and "rewrite" for the
 # source's own format.
@@ -83,3 +89,38 @@ def class_of(
         log.totals["crowds_skipped"] += 1
         return None
     return IGNORE if is_crowd and options.crowd == "ignore" else index
+
+
+_MOST_PIXELS = 2**31 - 1  # pycocotools counts them in 32 bits.
+
+
+@dataclass(frozen=True)
+class SizeOptions:
+    size: Size | None = option(
+        None,
+        "Give the size of the photos, if the labels do not record it and you have no photos.",
+        "WxH",
+        parse=parse_size,
+        needs="labels that record no size",
+    )
+
+
+def size_of(
+    item: Item, reading: Reading, width: int | None = None, height: int | None = None
+) -> Size:
+    """The size that the file records, or that of the photo as it is shown, or else --size."""
+    size: Size | None = (width, height) if width and height else None
+    if size and min(size) < 0:
+        hint = "Correct the width and the height."
+        raise UNKNOWN_SIZE.error(item.path, f"has the size {dimensions(size)}", hint)
+    takes_size = isinstance(reading.options, SizeOptions)
+    if size is None and item.photo.path:
+        size = read_header(item.photo.path).shown_size
+    elif size is None and takes_size:
+        size = reading.options.size
+    if size is None:
+        hint = where_is(item.photo, "Name the photos' folder with --images.")
+        hint += " If all have one size, --size WxH does too." if takes_size else ""
+        raise UNKNOWN_SIZE.error(item.path, "has no photo, and records no size", hint)
+    require_size(size, min(reading.decoding.max_pixels, _MOST_PIXELS), item.path)
+    return size[0], size[1]

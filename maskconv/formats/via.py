@@ -15,9 +15,8 @@ from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import BAD_FIELD, decode, member
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds
-from maskconv.formats.many_photos import Listing, item_for, open_files, palette_of_files
-from maskconv.formats.reading import Reading, Request
-from maskconv.formats.sizes import SizeOptions, size_of
+from maskconv.formats.label_files import Listing, item_for, open_files, palette_of_files
+from maskconv.formats.reading import Reading, Request, SizeOptions, size_of
 from maskconv.geometry import skimage_rules
 from maskconv.geometry.shapes import PYCOCOTOOLS, SKIMAGE, Bitmap, Shape, corners, ring_of
 from maskconv.messages import near_match, shorten, some

@@ -1,7 +1,8 @@
-"""What a format provides in order to be written."""
+"""What a format provides in order to be written, and the list files that name its outputs."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ from maskconv.dataset.counts import CategoryIds
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.dataset.splits import split_named
+from maskconv.files.listing import relative
 from maskconv.formats.reading import Purpose, Reading
 from maskconv.model import Counts, Finding, Size
 from maskconv.options import NoOptions
@@ -183,3 +185,60 @@ class Writer:
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers
     writes_json: bool = False  # which can hold only valid text as a photo's name
+
+
+def list_names(_: Dataset, writing: Writing) -> list[str]:
+    return [f"{split or 'all'}.txt" for split in _listed_splits(writing)]
+
+
+def _listed_splits(writing: Writing) -> list[str | None]:
+    """None stands for all of them."""
+    has_all = writing.has_photos and (writing.lists_all or not writing.splits)
+    return [*writing.splits, None] if has_all else [*writing.splits]
+
+
+def split_list_names(_: Dataset, writing: Writing) -> list[str]:
+    return [f"{name}.txt" for name in writing.splits]
+
+
+def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
+    """Lines of `photo label`, relative to the output folder, which is PaddleSeg's dataset_root."""
+    if not writing.has_photos:
+        return lists_of_labels(converted, writing)
+
+    def paths(one: Done) -> list[str]:
+        return [relative(one.destination.photo or "", writing.out), *one.destination.files]
+
+    converted = _with_photos(converted, writing)
+    has_spaces = any(" " in path for one in converted.done for path in paths(one))
+    separator, note = " ", f"For PaddleSeg, set dataset_root: {writing.out}"
+    if has_spaces:
+        separator, note = "\t", note + ', and separator: "\\t", as some names hold spaces'
+    documents = {
+        f"{split or 'all'}.txt": [
+            _line(separator.join(paths(one))) for one in converted.of_split(split)
+        ]
+        for split in _listed_splits(writing)
+    }
+    return Finished(documents, [f"{note}."])
+
+
+def lists_of_labels(converted: Converted, writing: Writing) -> Finished:
+    converted = _with_photos(converted, writing)
+    return Finished(
+        {
+            f"{split}.txt": [_line(one.destination.files[0]) for one in converted.of_split(split)]
+            for split in writing.splits
+        }
+    )
+
+
+def _with_photos(converted: Converted, writing: Writing) -> Converted:
+    """Where photos are given, a label without one cannot be trained on."""
+    if not writing.has_photos or writing.copies_photos:
+        return converted
+    return converted._replace(done=[one for one in converted.done if one.item.photo.is_given])
+
+
+def _line(text: str) -> bytes:
+    return os.fsencode(text) + b"\n"

@@ -5,11 +5,10 @@ from functools import partial
 
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.label_files import palette_of_labels
-from maskconv.formats.labelme import editing, listing, reader, writer
-from maskconv.formats.lists import split_list_names
+from maskconv.formats.labelme import reader, writer
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.review import review_objects
-from maskconv.formats.writer import Writer, no_share, one_file
+from maskconv.formats.writer import Writer, no_share, one_file, split_list_names
 
 _WRITER = Writer(
     options=OutlineOptions,
@@ -26,12 +25,12 @@ FORMAT = Format(
     title="labelme files",
     holds=Holds(crowds=True, upright=True),
     suffixes=(".json",),
-    recognize=listing.recognize,
-    open=listing.open_dataset,
+    recognize=reader.recognize,
+    open=reader.open_dataset,
     palette=palette_of_labels,
     read=reader.read,
     review=partial(review_objects, editor="labelme"),
-    edit=editing.edit,
+    edit=writer.edit,
     writer=_WRITER,
     rewriter=replace(_WRITER, purpose="rewrite", write=writer.rewrite),
 )

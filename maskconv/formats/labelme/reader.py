@@ -1,4 +1,4 @@
-"""One labelme file as objects."""
+"""Finding labelme files, and reading each as objects."""
 
 from __future__ import annotations
 
@@ -10,14 +10,18 @@ from typing import Any
 import numpy as np
 from msgspec import Raw, Struct, structs
 
-from maskconv.dataset.items import Item
+from maskconv.dataset.folders import Folder
+from maskconv.dataset.items import Dataset, Item, Photo
+from maskconv.dataset.photos import recorded_photo
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.embedded import EmbeddedPhoto, bad_image_in, from_base64
 from maskconv.files.images import decode_raster, read_header
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
 from maskconv.files.raster import require_size
-from maskconv.formats.reading import Reading, class_of
+from maskconv.formats.format import Candidate
+from maskconv.formats.label_files import Survey, survey_files
+from maskconv.formats.reading import Reading, Request, class_of
 from maskconv.geometry.fills import FILL_RULES, spans_of
 from maskconv.geometry.rle import coordinate_fault
 from maskconv.geometry.shapes import PILLOW, Bitmap, Figure, Polygon, Shape
@@ -32,6 +36,32 @@ from maskconv.rules.shapes import (
     UNSUPPORTED_SHAPE,
     check_extent,
 )
+from maskconv.runner.mapping import Runner
+
+
+class _Labeled(Struct):
+    label: str | int = ""
+
+
+def recognize(file: Candidate) -> bool:
+    top = file.json
+    return isinstance(top, dict) and bool(top.keys() & {"shapes", "imagePath", "imageData"})
+
+
+def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
+    items = folder.items(folder.candidates((".json",)))
+    return survey_files(folder.root, items, _survey, "a labelme file", request, runner)
+
+
+def _survey(file: Candidate) -> Survey | None:
+    top = file.json
+    if not isinstance(top, dict) or not recognize(file):
+        return None
+    name = member(top, "imagePath", str, file.path) or ""
+    photo = Photo() if name.lower().endswith(".json") else recorded_photo(name)
+    shapes = member(top, "shapes", list[_Labeled], file.path) or ()
+    return Survey([str(shape.label) for shape in shapes], photo)
+
 
 # labelme keeps keys that it does not know. This one says how another tool filled a polygon, or
 # that the polygon is the exact outline of a bitmap, so that the way back gives the same pixels.

@@ -6,7 +6,7 @@ import base64
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,20 +14,28 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
+from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.files import json_text, png
 from maskconv.files.listing import join, relative
 from maskconv.formats import outlining
 from maskconv.formats.drawing import Drawn, draw
-from maskconv.formats.labelme.outlines import polygons_for
+from maskconv.formats.labelme import reader
 from maskconv.formats.labelme.reader import CROWD_FLAG, FILL_KEY, TRACED
-from maskconv.formats.lists import lists_of_labels
-from maskconv.formats.outlining import OutlineOptions
-from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Converted, Destination, Finished, Writing, Written
+from maskconv.formats.outlining import OutlineOptions, as_ring
+from maskconv.formats.reading import Reading, Request, with_classes
+from maskconv.formats.writer import (
+    Converted,
+    Destination,
+    Finished,
+    Writing,
+    Written,
+    lists_of_labels,
+)
 from maskconv.geometry import pillow
 from maskconv.geometry.fills import each_spans, spans_of
-from maskconv.geometry.paint import drawing_order
+from maskconv.geometry.outlines import bridged_outline, holes_of, with_holes_filled
+from maskconv.geometry.paint import drawing_order, paint
 from maskconv.geometry.regions import center_outline, regions
 from maskconv.geometry.shapes import (
     PILLOW,
@@ -40,10 +48,12 @@ from maskconv.geometry.shapes import (
     ring_of,
 )
 from maskconv.geometry.spans import Patch, from_patch, to_patch, uncovered
-from maskconv.model import Counts, Point, Size
-from maskconv.palette.classes import Classes
-from maskconv.pixels.runs import to_colors
-from maskconv.rules.labels import is_dropped
+from maskconv.model import Counts, Edit, Point, Size
+from maskconv.options import Decoding
+from maskconv.palette.classes import Classes, numbered_classes
+from maskconv.palette.rows import DEFAULT_IGNORE
+from maskconv.pixels.runs import Mask, count_values, to_colors
+from maskconv.rules.labels import LabelOptions, is_dropped
 from maskconv.rules.log import Log
 
 _VERSION = "5.5.0"  # A labelme that has `mask` shapes.
@@ -223,3 +233,83 @@ class _Tracer:
         box = [(patch.x, patch.y), (patch.x + width - 1, patch.y + height - 1)]
         mask = base64.b64encode(png.encode(patch.pixels.astype(np.uint8))).decode()
         return _entry(label, box) | {"shape_type": "mask", "mask": mask}
+
+
+Layer = tuple[int, Polygon]  # with its value
+
+
+def polygons_for(
+    drawn: Drawn, background: int | None, options: OutlineOptions, log: Log
+) -> list[Layer]:
+    """Without `simplify` and `min_area`, they draw exactly this mask."""
+    mask = drawn.mask
+    areas = list(_filled_regions(drawn, background, options.min_area, log))
+    # A hole comes before the region that fills it exactly.
+    areas.sort(key=lambda pair: (-np.count_nonzero(pair[1].pixels), pair[0] != background))
+    stack = [(value, _outline(patch, options.simplify)) for value, patch in areas]
+    again = _painted(stack, mask, background)
+    if not options.simplify and not options.min_area and (wrong := again != mask).any():
+        # Where two regions cross at a corner, neither lies inside the other.
+        for value in count_values(mask[wrong][None]):
+            rest = regions((wrong & (mask == value)).view(np.uint8), [1])
+            stack += [(value, _outline(patch, 0)) for _, patch in rest]
+        again = _painted(stack, mask, background)
+    log.totals["pixels_changed"] += int(np.count_nonzero(again != mask))
+    return stack
+
+
+def _filled_regions(
+    drawn: Drawn, background: int | None, min_area: int, log: Log
+) -> Iterator[tuple[int, Patch]]:
+    for value, patch in regions(drawn.mask, drawn.counts.keys() - {background}):
+        if np.count_nonzero(patch.pixels) < min_area:
+            log.totals["small_regions_dropped"] += 1
+            continue
+        holes = holes_of(patch)
+        yield value, with_holes_filled(patch, holes)
+        if background is None:
+            continue
+        for hole in holes:
+            inside = drawn.mask[hole.y :, hole.x :][: len(hole.pixels), : hole.pixels.shape[1]]
+            if np.count_nonzero(inside[hole.pixels] == background) >= max(1, min_area):
+                yield background, with_holes_filled(hole, holes_of(hole))
+
+
+def _outline(patch: Patch, tolerance: float) -> Polygon:
+    return Polygon([as_ring(bridged_outline(patch)[0].astype(float), tolerance)], PILLOW)
+
+
+def _painted(stack: list[Layer], mask: Mask, background: int | None) -> Mask:
+    shapes, values = [shape for _, shape in stack], [value for value, _ in stack]
+    size = mask.shape[1], len(mask)
+    unlabeled = DEFAULT_IGNORE if background is None else background  # A gap is no class then.
+    return paint(shapes, values, size, overlap="order", unlabeled=unlabeled).mask
+
+
+def edit(path: str, asked: Edit, decoding: Decoding, _: bool) -> bytes:
+    document = json_text.plain(json_text.read_json(path, decoding.encoding), path)
+    spellings = dict(asked.spellings)
+    broken = _broken_shapes(path, decoding) if asked.drops_broken else set()
+    document["shapes"] = [
+        shape | {"label": spellings[shape["label"]]} if _is_spelled(shape, spellings) else shape
+        for number, shape in enumerate(document["shapes"], 1)
+        if number not in broken
+    ]
+    return encode(document)
+
+
+def _is_spelled(shape: Any, spellings: Mapping[str, str]) -> bool:
+    return isinstance(shape, dict) and str(shape.get("label")) in spellings
+
+
+def _broken_shapes(path: str, decoding: Decoding) -> set[int]:
+    """By their numbers, as the reader finds them. The classes play no part in that."""
+    request = Request(purpose="check", decoding=decoding, labels=LabelOptions(unknown="ignore"))
+    log = Log(Item(path))
+    reader.read_objects(
+        json_text.read_json(path, decoding.encoding),
+        (1, 1),
+        with_classes(request, numbered_classes(1, 255)),
+        log,
+    )
+    return {finding.facts["shape"] for finding in log.findings if finding.correction}

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from maskconv.formats.lists import list_names, lists_with_photos
-from maskconv.formats.writer import Writer, no_share, one_file
+from maskconv.formats.writer import Writer, list_names, lists_with_photos, no_share, one_file
 
 mask_writer = partial(
     Writer,

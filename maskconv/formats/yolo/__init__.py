@@ -2,9 +2,9 @@
 
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.outlining import OutlineOptions
-from maskconv.formats.sizes import SizeOptions
+from maskconv.formats.reading import SizeOptions
 from maskconv.formats.writer import Layout, Writer, no_share, one_file
-from maskconv.formats.yolo import editing, listing, reader, review, writer
+from maskconv.formats.yolo import listing, reader, rows, writer
 
 FORMAT = Format(
     title="YOLO labels",
@@ -15,8 +15,8 @@ FORMAT = Format(
     palette=listing.palette,
     fingerprint=reader.fingerprint,
     read=reader.read,
-    review=review.review,
-    edit=editing.edit,
+    review=reader.review,
+    edit=rows.edit,
     writer=Writer(
         purpose="objects",
         options=OutlineOptions,

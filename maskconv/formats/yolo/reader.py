@@ -1,4 +1,4 @@
-"""One YOLO file as objects."""
+"""One YOLO file as objects, and what `check` says about the whole dataset."""
 
 from __future__ import annotations
 
@@ -7,17 +7,22 @@ import numpy as np
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.text import read_bytes, read_text
-from maskconv.formats.reading import Reading, class_of
-from maskconv.formats.sizes import size_of
+from maskconv.formats.reading import Reading, class_of, size_of
+from maskconv.formats.review import Counted, Review
 from maskconv.formats.yolo import rows
 from maskconv.formats.yolo.listing import UNNAMED, Content
+from maskconv.formats.yolo.writer import class_numbers
 from maskconv.geometry.rle import coordinate_fault
 from maskconv.geometry.shapes import OPENCV, Polygon
-from maskconv.model import Edit, Fix, Safety, Size
+from maskconv.model import Edit, Fix, Safety, Size, has_error
 from maskconv.palette.classes import Classes
-from maskconv.rules.labels import UNKNOWN_LABEL
+from maskconv.rules import classes as spread
+from maskconv.rules.expectation import Expectation
+from maskconv.rules.labels import TOO_MANY_LABELS, UNKNOWN_LABEL
 from maskconv.rules.log import Log
+from maskconv.rules.selection import scope
 from maskconv.rules.shapes import BAD_COORDINATE, check_extent
+from maskconv.runner.mapping import Runner
 
 
 def fingerprint(item: Item) -> bytes:
@@ -77,3 +82,20 @@ def _label(number: int, names: tuple[str, ...] | None, classes: Classes) -> str 
     if not names and all(name.startswith(UNNAMED) for name in known):
         return f"{UNNAMED}{number}"  # This palette is of the labels, and --drop may have cut it.
     return known[number] if number < len(known) else None
+
+
+def review(counted: Counted, expected: Expectation, _: Runner) -> Review:
+    classes, counts, findings = counted.reading.classes, counted.counts, list(counted.findings)
+    numbers, uses = class_numbers(classes), list(counted.dataset.label_uses.values())
+    limit = expected.num_classes or len(uses)
+    if files := list(dict.fromkeys(path for paths in uses[limit:] for path in paths)):
+        last = max(number for number, paths in enumerate(uses) if paths)
+        message = f"has classes up to {last}, but num_classes is {limit}{expected.setting}"
+        hint = f"YOLO counts classes from 0. Set num_classes to {last + 1}, or correct the rows."
+        findings.append(TOO_MANY_LABELS.at(files[0], message, hint, files=files))
+    rows = counts.class_stats(classes, numbers)
+    if not has_error(finding for finding in findings if finding.rule not in expected.skip):
+        where = scope([item.path for item in counted.dataset.items])
+        findings += spread.check_empty(list(rows), where)
+        findings += spread.check_splits(rows, counts.present_by_split(classes, numbers), where)
+    return Review(findings, rows, len(rows), classes)

@@ -1,4 +1,4 @@
-"""One row of a YOLO file, and what Ultralytics refuses in it."""
+"""The rows of a YOLO file: what Ultralytics refuses in them, and what `fix` changes."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maskconv.files.text import read_text
 from maskconv.messages import count, shorten
-from maskconv.model import Rule
+from maskconv.model import Edit, Rule
+from maskconv.options import Decoding
 from maskconv.palette.rows import whole_number
 
 BAD_ROW = Rule(
@@ -122,3 +124,15 @@ def starts_with_its_box(points: NDArray[np.float64]) -> bool:
     if abs(max(xs) - min(xs) - points[1, 0]) > 2e-5:
         return False
     return bool(np.allclose(points[:2].reshape(-1), _box(points[2:]), rtol=0, atol=2e-5))
+
+
+def edit(path: str, _: Edit, decoding: Decoding, unsafe: bool) -> bytes:
+    lines = []
+    for line in read_text(path, decoding.encoding).splitlines():
+        row = parse(line.split()) if line.strip() else None
+        fixed = row.fixed if isinstance(row, Fault) and (row.is_safe or unsafe) else None
+        if fixed is None:
+            lines.append(line)
+        elif fixed:
+            lines.append(" ".join(fixed))
+    return "".join(f"{line}\n" for line in lines).encode(decoding.encoding)

@@ -1,27 +1,58 @@
-"""Finding which part of a file's name is its class."""
+"""A binary mask for each class, as `CLASS/NAME.png` or as `NAME_CLASS.png`."""
 
 from __future__ import annotations
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, partial, reduce
+
+import numpy as np
+from numpy.typing import NDArray
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.image_folders import GLANCE_PIXELS, is_label_folder
 from maskconv.dataset.items import Dataset, Item
-from maskconv.dataset.splits import named_in
+from maskconv.dataset.samples import Object, Sample
+from maskconv.dataset.splits import named_in, split_named
+from maskconv.files import png
 from maskconv.files.images import read_raster
-from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
-from maskconv.formats.format import FoundPalette
-from maskconv.formats.label_files import palette_of_labels
+from maskconv.files.listing import (
+    IMAGE_SUFFIXES,
+    in_photo_folder,
+    is_device,
+    join,
+    stem,
+    with_suffix,
+)
+from maskconv.files.raster import Raster
+from maskconv.formats.drawing import class_layers
+from maskconv.formats.format import Format, FoundPalette, Holds
+from maskconv.formats.label_files import palette_of_labels, palette_saved_in
 from maskconv.formats.masks import listing as masks
-from maskconv.formats.own_tables import palette_saved_in
-from maskconv.formats.per_class.reader import foreground
-from maskconv.formats.per_class.writer import folder_names
-from maskconv.formats.reading import Request
-from maskconv.model import LabelError
+from maskconv.formats.reading import Reading, Request, class_of
+from maskconv.formats.writer import (
+    Converted,
+    Destination,
+    Finished,
+    Layout,
+    Writer,
+    Writing,
+    Written,
+    no_share,
+)
+from maskconv.geometry.shapes import Bitmap
+from maskconv.geometry.spans import NO_SPANS, Patch, Spans, from_patch
+from maskconv.messages import dimensions, position
+from maskconv.model import LabelError, Rule, Size
 from maskconv.options import Decoding
+from maskconv.palette.classes import Classes
+from maskconv.palette.rows import IGNORE_NAME
+from maskconv.rules.log import Log
+from maskconv.rules.masks import LOSSY_MASK
+from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
 
 Parts = dict[str, tuple[str, str]]  # by file: its item's key, and its class
@@ -148,3 +179,121 @@ def _written_parts(root: str, names: Sequence[str], request: Request) -> Parts:
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
     return palette_saved_in(dataset.root, request) or palette_of_labels(dataset, request, runner)
+
+
+NOT_BINARY = Rule(
+    "not-binary",
+    "error",
+    "A mask for one class holds more than a background of 0 and one other value or color. Its "
+    "edges were blended, or it holds several classes.",
+)
+
+
+def foreground(raster: Raster, path: str) -> NDArray[np.bool_]:
+    """It may be 1, 255, a palette's entry, one color, or the only part that is not transparent."""
+    hint = (
+        "If its edges are blended, first convert it with `maskconv rgb2index --palette binary "
+        "--unknown nearest`."
+    )
+    if raster.lossy:
+        raise LOSSY_MASK.error(path, f"is a {raster.lossy}, so its values are not exact", hint)
+    pixels = np.atleast_3d(raster.pixels)
+    if pixels.shape[2] in (2, 4):
+        alpha = pixels[..., -1:]
+        pixels = alpha if alpha.min() == 0 else pixels[..., :-1]
+    is_set: NDArray[np.bool_] = reduce(np.logical_or, pixels.transpose(2, 0, 1) != 0)
+    first = pixels.reshape(-1, pixels.shape[2])[is_set.argmax()]
+    odd = is_set & (pixels != first).any(axis=2)
+    if odd.any():
+        where = position(int(odd.argmax()), odd.shape[1])
+        raise NOT_BINARY.error(path, "holds more than one value beside 0", hint, where)
+    return is_set
+
+
+def read(item: Item, reading: Reading, log: Log) -> Sample:
+    size: Size | None = None
+    objects = []
+    for label, path in zip(item.content, (item.path, *item.more_files), strict=True):
+        raster = read_raster(path, reading.decoding.max_pixels)
+        size = size or raster.size
+        if raster.size != size:
+            message = f"is {dimensions(raster.size)}, but {item.path} is {dimensions(size)}"
+            raise SIZE_MISMATCH.error(path, message, "Give all masks of one photo one size.")
+        spans = from_patch(Patch(0, 0, foreground(raster, path)), size[1])
+        place = f"class {label!r}"
+        if len(spans) and (index := class_of(label, place, reading, log)) is not None:
+            objects.append(Object(index, [Bitmap(spans, place=place)], label))
+    # Of two classes with one area, the later in the palette is on top, whatever their names.
+    objects.sort(key=lambda one: (one.index < 0, one.index))
+    return Sample(size or (0, 0), objects=objects, by_class=True)
+
+
+LAYOUT = Layout("{split}/{key}", "images/{split}/{key}")
+
+
+@lru_cache(maxsize=8)
+def folder_names(classes: Classes) -> dict[int, tuple[str, str]]:
+    """By stored value: a folder's name that every system allows, and the class's own name."""
+    rows = classes.foreground or classes.by_index
+    plain = {row.name: re.sub(r"[^\w -]+", "_", row.name).strip()[:80] for row in rows}
+    uses = Counter(name.casefold() for name in plain.values())
+    names = {}
+    for row in rows:
+        name = plain[row.name]
+        is_taken = uses[name.casefold()] > 1 or in_photo_folder(f"{name}/") or split_named(name)
+        if is_device(name):
+            name = f"{row.index}.{name}"
+        elif is_taken or not name:
+            name = f"{name}.{row.index}"  # No plain name has a dot.
+        names[row.index or 0] = name.lstrip("."), row.name
+    if classes.ignore_index is not None:
+        names[classes.ignore_index] = IGNORE_NAME, IGNORE_NAME
+    return names
+
+
+def file_names(stem: str, writing: Writing) -> list[str]:
+    return [f"{folder}/{stem}.png" for folder, _ in folder_names(writing.classes).values()]
+
+
+def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+    layers, drawn = class_layers(sample, reading, log)
+    contents = [
+        partial(_encode, layers.get(value, NO_SPANS), sample.size)
+        if value in layers or value != writing.classes.ignore_index
+        else None
+        for value in folder_names(writing.classes)
+    ]
+    return Written(drawn.counts, drawn.objects, contents)
+
+
+def _encode(spans: Spans, size: Size) -> bytes:
+    lengths = np.diff(spans, prepend=0, append=size[0] * size[1])
+    values = np.resize(np.array([0, 255], np.uint8), len(lengths))
+    return png.encode(values.repeat(lengths).reshape(size).T)
+
+
+def document_names(_: Dataset, __: Writing) -> list[str]:
+    return []
+
+
+def finish(_: Converted, __: Writing) -> Finished:
+    return Finished({})
+
+
+FORMAT = Format(
+    title="masks for each class",
+    holds=Holds(bitmaps=True, class_table=True),
+    resembles=resembles,
+    open=open_dataset,
+    palette=palette,
+    read=read,
+    writer=Writer(
+        layout=LAYOUT,
+        files=file_names,
+        documents=document_names,
+        write=write,
+        finish=finish,
+        share_of=no_share,
+    ),
+    overlap="smallest",
+)

@@ -1,7 +1,8 @@
-"""Label Studio's tasks: which annotation counts, and which photo it is of."""
+"""Label Studio's JSON export: polygons, boxes, ellipses and brushes."""
 
 from __future__ import annotations
 
+import math
 import os
 import posixpath
 import re
@@ -10,26 +11,35 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 from msgspec import Raw, Struct
+from numpy.typing import NDArray
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.reach import Reach, named_photo
+from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import BAD_FIELD, decode, encode
 from maskconv.files.listing import IMAGE_SUFFIXES, with_suffix
 from maskconv.files.xml_tree import parse_xml
-from maskconv.formats.format import Candidate
-from maskconv.formats.many_photos import Listing, item_for, open_files
-from maskconv.formats.reading import Request
-from maskconv.formats.sizes import SizeOptions
-from maskconv.messages import count, some
-from maskconv.model import LabelError
+from maskconv.formats import entries
+from maskconv.formats.format import Candidate, Format, Holds
+from maskconv.formats.label_files import Listing, item_for, open_files, palette_of_files
+from maskconv.formats.reading import Reading, Request, SizeOptions, size_of
+from maskconv.geometry import skimage_rules
+from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Shape, corners, ring_of, turned
+from maskconv.geometry.spans import Patch, from_patch
+from maskconv.messages import count, dimensions, some
+from maskconv.model import LabelError, Size
 from maskconv.options import BAD_OPTION, option
 from maskconv.palette.rows import Row
 from maskconv.palette.tool_tables import xml_rows
+from maskconv.rules.log import Log
+from maskconv.rules.shapes import UNKNOWN_SIZE
 from maskconv.runner.mapping import Runner
 
 WITHOUT_AREA = "keypoint"
@@ -201,3 +211,113 @@ def _table_beside(file: Candidate, labels: Sequence[str]) -> list[Row]:
             tables.append(xml_rows(parse_xml(config.text, config.path)))
     fitting = [rows for rows in tables if rows and {row.name for row in rows} >= set(labels)]
     return fitting[0] if len(fitting) == 1 else []
+
+
+_CHANNELS = 4
+
+
+def painted(numbers: Sequence[int], size: Size) -> NDArray[np.bool_]:
+    """The pixels with any alpha, as Label Studio's own export takes them. Raises ValueError."""
+    bits = (np.unpackbits(np.frombuffer(bytes(numbers), np.uint8)) + ord("0")).tobytes()
+    position = 0
+
+    def take(length: int) -> int:
+        nonlocal position
+        position += length
+        if position > len(bits):
+            raise ValueError("is cut short")
+        return int(bits[position - length : position], 2)
+
+    total = take(32)
+    if total != size[0] * size[1] * _CHANNELS:
+        raise ValueError(f"is of {total // _CHANNELS:,} pixels, not {size[0]}x{size[1]}")
+    word, fields = take(5) + 1, [take(4) + 1 for _ in range(4)]
+    alpha, done = np.zeros(total // _CHANNELS, bool), 0
+    while done < total:
+        repeats, end = take(1), done + take(fields[take(2)]) + 1
+        if end > total:
+            raise ValueError("has runs that go past the end of the image")
+        # Alpha is the last value of a pixel, so a run has it for each pixel that ends inside it.
+        own = slice(done // _CHANNELS, end // _CHANNELS)
+        if repeats:
+            alpha[own] = take(word) > 0
+        else:
+            values = [take(word) > 0 for _ in range(end - done)]
+            alpha[own] = values[_CHANNELS - 1 - done % _CHANNELS :: _CHANNELS]
+        done = end
+    return alpha.reshape(size[::-1])
+
+
+class _Value(Struct, rename="camel"):
+    points: entries.Points = []
+    rle: list[int] = []
+    x: float | None = None
+    y: float | None = None
+    width: float | None = None
+    height: float | None = None
+    radius_x: float | None = None
+    radius_y: float | None = None
+    rotation: float | None = None
+
+
+def read(item: Item, reading: Reading, log: Log) -> Sample:
+    content: Content = item.content
+    if content.sizes[1:]:
+        message = f"its regions record several sizes: {some(map(dimensions, content.sizes))}"
+        raise UNKNOWN_SIZE.error(item.path, message, "Label the photo again in Label Studio.")
+    size, objects = size_of(item, reading, *chain(*content.sizes)), []
+    for region in content.regions:
+        if region.kind == WITHOUT_AREA:
+            entries.report_no_area("point", region.place, log)
+            continue
+        with entries.reported(log):
+            label, index = entries.one_class(region.labels, region.place, reading, log)
+            if index is not None and (shape := _shape(region, size, reading, log)):
+                objects.append(Object(index, [shape], label))
+    return Sample(size, objects=objects)
+
+
+def _shape(region: Region, size: Size, reading: Reading, log: Log) -> Shape | None:
+    place, kind = region.place, region.kind
+    value = decode(Raw(region.value), _Value, log.item.path, place)
+
+    def in_pixels(*percent: float | None) -> list[float]:
+        numbers = entries.checked_numbers(percent, place, log)
+        scaled = (number / 100 * size[axis % 2] for axis, number in enumerate(numbers))
+        return entries.checked(scaled, place, log)
+
+    (degrees,) = entries.checked_numbers([value.rotation or 0], place, log)
+    if kind in ("brush", "magicwand"):
+        try:
+            pixels = painted(value.rle, size)
+        except ValueError as error:
+            message = f"its brush stroke cannot be read: {error}"
+            raise BAD_FIELD.error(log.item.path, message, "Export the file again.", place) from None
+        return Bitmap(from_patch(Patch(0, 0, pixels), size[1]), place=place)
+    if kind == "ellipse":  # A pixel is set where its center is inside.
+        x, y, across, down = in_pixels(value.x, value.y, value.radius_x, value.radius_y)
+        spans = skimage_rules.ellipse(
+            (x - 0.5, y - 0.5), (across, down), math.radians(degrees), size
+        )
+        return Bitmap(spans, place=place)
+    if kind == "rectangle":
+        x, y, width, height = in_pixels(value.x, value.y, value.width, value.height)
+        points = corners((x, y, x + width, y + height))
+        ring = ring_of(turned(points, (x, y), degrees) if degrees else points)
+    elif kind == "polygon":
+        ring = in_pixels(*chain.from_iterable(value.points))
+    else:
+        raise entries.unsupported(kind, place, log)
+    return entries.polygon_of(ring, PYCOCOTOOLS, place, size, reading, log)
+
+
+FORMAT = Format(
+    title="Label Studio file",
+    holds=Holds(one_file=True, upright=True),
+    suffixes=(".json",),
+    recognize=recognize,
+    open=open_dataset,
+    palette=palette_of_files,
+    read=read,
+    options=Options,
+)

@@ -1,35 +1,102 @@
-"""One Supervisely file as objects, drawn as its SDK draws them."""
+"""Supervisely's projects: `meta.json`, and `ann/NAME.json` for each `img/NAME`."""
 
 from __future__ import annotations
 
 import math
 import os
+import posixpath
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct, structs
 
-from maskconv.dataset.items import Item
+from maskconv.dataset.folders import Folder, key_for
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.photos import recorded_photo
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import png
 from maskconv.files.embedded import bad_image_in, from_base64
 from maskconv.files.images import decode_raster
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
+from maskconv.files.listing import stem
 from maskconv.formats import entries
-from maskconv.formats.reading import Reading, class_of
-from maskconv.formats.sizes import size_of
-from maskconv.formats.supervisely.listing import table_for
+from maskconv.formats.format import Candidate, Claim, Format, FoundPalette, Holds
+from maskconv.formats.label_files import Survey, palette_of_tables, survey_files
+from maskconv.formats.reading import Reading, Request, class_of, size_of
 from maskconv.geometry.fills import line_with_opencv
 from maskconv.geometry.outlines import cut_to_box, may_cross
 from maskconv.geometry.rle import Ring
 from maskconv.geometry.shapes import OPENCV, Bitmap, Figure, Polygon, Shape, points_of, ring_of
 from maskconv.geometry.spans import NO_SPANS, Patch, clipped
 from maskconv.model import LabelError, Size
+from maskconv.options import Decoding
+from maskconv.palette.loading import load_classes
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import SHAPE_OUTSIDE_IMAGE
+from maskconv.runner.mapping import Runner
+
+_TABLE = "meta.json"
+_MASK_FOLDERS = ("masks_machine", "masks_human", "masks_instances")
+
+
+class _Labeled(Struct, rename="camel"):
+    class_title: Any = ""
+
+
+def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
+    """The masks that Supervisely can export with a project are drawn from its `ann` files."""
+    homes = {name[:-3] for name in folder.tree if posixpath.basename(name) == "ann"}
+    projects = {posixpath.join(posixpath.dirname(home.rstrip("/")), "") for home in homes}
+    if not homes or not any(f"{top}{_TABLE}" in folder.tree.get(top[:-1], ()) for top in projects):
+        return
+    names = [n for home in sorted(homes) for n in folder.tree[f"{home}ann"] if n.endswith(".json")]
+    masks = tuple(
+        f"{home}{name}/" for home in homes for name in (*_MASK_FOLDERS, "img_info", "meta")
+    )
+    tables = [n for top in projects for n in folder.tree.get(top[:-1], ()) if n.endswith(".json")]
+    if names:
+        yield Claim(names, others=[*tables, *(n for n in folder.names if n.startswith(masks))])
+
+
+def recognize(file: Candidate) -> bool:
+    return isinstance(file.json, dict) and file.json.keys() >= {"size", "objects"}
+
+
+def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
+    names = [name for name in folder.candidates((".json",)) if posixpath.basename(name) != _TABLE]
+    items = [item._replace(key=_key(item.key)) for item in folder.items(names)]
+    dataset = survey_files(folder.root, items, _survey, "a Supervisely file", request, runner)
+    homes = dict.fromkeys(os.path.dirname(item.path) for item in dataset.items)
+    return replace(dataset, other_files=list(dict.fromkeys(filter(None, map(table_for, homes)))))
+
+
+def _key(name: str) -> str:
+    *folders, photo = name.split("/")
+    return "/".join([*(folders[:-1] if folders[-1:] == ["ann"] else folders), key_for(photo)])
+
+
+def table_for(home: str) -> str | None:
+    places = (os.path.normpath(os.path.join(home, *[os.pardir] * up, _TABLE)) for up in (2, 1, 0))
+    return next(filter(os.path.isfile, places), None)
+
+
+def _survey(file: Candidate) -> Survey | None:
+    top = file.json
+    if not isinstance(top, dict) or not recognize(file):
+        return None
+    objects = member(top, "objects", list[_Labeled], file.path) or ()
+    photo = recorded_photo(f"../img/{stem(os.path.basename(file.path))}")
+    return Survey([str(one.class_title) for one in objects], photo)
+
+
+def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
+    encoding = request.decoding.encoding
+    tables = {path: load_classes(path, encoding).rows for path in dataset.other_files}
+    return palette_of_tables(tables, dataset, request, runner)
 
 
 class _Class(Struct):
@@ -169,3 +236,15 @@ def _pixels(text: str, place: str, reading: Reading, log: Log) -> np.typing.NDAr
         pixels = pixels[..., -1] if pixels.shape[2] in (2, 4) else pixels.max(axis=2)
     is_set: np.typing.NDArray[np.bool_] = pixels != 0
     return is_set
+
+
+FORMAT = Format(
+    title="Supervisely files",
+    holds=Holds(class_table=True),
+    claim=claim,
+    suffixes=(".json",),
+    recognize=recognize,
+    open=open_dataset,
+    palette=palette,
+    read=read,
+)

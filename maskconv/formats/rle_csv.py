@@ -1,4 +1,4 @@
-"""Finding a table's columns by their titles, and each photo's rows."""
+"""Kaggle's tables of run-length masks: pairs of a start, counted from 1, and a length."""
 
 from __future__ import annotations
 
@@ -9,22 +9,35 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from maskconv.dataset.folders import Folder
-from maskconv.dataset.items import Dataset
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import BAD_FIELD
 from maskconv.files.text import SYNTAX_ERROR, text_pieces
-from maskconv.formats.entries import UNNAMED
-from maskconv.formats.format import Candidate, FoundPalette
-from maskconv.formats.label_files import palette_of_labels
-from maskconv.formats.many_photos import Listing, item_for, open_files
-from maskconv.formats.own_tables import palette_saved_in
-from maskconv.formats.reading import Request
-from maskconv.formats.sizes import SizeOptions
-from maskconv.model import LabelError
+from maskconv.formats.drawing import class_layers
+from maskconv.formats.entries import UNNAMED, only_label
+from maskconv.formats.format import Candidate, Format, FoundPalette, Holds
+from maskconv.formats.label_files import (
+    Listing,
+    item_for,
+    open_files,
+    palette_of_labels,
+    palette_saved_in,
+)
+from maskconv.formats.reading import Reading, Request, SizeOptions, class_of, size_of
+from maskconv.formats.writer import Converted, Destination, Done, Finished, Writer, Writing, Written
+from maskconv.geometry.shapes import Bitmap
+from maskconv.geometry.spans import Spans, transposed, without_empty
+from maskconv.messages import dimensions, some
+from maskconv.model import LabelError, Rule, Size
 from maskconv.options import bad_option, option
-from maskconv.palette.classes import from_rows
+from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.derived import with_background
 from maskconv.palette.rows import Row, whole_number
+from maskconv.rules.log import Log
+from maskconv.rules.shapes import UNKNOWN_SIZE
 from maskconv.runner.mapping import Runner
 
 # Titles without their case, spaces and underscores, the likeliest first.
@@ -162,3 +175,129 @@ def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
         return palette_of_labels(dataset, request, runner)
     # Each number stays its index, also where this table lacks a class.
     return FoundPalette(from_rows(with_background([Row(str(n + 1)) for n in range(max(numbers))])))
+
+
+BAD_RUNS = Rule(
+    "bad-runs",
+    "error",
+    "A cell of a Kaggle table, such as `1 3 10 5`, holds pairs of a start and a length. The "
+    "starts must rise, and count from 1 at the first pixel. The last run must end inside the "
+    "image.",
+)
+
+
+def read(item: Item, reading: Reading, log: Log) -> Sample:
+    entries: list[Entry] = item.content
+    sizes = sorted({(one.width, one.height) for one in entries if one.width and one.height})
+    if sizes[1:]:
+        message = f"its rows record several sizes: {some(map(dimensions, sizes))}"
+        raise UNKNOWN_SIZE.error(item.path, message, "Correct the width and the height.")
+    size, objects = size_of(item, reading, *(sizes[0] if sizes else ())), []
+    for entry in entries:
+        if entry.runs.casefold() in ("", "-1", "nan"):
+            continue
+        label, place = _label(entry.label, reading.classes.of_source), f"line {entry.line}"
+        try:
+            spans = _spans(entry.runs, size)
+        except ValueError as error:
+            hint = "Make sure that the size is right, and that each start counts from pixel 1."
+            log.add(BAD_RUNS, str(error), hint, place)
+            continue
+        if reading.options.rle_order == "rows":
+            spans = transposed(spans, size[::-1])
+        if (index := class_of(label, place, reading, log)) is not None:
+            objects.append(Object(index, [Bitmap(spans, place=place)], label))
+    return Sample(size, objects=objects)
+
+
+def _label(written: str | None, classes: Classes) -> str:
+    """A number that is no class's name is an id."""
+    if written is None:
+        return only_label(classes)
+    number = whole_number(written) if classes.index_of(written) is None else None
+    value = None if number is None else classes.value_by_id.get(number)
+    return written if value is None else classes.name_of(value)
+
+
+def _spans(text: str, size: Size) -> Spans:
+    words = text.split()
+    if len(words) % 2 or not all(word.isdecimal() and len(word) < 13 for word in words):
+        raise ValueError("is not pairs of whole numbers")
+    offsets = np.array(list(map(int, words)), np.int64)
+    offsets[::2] -= 1
+    offsets[1::2] += offsets[::2]
+    if offsets[0] < 0:
+        raise ValueError("has the start 0, but pixels are counted from 1")
+    if (np.diff(offsets) < 0).any():
+        raise ValueError("has a run that starts before the end of the last, as relative starts do")
+    if offsets[-1] > size[0] * size[1]:
+        raise ValueError(
+            f"has runs up to pixel {offsets[-1]:,}, past the end of {dimensions(size)}"
+        )
+    return without_empty(offsets)
+
+
+_FORMULA = re.compile(r"^(?=['=+@-])")  # A spreadsheet would run a cell that starts so.
+
+
+def prepare(classes: Classes, options: Order) -> Classes:
+    options.require()
+    return classes
+
+
+def document_names(_: Dataset, writing: Writing) -> list[str]:
+    return [f"{name}.csv" for name in writing.splits or ["annotations"]]
+
+
+def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+    layers, drawn = class_layers(sample, reading, log)
+    by_rows, rows = writing.options.rle_order == "rows", []
+    for value, spans in layers.items():
+        runs = transposed(spans, sample.size) if by_rows else spans.copy()
+        runs[1::2] -= runs[::2]
+        runs[::2] += 1
+        name = _FORMULA.sub("'", writing.classes.name_of(value))
+        rows.append((name, " ".join(map(str, runs.tolist()))))
+    return Written(drawn.counts, drawn.objects, share=tuple(rows) or (("", ""),))
+
+
+def finish(converted: Converted, writing: Writing) -> Finished:
+    names, splits = document_names(converted.dataset, writing), writing.splits or [None]
+    tables = {n: _table(converted.of_split(split)) for n, split in zip(names, splits, strict=True)}
+    return Finished(tables if converted.done else {})
+
+
+def _table(photos: Sequence[Done]) -> Iterator[bytes]:
+    yield b"ImageId,ClassId,EncodedPixels,width,height\n"
+    for _, destination, size, rows in photos:
+        name = _FORMULA.sub("./", destination.photo_name)
+        for row in rows:
+            yield (",".join(_cell(str(value)) for value in (name, *row, *size)) + "\n").encode()
+
+
+def _cell(text: str) -> str:
+    """The `csv` module cannot write a NUL in Python 3.10, and leaves a carriage return bare."""
+    if any(character in text for character in ',"\r\n'):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+FORMAT = Format(
+    title="table of run-length masks",
+    holds=Holds(one_file=True),
+    suffixes=(".csv", ".tsv"),
+    recognize=recognize,
+    open=open_dataset,
+    palette=palette,
+    read=read,
+    writer=Writer(
+        options=Order,
+        prepare=prepare,
+        documents=document_names,
+        write=write,
+        finish=finish,
+        writes_json=True,
+    ),
+    options=Options,
+    overlap="smallest",
+)

@@ -1,0 +1,326 @@
+"""Masks with one number for each object: Cityscapes, VOC, StarDist, Cellpose and our own."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.dataset.folders import Folder
+from maskconv.dataset.image_folders import GLANCE_PIXELS
+from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.samples import Object, Sample, layers
+from maskconv.files import json_text, png
+from maskconv.files.images import read_raster
+from maskconv.files.json_text import member, read_json
+from maskconv.files.listing import in_photo_folder, join, relative, with_suffix
+from maskconv.files.text import reading
+from maskconv.formats.drawing import draw
+from maskconv.formats.entries import UNNAMED, only_label
+from maskconv.formats.format import Claim, Format, FoundPalette, Holds
+from maskconv.formats.label_files import classes_of_labels, palette_saved_in
+from maskconv.formats.masks import index, layouts, meaning, rgb
+from maskconv.formats.masks import listing as masks
+from maskconv.formats.masks.colors import colors_of
+from maskconv.formats.masks.values import UNKNOWN_ID, stored_values
+from maskconv.formats.reading import Reading, Request, class_of, with_classes
+from maskconv.formats.writer import (
+    Converted,
+    Destination,
+    Finished,
+    Writer,
+    Writing,
+    Written,
+    list_names,
+    lists_with_photos,
+    one_file,
+)
+from maskconv.geometry.paint import what_shows
+from maskconv.geometry.regions import regions
+from maskconv.geometry.shapes import Bitmap
+from maskconv.geometry.spans import Spans, area, by_value
+from maskconv.messages import count, dimensions
+from maskconv.model import LabelError, Rule, Size
+from maskconv.options import Decoding
+from maskconv.palette.loading import load_classes
+from maskconv.palette.presets import PRESETS
+from maskconv.palette.rows import IGNORE_NAME
+from maskconv.pixels.lookup import packed_colors
+from maskconv.pixels.runs import Mask, count_values
+from maskconv.rules.log import Log
+from maskconv.rules.photos import SIZE_MISMATCH
+from maskconv.runner.mapping import Runner
+
+TABLE, TABLE_KEY = "objects.json", "classes_of_objects"
+_CITYSCAPES = "_instanceIds.png"
+_OBJECTS = re.compile(r"SegmentationObject(PNG)?")
+_CELLS = re.compile(r"_(cp_)?masks\.(png|tiff?)$")
+_MANY = 12  # With more values than this in 16 bits, they are more likely objects than classes.
+
+
+class Content(NamedTuple):
+    # "packed": the class times 1000 plus a number. "twin": a class mask, in `more_files`.
+    kind: Literal["packed", "twin", "listed", "plain"]
+    labels: tuple[str, ...] = ()  # if listed: of the objects from 1
+
+
+def claim(folder: Folder, decoding: Decoding) -> Iterator[Claim]:
+    if _listed(folder.root, decoding.encoding):
+        names = [n for n in with_suffix(folder.names, (".png",)) if not in_photo_folder(n)]
+        yield Claim(names, others=[TABLE])
+        return
+    if names := [name for name in folder.names if name.endswith(_CITYSCAPES)]:
+        yield Claim(names, is_spare=True)
+    own_name = os.path.basename(os.path.abspath(folder.root))
+    homes = [h for h in folder.tree if any(map(_OBJECTS.fullmatch, (h or own_name).split("/")))]
+    if names := with_suffix((name for home in homes for name in folder.tree[home]), (".png",)):
+        yield Claim(names, is_spare=True)
+    elif names := [
+        name for name in folder.names if name.endswith(("_cp_masks.png", "_cp_masks.tif"))
+    ]:
+        yield Claim(names)
+
+
+def resembles(folder: Folder, decoding: Decoding) -> bool:
+    """As StarDist's and Cellpose's do, the first has many values in more than 8 bits."""
+    first = folder.names[0]
+    try:
+        raster = read_raster(join(folder.root, first), min(decoding.max_pixels, GLANCE_PIXELS))
+    except LabelError:
+        return False
+    pixels = raster.pixels
+    if pixels.ndim == 3 or pixels.itemsize == 1 or pixels.dtype.kind == "f":
+        return False
+    counts = count_values(pixels)
+    return len(counts) > _MANY and max(counts, key=counts.__getitem__) == 0
+
+
+def _table_for(root: str) -> str | None:
+    """In the folder itself, or above it where that is one split of a set."""
+    above = (os.path.normpath(os.path.join(root, *[os.pardir] * up, TABLE)) for up in (1, 2))
+    return next(filter(os.path.isfile, (join(root, TABLE), *above)), None)
+
+
+def _listed(root: str, encoding: str) -> dict[str, list[str]]:
+    """The classes of each mask's objects, by its name under `root`."""
+    if (path := _table_for(root)) is None:
+        return {}
+    try:
+        top = read_json(path, encoding)
+    except LabelError:
+        with reading(path), open(path, "rb") as file:
+            if TABLE_KEY.encode() in file.read(4096):  # Without it, objects pass for classes.
+                raise
+        return {}
+    own = member(top, TABLE_KEY, dict[str, list[str]], path) if isinstance(top, dict) else None
+    start = f"{relative(root or '.', os.path.dirname(path) or '.')}/".removeprefix("./")
+    return {
+        n.removeprefix(start): labels for n, labels in (own or {}).items() if n.startswith(start)
+    }
+
+
+def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
+    chosen = next((one.names for one in claim(folder, request.decoding)), None)
+    chosen = chosen or [name for name in folder.names if _CELLS.search(name)] or folder.names
+    found = masks.open_dataset(replace(folder, names=list(chosen)), request, runner)
+    listed = _listed(folder.root, request.decoding.encoding)
+    items = [_item(item, listed) for item in found.items]
+    table = _table_for(folder.root) if listed else None
+    return replace(found, items=items, other_files=[table] if table else [])
+
+
+def _item(item: Item, listed: dict[str, list[str]]) -> Item:
+    if listed:  # Of a mask that is not in the list, the reader reports each object.
+        return item._replace(content=Content("listed", tuple(listed.get(f"{item.key}.png", ()))))
+    if item.path.endswith(_CITYSCAPES):
+        return item._replace(content=Content("packed"))
+    if twin := _twin(item.path):
+        return item._replace(content=Content("twin"), more_files=(twin,))
+    return item._replace(content=Content("plain"))
+
+
+def _twin(path: str) -> str | None:
+    """VOC keeps the classes in a mask of the same name."""
+    words = os.path.abspath(path).split(os.sep)
+    at = max((n for n, word in enumerate(words) if _OBJECTS.fullmatch(word)), default=None)
+    if at is None:
+        return None
+    words[at] = words[at].replace("Object", "Class")
+    twin = os.sep.join(words)
+    return twin if os.path.isabs(path) else os.path.relpath(twin)
+
+
+def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
+    encoding, contents = request.decoding.encoding, [item.content for item in dataset.items]
+    home = os.path.dirname(dataset.other_files[0]) if dataset.other_files else dataset.root
+    if saved := palette_saved_in(home, request):
+        return saved
+    if contents[0].kind == "packed":
+        return FoundPalette(load_classes("cityscapes", encoding))
+    if twins := [Item(path) for item in dataset.items for path in item.more_files]:
+        if table := layouts.voc_table([twin.path for twin in twins]):
+            return FoundPalette(load_classes(table, encoding), path=table)
+        return index.palette(Dataset(dataset.root, twins), request, runner)
+    labels = {label: [dataset.root] for content in contents for label in content.labels}
+    return FoundPalette(classes_of_labels(labels or {UNNAMED: [dataset.root]}, request.labels.drop))
+
+
+IGNORED = 65535  # in the masks that maskconv writes
+_FIRST_THING = 24  # From this id on, Cityscapes tells objects apart, or marks them as a group.
+
+Found = tuple[int, str, Spans, bool]  # its number, its label, its pixels, and if it is a crowd
+
+
+def read(item: Item, reading: Reading, log: Log) -> Sample:
+    content: Content = item.content
+    raster = read_raster(item.path, reading.decoding.max_pixels)
+    if content.kind == "twin" and raster.pixels.ndim == 3 and not raster.lossy:
+        values = packed_colors(*colors_of(raster, item.path)) & 0xFFFFFF  # CVAT's are colors.
+    elif (stored := stored_values(raster, log, checking=reading.checking)) is not None:
+        values = stored
+    else:
+        return Sample(raster.size)
+    if content.kind == "twin":
+        found = _with_twin(values, item.more_files[0], raster.size, reading, log)
+    elif content.kind == "packed":
+        found = _packed(by_value(values), log)
+    else:
+        found = _numbered(by_value(values), content, reading, log)
+    objects = []
+    for number, label, spans, is_crowd in found:
+        place = f"object {number}"
+        if (index := class_of(label, place, reading, log, is_crowd=is_crowd)) is not None:
+            objects.append(Object(index, [Bitmap(spans, place=place)], label, is_crowd))
+    return Sample(raster.size, objects=objects)
+
+
+@cache
+def _cityscapes_names() -> dict[int | None, str]:
+    return {row.id: row.name for row in PRESETS["cityscapes"]()}
+
+
+def _packed(pixels: dict[int, Spans], log: Log) -> Iterator[Found]:
+    for value, spans in pixels.items():
+        label_id = value if value < 1000 else value // 1000
+        if name := _cityscapes_names().get(label_id):
+            yield value, name, spans, _FIRST_THING <= value < 1000
+        else:
+            message = f"holds {value} ({count(area(spans), 'pixel')}), which is no Cityscapes id"
+            log.add(UNKNOWN_ID, message, "Use the file as Cityscapes publishes it.", values=[value])
+
+
+def _numbered(
+    pixels: dict[int, Spans], content: Content, reading: Reading, log: Log
+) -> Iterator[Found]:
+    pixels.pop(0, None)
+    for value, spans in pixels.items():
+        if value < 0 or (value == IGNORED and content.kind == "listed"):
+            yield value, IGNORE_NAME, spans, False
+        elif content.kind == "plain":
+            yield value, only_label(reading.classes), spans, False
+        elif value <= len(content.labels):
+            yield value, content.labels[value - 1], spans, False
+        else:
+            message = f"holds {value} ({count(area(spans), 'pixel')}), which {TABLE} does not list"
+            log.add(UNKNOWN_ID, message, "Add its class to that file.", values=[value])
+
+
+def _with_twin(
+    values: NDArray[Any], path: str, size: Size, reading: Reading, log: Log
+) -> Iterator[Found]:
+    """Each pixel keeps its class, so an object that lies on two classes becomes two objects."""
+    twin_log, classes = Log(Item(path)), reading.classes.of_source
+    labels = replace(reading.labels, unknown="error", unlabeled=None)
+    as_masks = with_classes(
+        replace(reading, purpose="draw", options=rgb.Options(), labels=labels), classes
+    )
+    twin = meaning.read_by_what_fits(Item(path), as_masks, twin_log)
+    if twin.size != size or twin.mask is None:
+        message = f"is {dimensions(size)}, but {path} is {dimensions(twin.size)}"
+        raise SIZE_MISMATCH.error(log.item.path, message, "Use the two masks that belong together.")
+    for pair, spans in by_value(values.astype(np.int64) << 8 | twin.mask).items():
+        number, value = divmod(pair, 256)
+        if value != classes.background:
+            yield number, classes.name_of(value), spans, False
+
+
+TOO_MANY_OBJECTS = Rule(
+    "too-many-objects",
+    "error",
+    "A 16-bit instance mask holds at most 65,534 objects. A mask with more regions than that is "
+    "usually noise.",
+)
+
+
+def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+    drawn, classes = draw(sample, reading, log), writing.classes
+    numbers = np.zeros(drawn.mask.shape, np.uint32)
+    skipped = {classes.value(classes.background), classes.ignore_index}
+    indices: list[int] = []
+    if sample.mask is None and not sample.by_class:
+        objects = [one for one in sample.objects if classes.value(one.index) not in skipped]
+        numbers, indices = _object_numbers(sample, objects, reading.labels.overlap or "order")
+    # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
+    rest: Mask = np.where(numbers == 0, drawn.mask, classes.ignore_index or 255).astype(np.uint8)
+    left = set(np.unique(drawn.mask[numbers == 0]).tolist()) if indices else set(drawn.counts)
+    for index, (x, y, pixels) in regions(rest, left - skipped):
+        indices.append(index)
+        numbers[y:, x:][: len(pixels), : pixels.shape[1]][pixels] = len(indices)
+    if len(indices) >= IGNORED:
+        message = f"has {count(len(indices), 'object')}"
+        log.add(TOO_MANY_OBJECTS, message, "Cut it with --tile, or write COCO.")
+    if classes.ignore_index in drawn.counts:
+        numbers[drawn.mask == classes.ignore_index] = IGNORED
+    contents = [partial(png.encode, numbers.astype(np.uint16))]
+    return Written(drawn.counts, dict(Counter(indices)), contents, tuple(indices))
+
+
+def _object_numbers(
+    sample: Sample, objects: list[Object], overlap: str
+) -> tuple[np.typing.NDArray[np.uint32], list[int]]:
+    """The objects that show, in their order, without a gap in their numbers."""
+    stack, positions = layers(sample.objects), {id(one): n for n, one in enumerate(objects, 1)}
+    shown = what_shows(
+        [shape for _, shape in stack], sample.size, overlap.replace("ignore", "order")
+    )
+    owners = np.array([0, *(positions.get(id(one), 0) for one, _ in stack)], np.uint32)[shown]
+    present = np.flatnonzero(np.bincount(owners.reshape(-1), minlength=1)[1:])
+    dense = np.zeros(len(objects) + 1, np.uint32)
+    dense[present + 1] = np.arange(1, len(present) + 1)
+    return dense[owners], [objects[position].index for position in present]
+
+
+def document_names(dataset: Dataset, writing: Writing) -> list[str]:
+    return [TABLE, *list_names(dataset, writing)]
+
+
+def finish(converted: Converted, writing: Writing) -> Finished:
+    names = [row.name for row in writing.classes.by_index]
+    listed = {one.destination.files[0]: [names[n] for n in one.share] for one in converted.done}
+    lists = lists_with_photos(converted, writing).documents
+    note = f"In each mask, 0 is no object and {IGNORED} is ignored. {TABLE} has the classes."
+    return Finished({TABLE: [json_text.encode({TABLE_KEY: listed}), b"\n"], **lists}, [note])
+
+
+FORMAT = Format(
+    title="instance masks",
+    holds=Holds(bitmaps=True, crowds=True),
+    claim=claim,
+    resembles=resembles,
+    open=open_dataset,
+    palette=palette,
+    read=read,
+    writer=Writer(
+        files=one_file(".png"),
+        documents=document_names,
+        write=write,
+        finish=finish,
+    ),
+)
