@@ -270,8 +270,8 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
     rest: Mask = np.where(numbers == 0, drawn.mask, classes.ignore_index or 255).astype(np.uint8)
     left = set(np.unique(drawn.mask[numbers == 0]).tolist()) if indices else set(drawn.counts)
-    for index, (x, y, pixels) in regions(rest, left - skipped):
-        indices.append(index)
+    for value, (x, y, pixels) in regions(rest, left - skipped):
+        indices.append(value)
         numbers[y:, x:][: len(pixels), : pixels.shape[1]][pixels] = len(indices)
     if len(indices) >= IGNORED:
         message = f"has {count(len(indices), 'object')}"
