@@ -1,6 +1,5 @@
 """What maskconv advises for COCO and labelme files keeps every label."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,16 @@ from builders import (
     RING,
     SQUARE,
     annotation,
-    cli,
     coco,
     coco_of,
     convert,
+    follow,
     labelme,
     labelme_of,
     load_json,
     only,
     rules,
     shape,
-    words_of,
     write,
 )
 
@@ -31,18 +29,13 @@ CAT_AND_DOG = (0, "cat"), (1, "dog")
 
 
 def commands(report):
-    return list(dict.fromkeys(c for f in report.findings for c in f.hint.split("\nmaskconv ")[1:]))
+    return list(dict.fromkeys(line for f in report.findings for line in f.command_lines))
 
 
 def apply(report):
-    """Run each printed command, and then put all results in place of their originals."""
-    assert commands(report)
-    for line in commands(report):
-        assert (result := cli(line)).exit_code == 0, result.output
-    for words in map(words_of, commands(report)):
-        original, out = Path(words[1]), Path(words[-1])
-        for path in out.rglob("[!.]*.json"):
-            shutil.copy(path, original / path.relative_to(out) if original.is_dir() else original)
+    """Run the report's one `fix` command, and go on with its copy."""
+    assert len(commands(report)) == 1
+    follow(next(finding for finding in report.findings if finding.commands))
 
 
 def categories(path):
@@ -70,7 +63,6 @@ def test_a_twin_does_not_raise_num_classes():
     report = check(with_twins(), num_classes=2)
     assert "Set num_classes" not in str(report.findings) and len(commands(report)) == 1
     apply(report)
-    apply(check("a.json", num_classes=2))
     assert check("a.json", num_classes=2).findings == () and labels("a.json") == ["wall", "door"]
 
 
@@ -138,9 +130,9 @@ def test_a_fix_keeps_ids_that_count_from_one_and_touches_only_its_file():
     for split, faults in (("train", {}), ("val", {"area": ...})):
         coco(f"in/{split}.json", annotation(category_id=1, **faults), categories=[(1, "cat")])
     report = check("in")
-    (command,) = commands(report)
-    assert "val.json" in command and "train" not in command
+    train = Path("in/train.json").read_bytes()
     apply(report)
+    assert Path("in/train.json").read_bytes() == train
     assert categories("in/val.json") == [(1, "cat")] and set(rules(check("in"))) == {"sparse-ids"}
 
 

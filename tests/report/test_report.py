@@ -104,7 +104,7 @@ def test_300_files_have_one_cause_and_one_fix_and_are_all_in_reach(browser, widt
     (hint,) = {finding.hint for finding in check("in", num_classes=2, report="a.html").findings}
     card = opened(browser, width).locator(".rule")
     assert f"{rule} in 300 files" in card.inner_text() and card.locator(".fix").count() == 1
-    assert copied_by(card.page.locator(".copy")) == hint.split("\n")[-1]
+    assert copied_by(card.page.get_by_label("Copy the command")) == hint.split("\n")[-1]
     assert copied_by(card.locator(".copy-names")).split("\n") == paths
     press(card.locator(".more"), "Space")
     wait_for(card.locator("[role=status]"), "300 of 300")
