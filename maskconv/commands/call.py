@@ -94,6 +94,7 @@ class Call:
             source=self.given.get("source"),
             palette=palette,
             num_classes=inputs.num_classes,
+            palette_encoding=inputs.palette_encoding,
             images=None if inputs.images is None else native(os.fspath(inputs.images)),
             selection=self.build(Selection),
             decoding=decoding,

@@ -135,6 +135,7 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
     options = call.opening(
         purpose=writer_for(target).purpose,
         keeps_folders=formats <= set(SHORTCUT_FORMATS),
+        needs_splits=not output.splits.split,
         out=output.folder,
     )
     if not call.paths[1:]:
@@ -155,7 +156,9 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
     whole = call.but(**{**export.keywords, **call.given, "copy_images": True})
     output = Output.of(whole, shared.path_for(out, runner), export.format)
     writer = for_trainer.writer_of(export)
-    options = whole.opening(purpose=writer.purpose, out=output.folder)
+    options = whole.opening(
+        purpose=writer.purpose, needs_splits=not output.splits.split, out=output.folder
+    )
     with call.asking():
         sources = shared.opened(call.paths, options, runner)
         asked = for_trainer.adapted(conversion(sources, options, output, writer), export, trainer)

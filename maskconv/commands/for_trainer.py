@@ -122,7 +122,7 @@ def _with_splits(asked: Conversion, export: Export) -> Conversion:
         kept = set(own.values())
     else:
         shares = _DEFAULT_SHARES
-        kept = {"test"} & set(own.values()) if "train" in own.values() else set()
+        kept = {"test"} & set(own.values()) if len(set(own.values())) > 1 else set()
         what = "Its training files were" if kept else "The files were"
         note = f"The dataset lacks train or val. {what} split, and --split sets the shares."
 

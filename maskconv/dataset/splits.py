@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from maskconv.dataset.items import Item
@@ -23,6 +23,19 @@ Split = tuple[tuple[str, float], ...]
 
 _HINT = "Write it as train=0.8,val=0.2: plain names, and shares that add up to 1."
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+_WORD = re.compile(r"训练|验证|测试|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]")
+_JOINED = re.compile(
+    r"^(train(?:ing|val)?|val(?:id|idation)?|test(?:ing)?)(set|data(?:set)?|list)$"
+)
+
+SPLIT_BY_WORD = {
+    **dict.fromkeys(("train", "training", "trainval", "训练"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "验证"), "val"),
+    **dict.fromkeys(("eval", "evaluation"), "val"),
+    **dict.fromkeys(("test", "testing", "holdout", "测试"), "test"),
+}
+# As in nnU-Net's `imagesTr` and in `DUTS-TE`.
+_WORD_BY_ENDING = {"tr": "train", "ts": "test", "te": "test"}
 
 
 def parse(given: str | Mapping[str, float] | None) -> Split:
@@ -101,5 +114,32 @@ def split_named(folder: str) -> str | None:
 
 def named_in(path: str) -> str | None:
     """The split that a path's last telling word names: `lbl/valid/1.png`, `instances_val2017`."""
-    words: list[str] = _SPLIT_WORD.findall(path.casefold())
+    words: list[str] = _SPLIT_WORD.findall(" ".join(words_of(path)))
     return words[-1] if words else None
+
+
+def words_of(name: str) -> list[str]:
+    """`TrainDataset_v2` gives train, dataset, v and 2."""
+    words = (word.casefold() for word in _WORD.findall(name))
+    return [part for word in words for part in _JOINED.sub(r"\1 \2", word).split()]
+
+
+def split_word_in(name: str) -> str | None:
+    """The word in a name that may stand for a split. `train_test_split` names no single one."""
+    words = words_of(name)
+    found = [word for word in words if word in SPLIT_BY_WORD]
+    splits = {SPLIT_BY_WORD[word] for word in found}
+    if splits == {"train", "val"} and "split" not in words:
+        return "trainval"
+    if len(splits) == 1:
+        return found[0]
+    return _WORD_BY_ENDING.get(words[-1]) if words[1:] and not found else None
+
+
+def splits_for(words: Collection[str]) -> dict[str, str]:
+    """The split of each of these words. Beside a `val` or a `dev`, `eval` is the test."""
+    splits = {word: SPLIT_BY_WORD[word] for word in words}
+    unsure = [word for word in words if word.startswith("eval")]
+    if any(split == "val" and word not in unsure for word, split in splits.items()):
+        splits |= dict.fromkeys(unsure, "test")
+    return splits

@@ -7,9 +7,9 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from maskconv.dataset.arranging import split_lists
 from maskconv.dataset.folders import Folder, open_folder, selected
 from maskconv.dataset.image_folders import has_photo_pixels, is_label_folder
+from maskconv.dataset.split_files import split_lists
 from maskconv.files import journal
 from maskconv.files.listing import IMAGE_SUFFIXES, join, nothing_found, stem, with_suffix
 from maskconv.formats.format import Claim

@@ -45,6 +45,7 @@ class Opening:
     source: str | None = None  # the format
     palette: ClassTable | None = None
     num_classes: int | None = None
+    palette_encoding: str | None = None
     images: str | None = None
     selection: Selection = field(default_factory=Selection)
     decoding: Decoding = field(default_factory=Decoding)
@@ -57,6 +58,7 @@ class Opening:
     rewritten: str = ""  # a format that is read for its own rewriter, in place of `purpose`
     takes_all: bool = False  # Otherwise several datasets under one path are a question.
     keeps_folders: bool = False  # Keys keep the folders that say nothing, such as `masks`.
+    needs_splits: bool = False  # The output keeps the dataset's own, so a fault in them stops it.
     out: str | None = None  # What the run writes is no input.
     # A palette in place of the source's own, such as that of the labels that it is compared with.
     lent_palette: Callable[[Source], Classes | None] | None = None
@@ -64,6 +66,10 @@ class Opening:
     @property
     def checking(self) -> bool:
         return self.purpose == "check"
+
+    @property
+    def table_encoding(self) -> str:
+        return self.palette_encoding or self.decoding.encoding
 
 
 def request_for(source: Format, options: Opening, purpose: Purpose) -> Request:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from maskconv.dataset.arranging import with_every_split, with_plain_keys, with_splits
+from maskconv.dataset.arranging import with_plain_keys
 from maskconv.dataset.image_folders import is_label_folder, is_photo_folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import (
@@ -26,6 +26,7 @@ from maskconv.formats.format import Format
 from maskconv.messages import count
 from maskconv.opening.choosing import Choice
 from maskconv.opening.options import Opening
+from maskconv.opening.splits import with_declared_splits, with_folder_splits
 
 
 class Arranged(NamedTuple):
@@ -38,12 +39,11 @@ class Arranged(NamedTuple):
 def arranged(
     source: Format, dataset: Dataset, choice: Choice, options: Opening, *, keeps_keys: bool
 ) -> Arranged:
-    encoding = options.decoding.encoding
     everything = choice.everything
     album = open_album(options.images, dataset.items, options.out) if options.images else None
     beside = _album_of(everything.root, choice.photos) or _photos_beside(everything.root)
     if not everything.is_one_file:
-        dataset = with_splits(dataset, (), encoding)
+        dataset = with_folder_splits(dataset)
     # Short keys pair best, since the folders that they lack differ from those of the photos.
     plain = with_plain_keys(dataset.items)
     items, unpaired = with_photos(source, plain, album or beside)
@@ -58,12 +58,11 @@ def arranged(
     if photos and not options.takes_all and (left := without_label(photos, items)):
         notes.append(f"No label was read for {count(len(left), 'photo')}, such as {left[0]}.")
     result = replace(dataset, items=items, notes=notes)
-    if lists := choice.lists:  # A list may name the photos, so they come first.
-        result = with_splits(result, lists, encoding)
+    result = with_declared_splits(result, everything, options)
     if keeps_keys:
         pairs = zip(result.items, dataset.items, strict=True)
         result = replace(result, items=[item._replace(key=old.key) for item, old in pairs])
-    return Arranged(with_every_split(result), album, beside, unpaired)
+    return Arranged(result, album, beside, unpaired)
 
 
 def with_photos(source: Format, items: Sequence[Item], album: Album | None) -> Paired:
