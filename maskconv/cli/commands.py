@@ -167,7 +167,7 @@ def _palette_flags() -> Parameters:
         _SOURCE,
         out_flag("FILE", "Write to this file. The default is palette.yml."),
         format_flag("source", "Read this format. By default it is recognized."),
-        *flags_of(RECORDS, only=(*taken, "workers")),
+        *flags_of(RECORDS, only=(*taken, "palette_encoding", "workers")),
         *_reader_flags(),
         JSON,
         QUIET,

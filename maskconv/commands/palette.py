@@ -15,12 +15,15 @@ from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES, identity
 from maskconv.files.replaced import REPLACED
 from maskconv.files.text import with_encoding_advice
 from maskconv.formats.masks.found_classes import CountedClasses, classes_in_masks
-from maskconv.model import Report, Size
+from maskconv.messages import command_line
+from maskconv.model import Report, Size, to_type
 from maskconv.opening.discovery import format_of_file
 from maskconv.opening.options import Opening
 from maskconv.opening.source import Source
 from maskconv.options import ENCODING, MAX_PIXELS, bad_option
 from maskconv.palette import own_form
+from maskconv.palette.classes import Classes
+from maskconv.palette.fitting import fitted_to_masks
 from maskconv.palette.loading import SAVED_PALETTE, is_preset, load_classes
 from maskconv.pipeline import steps
 from maskconv.pipeline.output import OUTPUT_EXISTS
@@ -49,6 +52,7 @@ def draft_palette(
     rle_order: str | None = None,
     class_attribute: str | None = None,
     annotator: str | None = None,
+    palette_encoding: str | None = None,
 ) -> Report:
     """Write a palette for labels in any format, a class table or a preset."""
     call = Call.of(draft_palette, locals(), "palette").on([src])
@@ -82,7 +86,18 @@ def draft_palette(
     content = text.encode()
     notes = shared.write_over(out, content, is_expendable=lambda old: old == content)
     files = replace(report.files, written=1)
-    return replace(report, out=out, files=files, notes=(*report.notes, *notes))
+    steps = _next_steps(call, out, classes) if report.datasets else ()
+    return replace(report, out=out, files=files, notes=(*report.notes, *notes), next_steps=steps)
+
+
+def _next_steps(call: Call, out: str, classes: Classes) -> tuple[str, ...]:
+    """`convert` would not find a palette outside the dataset, and would ask for one again."""
+    converting = replace(call, command="convert").but(
+        palette=out, out=None, overwrite=None, palette_encoding=None
+    )
+    if classes.stores_ids:
+        converting = converting.but(source="ids")
+    return "To convert with it, run:", to_type(command_line(converting.words()))
 
 
 def _require_replaceable(out: str, src: str, overwrite: bool) -> None:
@@ -95,26 +110,30 @@ def _require_replaceable(out: str, src: str, overwrite: bool) -> None:
 
 
 def _find_classes(src: str, options: Opening, runner: Runner) -> CountedClasses:
-    encoding = options.decoding.encoding
     if _is_a_table(src, options):
-        return CountedClasses(Report(), load_classes(src, encoding), SetCounts())
+        return CountedClasses(Report(), load_classes(src, options.table_encoding), SetCounts())
     (source,) = shared.opened([src], options, runner)
     if not source.format.holds.pixels:
         return _classes_of_objects(source, runner)
-    table = source.table
-    # A palette.yml may be an earlier result of this command, and a preset may fit by chance.
-    if (
-        table
-        and not source.is_table_guessed
-        and os.path.basename(table.path or "") != SAVED_PALETTE
-    ):
-        return CountedClasses(Report(datasets=(source.summary,)), table.classes, SetCounts())
+    return _classes_of_masks(source, options, runner)
+
+
+def _classes_of_masks(source: Source, options: Opening, runner: Runner) -> CountedClasses:
     by_color = source.format.holds.colors if options.source else None
     found = classes_in_masks(source.dataset, by_color, options.decoding.max_pixels, runner)
-    notes = found.report.notes
-    if table:
-        notes = (f"The new palette comes from the masks themselves, not from {table.path}.", *notes)
-    return found._replace(report=replace(found.report, datasets=(source.summary,), notes=notes))
+    report = replace(found.report, datasets=(source.summary,))
+    table = source.table
+    if table is None or found.classes is None:
+        return found._replace(report=report)
+    note = f"The new palette comes from the masks themselves, not from {table.path}."
+    # A palette.yml may be an earlier result of this command, and a preset may fit by chance.
+    if not source.is_table_guessed and os.path.basename(table.path or "") != SAVED_PALETTE:
+        fitted = fitted_to_masks(table.classes, found.classes, table.path or "")
+        if fitted.classes:
+            report = replace(report, notes=tuple(fitted.notes))
+            return CountedClasses(report, fitted.classes, SetCounts())
+        note = " ".join([note, *fitted.notes])
+    return found._replace(report=replace(report, notes=(note, *report.notes)))
 
 
 def _is_a_table(src: str, options: Opening) -> bool:

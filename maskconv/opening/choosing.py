@@ -18,6 +18,7 @@ from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.formats.unsupported import refusal, unread_labels
 from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError
+from maskconv.opening.data_file import in_masks_dir
 from maskconv.opening.discovery import Discovery, LabelSet, discover, doubtful_formats
 from maskconv.opening.options import Opening
 from maskconv.opening.questions import Answer, question
@@ -87,7 +88,7 @@ def _in_format(label_sets: Sequence[LabelSet], name: str) -> list[LabelSet]:
 def _the_one(label_sets: Sequence[LabelSet], everything: Folder, options: Opening) -> LabelSet:
     usual = [labels for labels in label_sets if not labels.claim.is_spare] or label_sets
     in_layout = [s for s in usual if s.is_known and format_named(s.name).holds.pixels]
-    choices = in_layout or usual
+    choices = in_masks_dir(label_sets, everything, options) or in_layout or usual
     if choices[1:]:
         raise question(
             everything.path,

@@ -32,7 +32,6 @@ from maskconv.opening.questions import Answer, Question, question
 from maskconv.opening.source import Source, items_of
 from maskconv.opening.values import Meaning
 from maskconv.rules.mask_set import ClassTable
-from maskconv.rules.nearby_tables import unread_tables
 from maskconv.runner.mapping import Runner
 
 if TYPE_CHECKING:
@@ -127,9 +126,6 @@ def _open(
     source = format_named(meaning.format)
     request = request_for(source, options, _purpose(meaning.format, options))
     dataset = listed(source, labels.folder, request, runner, reach)
-    if meaning.table is None and source.holds.pixels:
-        unread = unread_tables(labels.paths, labels.folder.root, options.decoding.encoding)
-        dataset = replace(dataset, notes=[*dataset.notes, *unread])
     # Each file of many photos that is rewritten stays as it is arranged.
     keeps_keys = options.keeps_folders or (request.purpose == "rewrite" and source.holds.one_file)
     dataset, album, beside, unpaired = arranged(

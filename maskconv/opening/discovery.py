@@ -22,6 +22,7 @@ from maskconv.files.listing import (
     with_suffix,
 )
 from maskconv.formats.format import Candidate, Claim
+from maskconv.formats.nearby_tables import is_a_broken_table
 from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
 from maskconv.model import LabelError
 from maskconv.options import Decoding
@@ -134,7 +135,9 @@ def _owners(folder: Folder, encoding: str) -> dict[str, str]:
     owners = {name: _owner(join(folder.root, name), encoding) for name in names}
     found = set(owners.values())
     for name, owner in owners.items():
-        if owner == _UNREADABLE:
+        if owner == _UNREADABLE and is_a_broken_table(join(folder.root, name)):
+            owners[name] = _UNKNOWN
+        elif owner == _UNREADABLE:
             owners[name] = _likely_owner(name, found)
     return owners
 

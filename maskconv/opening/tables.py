@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 
 from maskconv.files import journal
-from maskconv.files.listing import identity
+from maskconv.files.listing import join, with_suffix
+from maskconv.formats import nearby_tables
 from maskconv.formats.masks import layouts
 from maskconv.formats.masks.meaning import Seen
 from maskconv.formats.table import format_named
 from maskconv.messages import some
+from maskconv.model import Color, LabelError
 from maskconv.opening import values
 from maskconv.opening.discovery import LabelSet
-from maskconv.opening.options import Opening
-from maskconv.opening.questions import Answer, question
-from maskconv.palette.classes import add_background
+from maskconv.opening.options import Opening, request_for
+from maskconv.opening.questions import Answer, Question, question
+from maskconv.palette.classes import Classes, add_background
+from maskconv.palette.derived import voc_color, with_colors
 from maskconv.palette.loading import SAVED_PALETTE, load_classes, saved_palette
-from maskconv.palette.rows import fold
+from maskconv.palette.rows import DEFAULT_IGNORE, fold, is_object
 from maskconv.rules.mask_set import ClassTable
-from maskconv.rules.nearby_tables import nearest_tables
+from maskconv.runner.mapping import Runner
+
+_OPENED = 30  # label files, to see whether a table with an unusual name fits
+# A config may give these the very numbers that the masks hold.
+_SETTING = re.compile(r"version|width|height|size|count|total|channels|seed|workers|gpus?|^val")
 
 
 def table_at(path: str, encoding: str) -> ClassTable:
@@ -29,53 +39,186 @@ def table_at(path: str, encoding: str) -> ClassTable:
 def table_of_objects(labels: LabelSet, name: str, options: Opening) -> ClassTable | None:
     """For a format that lists its own classes, only a palette that maskconv saved with it."""
     root = labels.folder.root
-    holds = format_named(name).holds
-    encoding = options.decoding.encoding
+    source = format_named(name)
     if journal.format_in(root or ".") == name and (path := saved_palette(root)):
-        return table_at(path, encoding)
-    if holds.class_table or holds.bitmaps:
+        return table_at(path, options.table_encoding)
+    if source.holds.class_table or source.holds.bitmaps:
         return None
-    paths = labels.paths
-    tables = _nearest(paths, root, options)
-    tables = [table for table in tables if table.path not in paths]
-    if len({tuple(row.name for row in table.classes.by_index) for table in tables}) != 1:
-        return None
-    classes = tables[0].classes
-    if classes.background is None:
-        classes = add_background(classes)
-    return tables[0]._replace(classes=classes)
+    used = cache(lambda: _some_labels(labels, name, options))
+
+    def fits(classes: Classes, _: bool) -> bool:
+        return 2 * sum(classes.index_of(label) is not None for label in used()) > len(used())
+
+    paths = [join(root, file) for file in labels.folder.candidates(source.suffixes)]
+    search = _search(labels, paths, options)
+    tables = [table for table in nearby_tables.named_tables(search) if _has_names(table)]
+    tables = _saved(tables) or tables or nearby_tables.fitting_tables(search, fits)
+    tables = [table for table in tables if table.path not in labels.paths]
+    complete = list(map(_with_background, tables))
+    if len(set(map(_names, complete))) > 1:
+        if options.checking:
+            return None
+        answers = [Answer(_options_for(table)) for table in tables]
+        raise _which_table(labels, complete, answers)
+    return max(complete, key=lambda table: len(table.classes.value_by_color), default=None)
 
 
-def _nearest(paths: Sequence[str], root: str, options: Opening) -> list[ClassTable]:
-    tables = nearest_tables(paths, root, options.decoding.encoding)
-    written = options.out and identity(options.out)
-    return [table for table in tables if not written or identity(table.path or "") != written]
+def _some_labels(labels: LabelSet, name: str, options: Opening) -> list[str]:
+    source = format_named(name)
+    names = with_suffix(labels.folder.names, source.suffixes)
+    folder = replace(labels.folder, names=names[:: len(names) // _OPENED + 1])
+    try:
+        dataset = source.open(folder, request_for(source, options, "check"), Runner(1))
+    except LabelError:  # The listing of all the files will report it.
+        return []
+    return list(filter(is_object, dataset.label_uses))
+
+
+def _with_background(table: ClassTable) -> ClassTable:
+    if table.classes.background is not None:
+        return table
+    return table._replace(classes=add_background(table.classes))
+
+
+def _options_for(table: ClassTable) -> dict[str, object]:
+    if table.classes.background is None:
+        return {"palette": table.path, "unlabeled": "background"}
+    return {"palette": table.path}
 
 
 def table_of_masks(
     labels: LabelSet, paths: Sequence[str], seen: Collection[Seen], options: Opening
 ) -> ClassTable | None:
     """Where several are as near, and differ, that is a question."""
-    root = labels.folder.root
-    encoding = options.decoding.encoding
-    tables = _nearest(paths, root, options)
-    if any(pixel.value is None for pixel in seen):
-        tables = [table for table in tables if table.classes.value_by_color]
+    search = _search(labels, paths, options)
+    has_only_colors = any(pixel.value is None for pixel in seen)
+    named = nearby_tables.named_tables(search)
+    tables = [table for table in named if table.classes.value_by_color or not has_only_colors]
+    if not tables:
+        colors = _telling_colors(seen)
+        tables = nearby_tables.fitting_tables(search, lambda *found: _fits(seen, *found), colors)
+    if not tables and named:
+        tables = _colored(named, seen, labels)
     if not tables and (name := layouts.voc_table(paths)):
-        tables = [table_at(name, encoding)]
-    saved = [table for table in tables if os.path.basename(table.path or "") == SAVED_PALETTE]
-    tables = saved or [table for table in tables if values.readings(seen, table.classes)] or tables
-    if len({tuple(fold(row.name) for row in table.classes.by_index) for table in tables}) > 1:
-        message = f"has class tables that differ: {some(table.path for table in tables)}"
-        advice = f"{_difference(tables)}Name the one to use with --palette."
+        tables = [table_at(name, "")]
+    tables = _saved(tables) or _with_names(tables, named)
+    tables = [table for table in tables if values.readings(seen, table.classes)] or tables
+    if len(set(map(_names, tables))) > 1 or _differ_in_colors(tables, seen):
         presets = values.presets_for(seen) if len(seen) > 3 else []
-        for preset in presets:
-            advice += (
-                f" The masks also fit the published classes, which are --palette {preset.path}."
-            )
         answers = [Answer({"palette": table.path}) for table in [*tables, *presets]]
-        raise question(labels.folder.path, message, advice, answers)
+        raise _which_table(labels, tables, answers, presets)
     return max(tables, key=lambda table: len(table.classes.value_by_color), default=None)
+
+
+def _search(labels: LabelSet, paths: Sequence[str], options: Opening) -> nearby_tables.Labels:
+    return nearby_tables.Labels(paths, labels.folder.root, options.table_encoding, options.out)
+
+
+def _saved(tables: Iterable[ClassTable]) -> list[ClassTable]:
+    return [table for table in tables if os.path.basename(table.path or "") == SAVED_PALETTE]
+
+
+def _names(table: ClassTable) -> tuple[str, ...]:
+    return tuple(fold(row.name) for row in table.classes.by_index)
+
+
+def _has_names(table: ClassTable) -> bool:
+    """A table of only colors has each row's number for its name."""
+    rows = table.classes.rows
+    return not all(row.color and row.name in (str(row.index), str(row.id)) for row in rows)
+
+
+def _with_names(tables: list[ClassTable], named: Sequence[ClassTable]) -> list[ClassTable]:
+    """The names may be in one file, and their colors in another."""
+    with_names = [table for table in named if _has_names(table)]
+    without = [table for table in tables if not _has_names(table)]
+    if len(with_names) != 1 or len(without) != 1:
+        return tables
+    table = with_names[0]
+    rows = table.classes.rows
+    colors = [row.color for row in without[0].classes.rows]
+    if table.classes.value_by_color or len(colors) != len(rows):
+        return tables
+    colored = tuple(replace(row, color=color) for row, color in zip(rows, colors, strict=True))
+    return [table._replace(classes=replace(table.classes, rows=colored))]
+
+
+def _telling_colors(seen: Collection[Seen]) -> set[Color]:
+    """Those that no file would hold by chance."""
+    return {pixel.color for pixel in seen if pixel.color and len(set(pixel.color)) > 1}
+
+
+def _fits(seen: Collection[Seen], classes: Classes, speaks_of_classes: bool) -> bool:
+    """Whether a file with an unusual name is the masks' table."""
+    if _telling_colors(seen).intersection(dict(classes.value_by_color)):
+        return True
+    fitting = values.readings(seen, classes)
+    if not fitting or not seen:
+        return False
+    if speaks_of_classes or classes.value_by_color:
+        return True
+    # Any three lines would fit the values 0, 1 and 2, so only numbered names count here.
+    if any(_SETTING.search(fold(row.name)) for row in classes.rows):
+        return False
+    stored = {pixel.value for pixel in seen} - {DEFAULT_IGNORE}
+    return stored == {row.id for row in classes.rows} - {DEFAULT_IGNORE}
+
+
+def _colored(
+    tables: Sequence[ClassTable], seen: Collection[Seen], labels: LabelSet
+) -> list[ClassTable]:
+    """For color masks beside a list of names. No preset may take the place of those names."""
+    colors = {pixel.color for pixel in seen}
+    presets = values.presets_for(seen)
+    if same := [preset for preset in presets if _agrees(preset, tables[0])]:
+        return same[:1]
+    # labelme, PaddleSeg and most others paint class n in VOC's color n.
+    painted = [_in_voc_colors(table) for table in tables]
+    if painted := [
+        table for table in painted if colors <= dict(table.classes.value_by_color).keys()
+    ]:
+        return painted
+    if presets and _telling_colors(seen):
+        message = f"has color masks, and {tables[0].path} names the classes without their colors"
+        advice = (
+            "Write each class's color in that file, as in `128 64 128 road`. If the masks have "
+            "the published classes instead, run this:"
+        )
+        answers = [Answer({"palette": preset.path}) for preset in presets]
+        raise question(labels.folder.path, message, advice, answers)
+    return []
+
+
+def _agrees(preset: ClassTable, table: ClassTable) -> bool:
+    """The preset also knows the colors that are void. A list may spell a few names otherwise."""
+    ours = set(_names(table))
+    known = ours.intersection(fold(row.name) for row in preset.classes.rows)
+    return 4 * len(known) >= 3 * len(ours) and len(ours) >= len(preset.classes)
+
+
+def _in_voc_colors(table: ClassTable) -> ClassTable:
+    classes = table.classes
+    rows = [replace(row, color=voc_color(index)) for index, row in enumerate(classes.by_index)]
+    colored = with_colors(rows, ignore_too=classes.ignore_index is not None)
+    return table._replace(classes=replace(classes, rows=tuple(colored)))
+
+
+def _differ_in_colors(tables: Sequence[ClassTable], seen: Collection[Seen]) -> bool:
+    by_color = [values.readings(seen, table.classes).get("rgb") for table in tables]
+    return len({frozenset(reading.items()) for reading in by_color if reading}) > 1
+
+
+def _which_table(
+    labels: LabelSet,
+    tables: Sequence[ClassTable],
+    answers: Sequence[Answer],
+    presets: Sequence[ClassTable] = (),
+) -> Question:
+    message = f"has class tables that differ: {some(table.path for table in tables)}"
+    advice = f"{_difference(tables)}Name the one to use with --palette."
+    for preset in presets:
+        advice += f" The masks also fit the published classes, which are --palette {preset.path}."
+    return question(labels.folder.path, message, advice, answers)
 
 
 def _difference(tables: Sequence[ClassTable]) -> str:
@@ -83,4 +226,6 @@ def _difference(tables: Sequence[ClassTable]) -> str:
     for table, its_names in zip(tables, names, strict=True):
         if more := sorted(its_names - set.intersection(*names)):
             return f"Only {table.path} has {some(map(repr, more))}. "
+    if len(set(map(_names, tables))) == 1:
+        return "They give the classes other colors. "
     return "They list the classes in another order. "

@@ -48,6 +48,7 @@ class Classes:
     ignore_index: int | None
     # With this, the rows describe the output, and labels are read as its `before` names them.
     renumbering: Renumbering | None = field(default=None, compare=False)
+    stores_ids: bool = field(default=False, compare=False)  # as in `Table`
 
     def __len__(self) -> int:
         return len(self.by_index)

@@ -23,7 +23,8 @@ def is_preset(source: str) -> bool:
 
 
 def load_classes(source: str, encoding: str) -> Classes:
-    return Classes(*resolve(_read_table(source, encoding), source))
+    table = _read_table(source, encoding)
+    return Classes(*resolve(table, source), stores_ids=table.stores_ids)
 
 
 def _read_table(source: str, encoding: str) -> Table:

@@ -40,6 +40,7 @@ class Table(NamedTuple):
 
     rows: list[Row]
     ignore_index: int | None = IGNORE
+    stores_ids: bool = False  # It says that its masks hold the ids, even where indices would fit.
 
 
 def tidy(name: str) -> str:

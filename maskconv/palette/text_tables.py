@@ -27,17 +27,23 @@ ACCEPTED = (
     "Accepted: palette.yml; CSV or TSV with a header such as name,r,g,b; lines of `R G B name`, "
     "`name:r,g,b::`, `id name` or one name each; COCO categories; Supervisely meta.json; a YOLO "
     "data.yaml; id2label; nnU-Net's dataset.json; isat.yaml; CVAT's or Label Studio's XML; a "
-    "bonnetal config."
+    "bonnetal config; JSON or YAML that gives each name an id or a color."
 )
 
 VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
 
 _N = r"-?[0-9]+(?:\.[0-9]+)?"
+_WORDS = r"[^\W\d][^\t,;:=\d]*?"
+# Without a header, numbers between commas could be anything, so those need their brackets.
+_COLOR = r"\d+\s+\d+\s+\d+|[(\[]\d+[\s,]+\d+[\s,]+\d+[)\]]|#[0-9A-Fa-f]{6}"
 _LINE_FORMS = {
     "ITK-SNAP": rf'(?P<id>\d+)\s+(?P<color>{_N}\s+{_N}\s+{_N})\s+[\d.\s]+"(?P<name>.*)"',
     "`R G B name`": rf"(?P<color>{_N}[\s,;]+{_N}[\s,;]+{_N})[\s,;]+(?P<name>.+)",
     "`name:r,g,b::`": rf"(?P<name>[^:]+):\s*(?P<color>{_N}\s*,\s*{_N}\s*,\s*{_N})?\s*(:.*)?",
-    "`id name`": r"(?P<id>-?\d+)\s*[:\t ]\s*(?P<name>[^\d\s].*)",
+    "`name R G B`": rf"(?P<name>{_WORDS})[\s,;:=]+(?P<color>{_COLOR})",
+    "`id name R G B`": rf"(?P<id>\d+)[\s,;:]+(?P<name>{_WORDS})[\s,;:=]+(?P<color>{_COLOR})",
+    "`id name`": r"(?P<id>-?\d+)\s*[:=\t ]\s*(?P<name>[^\d\s].*)",
+    "`name: id`": rf"(?P<name>{_WORDS})\s*[:=]\s*(?P<id>-?\d+)",
 }
 
 Lines = list[tuple[str, str]]  # place, text
@@ -46,7 +52,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 10  # lines that are not blank
 # Tables use these titles for a class's name, and for its number.
 _NAME_OR_NUMBER = ("class", "label", "category")
-_TITLES = {
+TITLES = {
     "name": (
         *("name", "classname", "labelname", *_NAME_OR_NUMBER, "title", "categoryname"),
         *("names", "classnames", "labelnames", "classes", "labels", "categories"),
@@ -259,15 +265,15 @@ def _require_closed_quotes(lines: list[str], delimiter: str, path: str, place: s
         raise BAD_PALETTE.error(path, message, "Close the quote, or remove it.", place) from None
 
 
-def _plain(title: str) -> str:
+def plain_title(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
 
 def _meanings(titles: list[str]) -> dict[str, int]:
-    plain = [_plain(title) for title in titles]
+    plain = [plain_title(title) for title in titles]
     return {
         meaning: plain.index(found[0])
-        for meaning, spellings in _TITLES.items()
+        for meaning, spellings in TITLES.items()
         if (found := [spelling for spelling in spellings if spelling in plain])
     }
 
@@ -314,7 +320,8 @@ def _choose_columns(columns: list[_Column], path: str, place: str) -> dict[str, 
         used["name"] = titled
     else:
         words = [at for at, c in enumerate(columns) if c.holds_words and at not in used.values()]
-        words = [at for at in words if _plain(columns[at].title) in _TITLES["name"]][:1] or words
+        named = [at for at in words if plain_title(columns[at].title) in TITLES["name"]]
+        words = named[:1] or words
         if len(words) == 1:
             used["name"] = words[0]
         elif titled is not None:
@@ -333,7 +340,7 @@ def _choose_columns(columns: list[_Column], path: str, place: str) -> dict[str, 
 
 
 def _numbers_the_classes(column: _Column) -> bool:
-    return _plain(column.title) in _NAME_OR_NUMBER and column.holds_numbers
+    return plain_title(column.title) in _NAME_OR_NUMBER and column.holds_numbers
 
 
 def _refuse_notes(rows: list[Row], path: str) -> None:
@@ -381,7 +388,7 @@ def _refuse_other_numbering(
 
 
 def _could_number_the_classes(column: _Column) -> bool:
-    if not column.holds_numbers or _DESCRIBES_A_CLASS.search(_plain(column.title)):
+    if not column.holds_numbers or _DESCRIBES_A_CLASS.search(plain_title(column.title)):
         return False
     values = set(column.numbers)
     is_constant = len(values) == 1 and len(column.numbers) > 1

@@ -18,12 +18,14 @@ from maskconv.palette.derived import BLACK, with_background, without_repeats
 from maskconv.palette.rows import (
     BAD_PALETTE,
     DEFAULT_IGNORE,
+    IGNORE_NAME,
     Row,
     Table,
     as_color,
     is_background,
     parse_color,
     parse_number,
+    resolve,
     tidy,
     whole_number,
 )
@@ -56,13 +58,13 @@ def category_rows(categories: Iterable[Category]) -> list[Row]:
 def read_json_table(top: dict[str, Raw] | list[Raw], path: str) -> Table | None:
     """None for a file that may be a palette in maskconv's own form."""
     if isinstance(top, list):
-        if not top or bytes(top[0])[:1] != b"{" or b'"id"' not in bytes(top[0]):
+        if not top or bytes(top[0])[:1] != b"{" or b'"name"' not in bytes(top[0]):
             return None
-        return Table(category_rows(decode(raw, Category, path, "a category") for raw in top))
+        return _categories([decode(raw, Any, path, "a category") for raw in top], top, path)
     # Only its name tells this table from a short palette, whose first row is index 0.
     if "machine_color" in os.path.basename(path).casefold():
         return Table(_machine_colors({name: member(top, name, Any, path) for name in top}, path))
-    if "id2label" in top:  # A Hugging Face model's config.
+    if "id2label" in top and "id2color" not in top:  # A Hugging Face model's config.
         return Table(_by_number(member(top, "id2label", dict[str, Any], path) or {}, path))
     if top and all(whole_number(key) is not None and bytes(top[key])[:1] == b'"' for key in top):
         names = {key: member(top, key, str, path) for key in top}
@@ -70,18 +72,30 @@ def read_json_table(top: dict[str, Raw] | list[Raw], path: str) -> Table | None:
             return Table(_by_number(names, path))
     if "labels" in top and top.keys() & {"channel_names", "modality", "numTraining"}:
         return Table(_nnunet(member(top, "labels", dict[str, Any], path) or {}, path))
-    if "categories" in top:
+    if "categories" in top and top.keys() & {"images", "annotations"}:
         return Table(category_rows(member(top, "categories", list[Category], path) or ()))
+    if isinstance(entries := member(top, "categories", Any, path), list):
+        return _categories(entries, member(top, "categories", list[Raw], path), path)
     if "colors" in top and "type" in top:
         return Table(list(_xanylabeling(member(top, "colors", dict[str, Any], path) or {}, path)))
     # Supervisely's `id` is a database key, so it is not read.
-    for key, name in (("classes", "title"), ("labels", "name")):  # Supervisely, Mapillary
-        entries = member(top, key, Any, path)
-        if isinstance(entries, list) and entries and _all_have(entries, name):
-            return Table(list(_colored_names(entries, name, path)))
+    entries = member(top, "classes", Any, path)
+    if isinstance(entries, list) and entries and _all_have(entries, "title"):
+        return Table(list(_colored_names(entries, "title", path)))
     if "shapes" in top:
         raise BAD_PALETTE.error(path, "is a labelme file, not a class table", ACCEPTED)
     return None
+
+
+def _categories(entries: list[Any], raws: list[Raw], path: str) -> Table | None:
+    """COCO's have no background. In any other list, a class with the id 0 keeps that number."""
+    if not _all_have(entries, "id") or not _all_have(entries, "name"):
+        return None
+    if any("trainId" in entry or "index" in entry for entry in entries):
+        return None
+    if any(whole_number(e["id"]) == 0 and "supercategory" not in e for e in entries):
+        return None
+    return Table(category_rows(decode(raw, Category, path, "a category") for raw in raws))
 
 
 def _by_number(names: dict[str, Any], path: str) -> list[Row]:
@@ -95,7 +109,8 @@ def _by_number(names: dict[str, Any], path: str) -> list[Row]:
         seen[row.name] += 1
         if seen[row.name] > 1:
             rows[position] = replace(row, name=f"{row.name} {row.id}")
-    if rows and rows[-1].id == DEFAULT_IGNORE and 2 < len(rows) <= DEFAULT_IGNORE:
+    # After 0 and 128, 255 is one more gray. After 0, 1 and 2, it is the ignore value.
+    if 2 < len(rows) <= DEFAULT_IGNORE == rows[-1].id and (rows[-2].id or 0) < len(rows):
         rows[-1] = replace(rows[-1], index=IGNORE)
     return rows
 
@@ -109,7 +124,8 @@ def _nnunet(labels: dict[str, Any], path: str) -> list[Row]:
         place = f"labels.{name}"
         if isinstance(value, list) and len(value) != 1:
             message = f"{name!r} is a region of several values, and a class has one"
-            raise BAD_PALETTE.error(path, message, "Write a palette with a row for each.", place)
+            hint = "Write a palette with a row for each value, and give it as --palette."
+            raise BAD_PALETTE.error(path, message, hint, place)
         number = parse_number(value[0] if isinstance(value, list) else value, "value", path, place)
         rows.append(Row(name, IGNORE if name == "ignore" else None, id=number, place=place))
     return sorted(rows, key=lambda row: row.id or 0)
@@ -157,13 +173,43 @@ def read_yaml_table(tree: Any, path: str) -> Table | None:
         return Table(list(_bonnetal(tree.section("dataset"), path)), ignore_index=None)
     if isinstance(names := tree.get("names"), list | Section) and as_color(names) is None:
         return Table(list(_numbered(names, path)))  # YOLO
-    if "color_map" in tree:
+    if any(whole_number(key) is not None for key in tree.section("color_map")):
         message = (
             "has a color_map outside a bonnetal `dataset` section, so it is unclear whether its "
             "colors are RGB or BGR, and which of its numberings is the index"
         )
         raise BAD_PALETTE.error(path, message, ACCEPTED, tree.where("color_map")[1])
     return None
+
+
+def for_ultralytics_masks(table: Table, tree: Section, path: str) -> Table:
+    """`label_mapping` gives stored values their classes. The values that it lacks stay."""
+    rows = table.rows
+    if len(rows) == 1 and tree.keys() & {"masks_dir", "label_mapping"}:
+        rows = [Row("background"), replace(rows[0], index=None)]  # One name is a foreground.
+    mapping = tree.get("label_mapping")
+    if mapping in (None, "", "null", "~") or mapping == {}:
+        return table._replace(rows=rows)
+    hint = f"Map each stored value to a class from 0 to {len(rows) - 1}, or to ignore_label."
+    if not isinstance(mapping, Section):
+        place = tree.where("label_mapping")[1]
+        raise BAD_PALETTE.error(path, "label_mapping is not a mapping", hint, place)
+    by_index = {row.index: row for row in resolve(Table(rows), path)[0]}
+    stored: dict[int, Row] = {}
+    for key, target in mapping.items():
+        place = mapping.where(key)[1]
+        if target in ("ignore_label", "", "null", "~", str(DEFAULT_IGNORE)):
+            row = Row(IGNORE_NAME, IGNORE)
+        elif whole_number(target) in by_index:
+            row = by_index[whole_number(target)]
+        else:
+            raise BAD_PALETTE.error(path, f"label_mapping turns {key} into {target}", hint, place)
+        stored[parse_number(key, "stored value", path, place)] = row
+    stored |= {n: row for n, row in by_index.items() if n is not None and n not in stored}
+    rows = [replace(row, id=value) for value, row in stored.items()]
+    unused = [row for row in by_index.values() if row not in stored.values()]
+    rows = sorted([*rows, *unused], key=lambda row: (row.index == IGNORE, row.index))
+    return Table(rows, stores_ids=True)
 
 
 def _numbered(names: Any, path: str) -> Iterator[Row]:

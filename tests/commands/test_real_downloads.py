@@ -140,7 +140,6 @@ def test_the_tables_of_all_splits_must_agree():
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("classes.csv", "name,index\na,0\nb,7\n", "classes.csv is not used for the classes"),
         ("train.txt", "a\ngone\n", "No label fits 1 line of in/train.txt, such as 'gone'"),
         ("roads.geojson", "{}", "Left out in/roads.geojson"),
         ("images/other.jpg", "", "No label has the name of a photo in in/images"),

@@ -13,9 +13,9 @@ from maskconv.commands.fixing.scratch import scratch_in
 from maskconv.files.atomic import write_atomic, writing
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, relative, with_suffix
 from maskconv.files.text import read_bytes
+from maskconv.formats.nearby_tables import tables_beside
 from maskconv.options import bad_option
 from maskconv.pipeline.output import OUTPUT_EXISTS
-from maskconv.rules.nearby_tables import tables_beside
 from maskconv.runner.mapping import Runner
 from maskconv.trainers.config import Config
 

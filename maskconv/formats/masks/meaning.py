@@ -67,7 +67,7 @@ def fitting_readings(seen: Collection[Seen], classes: Classes) -> dict[str, dict
     fitting = {}
     for name in ("rgb", "ids", "index") if has_colors else tables:
         values = {pixel: value for pixel in seen if (value := tables[name](pixel)) is not None}
-        if len(values) == len(seen):
+        if len(values) == len(seen) and (name == "ids" or not classes.stores_ids):
             fitting[name] = values
     return fitting
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from maskconv.formats.masks.paints import read_paints
+from maskconv.formats.nearby_tables import tables_beside
 from maskconv.formats.review import Counted, Review
 from maskconv.model import Rule, has_error
 from maskconv.palette.classes import numbered_classes
@@ -13,7 +14,6 @@ from maskconv.rules import classes as spread
 from maskconv.rules.expectation import Expectation
 from maskconv.rules.mask_set import ClassTable, MaskSet, Paints, mask_set
 from maskconv.rules.masks import COLOR_MASK, LOSSY_MASK
-from maskconv.rules.nearby_tables import tables_beside
 from maskconv.rules.selection import scope
 from maskconv.runner.mapping import Runner
 

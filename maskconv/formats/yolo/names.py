@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from maskconv.dataset.splits import split_named
 from maskconv.files.text import read_text, reading
 from maskconv.files.yaml_tree import Section, parse_yaml
+from maskconv.formats.nearby_tables import Labels, named_tables
 from maskconv.messages import some
 from maskconv.model import LabelError
 from maskconv.palette.rows import BAD_PALETTE, Table, resolve
@@ -30,13 +31,30 @@ def find_names(folder: str, encoding: str) -> Names | None:
             paths = [os.path.join(place, name) for name in sorted(os.listdir(place or "."))]
         found = [one for path in paths if (one := _in_yaml(path, encoding))]
         found = found or [one for path in paths if (one := _in_list(path, encoding))]
-        if len({one.names for one in found}) > 1:
-            message = f"has YOLO class names that differ: {some(one.path for one in found)}"
-            hint = "Move the files that are not for these labels out of the folder."
-            raise BAD_PALETTE.error(place or ".", message, hint)
+        _require_same(found, place)
         if found:
             return found[0]
-    return None
+    return _in_another_table(folder, encoding)
+
+
+def _in_another_table(folder: str, encoding: str) -> Names | None:
+    """One with a background, or with numbers of its own, is for masks."""
+    tables = named_tables(Labels([os.path.join(folder, "")], folder, encoding))
+    found = [
+        Names(tuple(row.name for row in table.classes.by_index), table.path or "")
+        for table in tables
+        if table.classes.background is None
+        and all(row.id in (None, row.index) for row in table.classes.rows)
+    ]
+    _require_same(found, folder)
+    return next(iter(found), None)
+
+
+def _require_same(found: Sequence[Names], folder: str) -> None:
+    if len({names.names for names in found}) > 1:
+        message = f"has YOLO class names that differ: {some(names.path for names in found)}"
+        hint = "Move the files that are not for these labels out of the folder."
+        raise BAD_PALETTE.error(folder or ".", message, hint)
 
 
 def _upward(folder: str) -> Iterator[str]:

@@ -1,0 +1,237 @@
+"""The class table that came with a dataset is used, or the run stops."""
+
+import os
+
+import numpy as np
+import pytest
+from builders import cli, findings_of, labelme, load, photo, save, shape, stripes, write
+from following import printed_commands
+
+import maskconv
+
+MASK = stripes(0, 1, 2)
+NAMES = ["ground", "deer", "rider"]
+COLORS = [[0, 0, 0], [64, 128, 64], [0, 128, 192]]  # CamVid has these too.
+HEX = [f"#{bytes(color).hex()}" for color in COLORS]
+ROWS = list(zip(range(3), NAMES, COLORS, strict=True))
+
+
+def masks(mask=MASK, colors=None):
+    for key in ("p0", "p1", "p2"):
+        photo(f"in/images/{key}.jpg")
+        save(f"in/masks/{key}.png", mask if colors is None else np.array(colors, np.uint8)[mask])
+
+
+def shapes(key="a"):
+    labelme(f"in/{key}.json", shape("zebra"), shape("ant"), name=f"{key}.jpg")
+    photo(f"in/{key}.jpg")
+
+
+def names(**options):
+    report = maskconv.convert("in", "out", **options)
+    assert report.ok, report.findings
+    return [row.name for row in report.classes]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("dataset_meta.json", {"label_map": dict(enumerate(NAMES)), "segmentation_colors": COLORS}),
+        ("config_v1.2.json", {"labels": [{"name": n, "color": c} for _, n, c in ROWS], "v": 1.2}),
+        ("x.json", dict(zip(HEX, NAMES, strict=True))),
+        ("x.json", [{"id": i, "name": n, "color": c} for i, n, c in ROWS[::-1]]),
+        ("x.json", {i: {"name": n, "rgb": c} for i, n, c in ROWS}),
+        ("x.json", {"about": {"class_names": NAMES, "palette": COLORS}}),
+        ("x.yaml", "".join(f"- label: {n}\n  colour: {c}\n  note: x\n" for _, n, c in ROWS)),
+        ("x.txt", "".join(f"{n} {tuple(c)}\n" for _, n, c in ROWS)),
+        ("x.txt", "".join(f"{i} {n} {r} {g} {b}\n" for i, n, (r, g, b) in ROWS)),
+        ("meta/x.csv", "name,hex\n" + "".join(f"{n},{HEX[i]}\n" for i, n, _ in ROWS)),
+    ],
+)
+def test_a_table_of_colors_is_known_by_its_content(name, content):
+    masks(colors=COLORS)
+    write(f"in/{name}", content)
+    assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("x.json", {"rider": 2, "ground": 0, "deer": 1}),
+        ("x.yaml", "0: ground\n1: deer\n2: rider"),
+        ("x.json", {"categories": [{"id": i, "name": n} for i, n, _ in ROWS]}),
+        ("x.json", {"label2id": {n: i for i, n, _ in ROWS}}),
+        ("x.txt", "ground = 0\ndeer = 1\nrider = 2"),
+        ("pets.yaml", "train: images\nval: images\nnames: [ground, deer, rider]"),
+        ("obj.names", "ground\ndeer\nrider"),
+        ("类别.txt", "ground\ndeer\nrider"),
+    ],
+)
+def test_a_table_of_names_is_known_by_its_content(name, content):
+    masks()
+    write(f"in/{name}", content)
+    assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("README.txt", "Our classes\nbackground\nand others"),
+        ("about.txt", "These are the classes.\nThe background is black.\nSee the paper."),
+        ("requirements.txt", "numpy\ntorch\nlabelme"),
+        ("people.txt", "ann\nbob\neve"),
+        ("labels.txt", "p0.png\np1.png\np2.png"),
+        ("train_labels.txt", "p0\np1\np2"),
+        ("labels.csv", "id,label\np0,cat\np1,dog\np2,cat"),
+        ("labels.csv", "image,label\np0,cat\np1,dog\np2,owl"),
+        ("run.txt", "0 loss=0.9\n1 loss=0.5\n2 loss=0.4"),
+        ("config.yaml", "seed: 0\ngpus: 1\nworkers: 2"),
+        ("config.yaml", "epochs: 9\nclass_names: [a, b, c]"),
+        ("class_counts.json", {"a": 0, "b": 1, "c": 2}),
+        ("color_calibration.json", {"gain": 1.5}),
+        ("kinds.json", {"a": 0, "b": 7}),
+    ],
+)
+def test_other_files_are_no_tables(name, content):
+    masks()
+    write(f"in/{name}", content)
+    assert names() == ["background", "class_1", "class_2"]
+
+
+@pytest.mark.parametrize("name", ["labels.txt", "animals.txt"])
+def test_label_files_do_not_crowd_out_the_table(name):
+    for number in range(15):
+        shapes(f"color_{number}")
+    write(f"in/{name}", "_background_\nzebra\nant")
+    write("in/people.txt", "ann\nbob")
+    assert names() == ["_background_", "zebra", "ant"]
+
+
+@pytest.mark.parametrize("dataset", [masks, shapes])
+@pytest.mark.parametrize(
+    ("name", "content", "rule"),
+    [
+        ("palette.yml", "classes:\n- {name: zebra\n- {name: ant}", "syntax-error"),
+        ("classes.json", '{"zebra": 1, "ant" 2}', "syntax-error"),
+        ("labels.txt", "background\nzebra\nant\n裂缝".encode("gbk"), "text-encoding"),
+        ("my_classes.csv", "name,index\nzebra,0\nant,7", "bad-palette"),
+        ("data.yaml", "names: [zebra, ant", "syntax-error"),
+        ("dataset.json", {"channel_names": {}, "labels": {"all": [1, 2]}}, "bad-palette"),
+    ],
+)
+def test_a_table_that_cannot_be_read_stops_every_command(dataset, name, content, rule):
+    dataset()
+    write(f"in/{name}", content)
+    for command in (maskconv.convert, maskconv.check, maskconv.draft_palette, maskconv.fix):
+        first = findings_of(command, "in")[0]
+        assert (first.rule, os.path.basename(first.path)) == (rule, name)
+    assert os.listdir() == ["in"]
+
+
+def test_palette_encoding_applies_to_a_table_that_was_found():
+    shapes()
+    write("in/labels.txt", "background\nzebra\nant\n裂缝", "gbk")
+    assert names(palette_encoding="gbk") == ["background", "zebra", "ant", "裂缝"]
+
+
+def test_no_preset_is_taken_over_a_file_with_the_masks_colors():
+    masks(colors=COLORS)
+    write("in/x.json", {"things": [f"deer is {COLORS[1]}", f"rider is {COLORS[2]}"]})
+    assert os.path.basename(findings_of(maskconv.convert, "in", "out")[0].path) == "x.json"
+
+
+def test_no_preset_is_taken_over_a_list_of_names():
+    masks(stripes(0, 1, 2, 3), [*COLORS, [128, 128, 128]])
+    assert "Sky" in [row.name for row in maskconv.convert("in", "guessed").classes]
+    write("in/classes.txt", "\n".join(NAMES))
+    assert findings_of(maskconv.convert, "in", "out")[0].rule == "unclear-dataset"
+    masks(colors=[[0, 0, 0], [128, 0, 0], [0, 128, 0]])
+    assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
+
+
+def test_names_and_colors_in_two_files():
+    masks(colors=COLORS)
+    write("in/classes.txt", "\n".join(NAMES))
+    write("in/colors.json", COLORS)
+    assert names() == NAMES
+
+
+def test_two_tables_that_differ_are_a_question_for_objects():
+    shapes()
+    write("in/labels.txt", "background\nzebra\nant")
+    write("in/classes.txt", "ant\nzebra")
+    firsts = set()
+    for number, words in enumerate(printed_commands("convert in")):
+        assert cli([*words, "-o", f"out{number}"]).exit_code == 0
+        firsts.add(maskconv.Palette.load(f"out{number}/palette.yml").names[1])
+    assert firsts == {"ant", "zebra"}
+
+
+def test_label_mapping_and_masks_dir():
+    masks(stripes(2, 1, 0))
+    save("in/gt/p0.png", MASK)
+    mapping = "label_mapping: {0: ignore_label, 1: 0, 2: 1, 3: 2}"
+    write("in/data.yaml", f"masks_dir: gt\nnames: [road, car, bus]\n{mapping}")
+    assert names() == ["road", "car", "bus"]
+    assert np.array_equal(load("out/p0.png"), stripes(255, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "void"),
+    [
+        ("dataset.json", {"channel_names": {}, "labels": {"a": 0, "b": 1, "ignore": 2}}, 2),
+        ("classes.txt", "0 a\n1 b\n255 void", 255),
+        ("classes.json", {"a": 0, "b": 1, "unlabeled": 255}, 255),
+        ("classes.json", {"labels": ["a", "b", "edge"], "ignore_index": 2}, 2),
+        (
+            "config.json",
+            {
+                "labels": [
+                    {"name": n, "evaluate": len(n) < 2} for n in ("a", "b", "void--unlabeled")
+                ]
+            },
+            2,
+        ),
+    ],
+)
+def test_a_declared_void_stays_void(name, content, void):
+    masks(stripes(0, 1, void))
+    write(f"in/{name}", content)
+    assert names() == ["a", "b"] and np.array_equal(load("out/p0.png"), stripes(0, 1, 255))
+
+
+def test_255_after_other_grays_is_a_class():
+    masks(stripes(0, 128, 255))
+    write("in/classes.json", {0: "ground", 128: "deer", 255: "rider"})
+    assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
+
+
+def test_yolo_has_its_names_from_any_plain_table():
+    photo("in/images/a.jpg")
+    write("in/labels/a.txt", "1 0.1 0.1 0.4 0.1 0.4 0.5")
+    write("in/pets.names", "zebra\nant")
+    assert names() == ["background", "zebra", "ant"]
+
+
+@pytest.mark.parametrize(
+    ("colors", "expected", "words"),
+    [
+        ([color[::-1] for color in COLORS], NAMES, "red and blue exchanged"),
+        ([*COLORS[:2], [0, 130, 190]], NAMES, "gives 'rider' the color (0, 128, 192)"),
+        ([*COLORS[:2], [9, 9, 200]], [*NAMES, "color_0909c8"], "lacks the masks' colors (9, 9"),
+        (
+            [[0, 0, 0], [9, 9, 200], [200, 9, 9]],
+            ["background", "color_0909c8", "color_c80909"],
+            "deer",
+        ),
+        (None, [*NAMES, "id_7"], "lacks the masks' values 7"),
+    ],
+)
+def test_palette_fits_the_table_to_the_masks(colors, expected, words):
+    masks(MASK if colors else stripes(0, 1, 7), colors)
+    write("in/classes.json", dict(zip(NAMES, COLORS, strict=True)))
+    assert not maskconv.convert("in", "failed").ok
+    assert words in " ".join(maskconv.draft_palette("in", dry_run=True).notes)
+    (command,) = printed_commands("palette in")
+    assert cli([*command, "-o", "out"]).exit_code == 0
+    assert maskconv.Palette.load("out/palette.yml").names == expected
