@@ -26,6 +26,15 @@ def pairs(folders=None, *, polygons=False, masks="masks/{}", photos="images/{}")
             save(f"in/{masks.format(folder)}/{key}.png", stripes(0, 1, 2))
 
 
+def list_of_other_files():
+    pairs()
+    write("in/val.txt", "x\ny")
+    return maskconv.check("in")
+
+
+RULE_CASES = {"unusable-split": ("fits no label", list_of_other_files)}
+
+
 def splits(path="in", out="out", **options):
     maskconv.convert(path, out, **options)
     return splits_in(out)
