@@ -75,12 +75,12 @@ def lines_for_a_trainer():
     return re.search(r"```shell\n(.*?)```", section, re.S)[1].splitlines()
 
 
-def test_the_lines_for_a_trainer_name_every_dependency_but_opencv():
+def test_the_lines_for_a_trainer_name_every_dependency_but_opencv_and_kornia():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    needed = setup["options"]["install_requires"].split()
+    needed = setup["options"]["install_requires"].strip().splitlines()
     named = [word for word in words_of(lines_for_a_trainer()[1]) if ">=" in word]
-    assert named == [name for name in needed if not name.startswith("opencv")]
+    assert named == [name for name in needed if not name.startswith(("opencv", "kornia"))]
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="numpy 1.26 has no wheel for it")

@@ -10,7 +10,6 @@ from functools import lru_cache
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
-import kornia_rs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -142,10 +141,12 @@ def _decode_png(file: png.Png, data: bytes, path: str, max_pixels: int) -> Raste
     values = png.intact_values(file)
     if values is not None:
         pixels = values
-    elif file.bits >= 8 and file.color_type in _KORNIA_MODES:
+    elif file.bits > 8 and file.color_type == png.GRAY_ALPHA:
+        raise unsupported(path, "is 16-bit gray with alpha")
+    elif file.bits >= 8 and file.color_type in _KORNIA_MODES and png.fast_codecs():
         pixels = _decode_in_kornia(file, data)
     elif file.bits > 8:
-        raise unsupported(path, "is 16-bit gray with alpha")
+        pixels = _decode_16_bits(file)
     else:
         pixels = _stored_values(open_image(io.BytesIO(data)), file.bits)
 
@@ -167,10 +168,25 @@ def _decode_in_kornia(file: png.Png, data: bytes) -> NDArray[Any]:
     # Out of memory, kornia-rs panics or ends the process. numpy asks first, and raises instead.
     copies = 1 if file.bits == 8 else 2
     np.empty(copies * png.stored_size(file) + _DECODER_MEMORY, np.uint8)
-    codecs = kornia_rs.io
+    codecs = png.fast_codecs()
     decode = codecs.decode_image_png_u8 if file.bits == 8 else codecs.decode_image_png_u16
     pixels = np.asarray(decode(data, (file.height, file.width), _KORNIA_MODES[file.color_type]))
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def _decode_16_bits(file: png.Png) -> NDArray[Any]:
+    """Of a color, Pillow keeps one byte. Told the wrong byte order, it keeps the other."""
+    from PIL import Image
+
+    def decoded(mode: str, stored_as: str) -> NDArray[np.uint16]:
+        size = file.width, file.height
+        image = Image.frombytes(mode, size, file.chunk(b"IDAT"), "zip", stored_as, file.interlaced)
+        return np.array(image, np.uint16)
+
+    if file.color_type == png.GRAY:
+        return decoded("I;16", "I;16B")
+    mode = "RGB" if file.color_type == png.RGB else "RGBA"
+    return decoded(mode, f"{mode};16B") << 8 | decoded(mode, f"{mode};16L")
 
 
 def _decode_other(data: bytes, path: str, max_pixels: int) -> Raster:

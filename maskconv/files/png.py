@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,16 @@ _NUMBER = struct.Struct(">I")
 _UP = 2  # the filter that stores each row minus the one above
 _AT_ONCE = 1 << 22
 _FEED = 1 << 16  # The unpacker copies its remaining input at each call, so it gets little at once.
+
+
+@cache
+def fast_codecs() -> Any:
+    """Those of kornia-rs, or None. It has no wheel for some systems, where Pillow serves."""
+    try:
+        import kornia_rs
+    except ImportError:
+        return None
+    return kornia_rs.io
 
 
 class Png(NamedTuple):

@@ -14,7 +14,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import kornia_rs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,6 +59,7 @@ def _suits(file: png.Png, max_pixels: int) -> bool:
         and file.height >= _HEIGHT
         and size * _COMPRESSION / 3 < file.width * file.height <= max_pixels
         and file.is_plain()
+        and png.fast_codecs() is not None
     )
 
 
@@ -129,7 +129,9 @@ def _decode(strip: _Strip, channels: int, columns: Ints, first: Packed) -> Packe
     words = np.ndarray((width, height), "<u4", narrow, 1, (4, 1 + 4 * width))
     words[:, 0] = first
     words[:, 1:] = kept
-    decoded = kornia_rs.io.decode_image_png_u8(png.uncompressed(narrow), (height, width), "rgba")
+    decoded = png.fast_codecs().decode_image_png_u8(
+        png.uncompressed(narrow), (height, width), "rgba"
+    )
     return np.frombuffer(decoded, "<u4")[width:]
 
 
