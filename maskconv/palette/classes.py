@@ -73,7 +73,9 @@ class Classes:
 
     @cached_property
     def background(self) -> int | None:
-        return next((row.index for row in self.rows if is_background(row.name)), None)
+        """Of two with that name, the black one. CVAT adds it for the pixels without a label."""
+        named = [row for row in self.rows if is_background(row.name)]
+        return min(named, key=lambda row: row.color != BLACK).index if named else None
 
     @cached_property
     def foreground(self) -> list[Row]:
