@@ -4,6 +4,7 @@ import os
 import shutil
 
 import numpy as np
+import pytest
 from builders import colored, edit, paletted, photo, save, stripes, write
 
 ROW = "0 0.1 0.1 0.5 0.1 0.5 0.5\n1 0.6 0.6 0.9 0.6 0.9 0.9\n"
@@ -41,6 +42,17 @@ def boxes():
         write(f"data/labels/{name}.txt", "0 0.5 0.5 0.2 0.2")
 
 
+def linked(*folders):
+    """Their files lie elsewhere."""
+    os.mkdir("store")
+    for folder in folders:
+        os.rename(f"data/{folder}", f"store/{folder}")
+        try:
+            os.symlink(os.path.abspath(f"store/{folder}"), f"data/{folder}", True)
+        except OSError:
+            pytest.skip("needs the right to make links")
+
+
 # Ultralytics loads all three photos, each with its label.
 HARMLESS = [
     ("segment", lambda: edit(DATA, "[cat, dog]", "{1: dog, '0': cat}")),
@@ -49,6 +61,8 @@ HARMLESS = [
     ("segment", lambda: edit(DATA, "[cat, dog]", "[0, no]")),
     ("segment", lambda: edit(DATA, "names: [cat, dog]", "nc: '2'")),
     ("segment", lambda: edit(DATA, "val:", "validation:")),
+    ("segment", lambda: linked("images", "labels")),
+    ("segment", lambda: linked("labels")),
     ("segment", lambda: edit(DATA, " images/", " ../images/")),
     ("segment", lambda: edit(DATA, "images/train", "[images/train]")),
     ("segment", lambda: add("path: data\ntest: None")),
@@ -82,6 +96,7 @@ FAULTS = [
     ("segment", "missing-data", lambda: listed("./images/train/a.jpg", "images/train/b.jpg")),
     ("segment", "no-samples", lambda: shutil.rmtree("data/labels/train")),
     ("segment", "no-samples", lambda: os.remove("data/images/val/c.jpg")),
+    ("segment", "no-samples", lambda: linked("images")),
     ("segment", "unknown-label", lambda: edit(LABEL, "\n1 ", "\n2 ")),
     ("segment", "bad-row", lambda: write(LABEL, ROW + "0 0.5 0.5 0.2 0.2")),
     ("segment", "bad-row", lambda: write(LABEL, ROW + "0 1 1 20 1 20 20")),

@@ -21,7 +21,7 @@ from maskconv.files.text import SYNTAX_ERROR, read_text, reading
 from maskconv.files.yaml_tree import Section
 from maskconv.formats.writer import Converted, Done, Finished, Layout, PhotoNeeds, Writer, Writing
 from maskconv.messages import count, shorten, some
-from maskconv.model import IGNORE, LabelError, Rule, Size
+from maskconv.model import IGNORE, LabelError, Rule, Size, has_error
 from maskconv.palette.rows import DEFAULT_IGNORE, fold, is_background, whole_number
 from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
@@ -104,6 +104,11 @@ def read_folder(config: Config, folder: str) -> None:
             mask_classes=classes_named(names, DEFAULT_IGNORE),
         )
     add_masks(config, folder, "index")
+    script = join(folder, _SCRIPT_NAME)
+    has_validation = any(item.split == "val" for item in config.items.get("index", ()))
+    if os.path.isfile(script) and not has_validation and not has_error(config.findings):
+        message = "reads the split `validation`, which has no photos"
+        config.findings.append(NO_SAMPLES.at(script, message, "Give that split some photos."))
     config.not_checked.append(
         "the model and its image processor. To check them, give its config.json as --config, and "
         "this folder as --root"

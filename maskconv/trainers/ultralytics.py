@@ -244,6 +244,17 @@ def _entry(root: str, name: str) -> str:
     return beside if not os.path.exists(path) and os.path.exists(beside) else path
 
 
+def _followed(path: str) -> str:
+    """Ultralytics resolves links, and then looks for the labels beside the real `images`."""
+    if not os.path.exists(path):
+        return path
+    real = os.path.realpath(path)
+    if os.path.isfile(path):
+        return real if os.path.islink(path) else path
+    labels = (_label_stem(os.path.join(folder, "photo"), "labels") for folder in (path, real))
+    return real if len(set(map(os.path.realpath, labels))) > 1 else path
+
+
 def by_split(config: Config, tree: Section, root: str) -> Splits:
     splits = []
     for split in ("train", "val", "test"):
@@ -256,6 +267,7 @@ def by_split(config: Config, tree: Section, root: str) -> Splits:
             if not name:
                 continue
             path = os.path.join(root, name) if isinstance(given, list) else _entry(root, name)
+            path = _followed(path)
             is_optional = split == "test"  # Training never opens it.
             if not os.path.exists(path):
                 message = f"{split} leads to {os.path.abspath(path)}, which does not exist"
@@ -425,6 +437,7 @@ def _report_no_labels(config: Config, photos: Photos, first: str, folder: str) -
         return
     message = f"has no photo with a label (looked for {os.path.abspath(first)})"
     hint = f"{_WHERE.format(folder)} Put the labels there, with their photos' names."
+    hint += " If `images` is a link, that is beside the folder that it leads to."
     config.findings.append(NO_SAMPLES.at(photos.source, message, hint))
 
 
