@@ -36,7 +36,7 @@ test-bonnetal: $(ENVS)torch/ready
 test-trainers: test-torch test-mmlab test-paddle
 
 # A test skips where its trainer is missing, except in the environment that must have it.
-test-torch: REQUIRE = torch torchvision ultralytics nnunetv2 transformers datasets rfdetr
+test-torch: REQUIRE = torch torchvision ultralytics nnunetv2 transformers datasets rfdetr imagecodecs
 test-mmlab: REQUIRE = mmengine mmcv mmseg mmdet detectron2
 test-paddle: REQUIRE = paddle paddleseg ppdet
 

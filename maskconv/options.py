@@ -73,6 +73,8 @@ def _as_words(name: str, value: object) -> list[str]:
     if not isinstance(value, tuple | list | set):
         return [str(value)]
     parts = list(map(str, value))
+    if name == "bands":
+        return [",".join(parts)]
     return ["x".join(parts)] if name in ("size", "resize") else parts
 
 

@@ -99,6 +99,7 @@ def convert(
     tile_overlap: int = 0,
     simplify: float = 0.0,
     min_area: int = 0,
+    bands: str | Sequence[int] | None = None,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -161,7 +162,8 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
     )
     with call.asking():
         sources = shared.opened(call.paths, options, runner)
-        asked = for_trainer.adapted(conversion(sources, options, output, writer), export, trainer)
+        asked = conversion(sources, options, output, writer)
+        asked = for_trainer.adapted(asked, export, trainer, runner)
     result, written = converting.convert(asked, runner)
     return result._replace(report=for_trainer.checked(result.report, written, export, runner))
 

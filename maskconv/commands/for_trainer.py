@@ -25,7 +25,8 @@ from maskconv.palette.classes import Classes
 from maskconv.palette.rows import fold
 from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
-from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
+from maskconv.pipeline.photo_survey import survey
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PhotoUse, check_sharing
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
@@ -63,7 +64,7 @@ def _with_table(
     if not converted.done:
         return Finished({})
     finished = finish(converted, writing)
-    changed = (one.item for one in converted.done if one.item.old_key)
+    changed = (done.item for done in converted.done if done.item.old_key)
     rows = list(dict.fromkeys((item.old_key, item.key, item.path) for item in changed))
     if not rows:
         return finished
@@ -75,18 +76,25 @@ def _with_table(
     return finished._replace(documents=documents, notes=[*finished.notes, note])
 
 
-def adapted(asked: Conversion, export: Export, trainer: str) -> Conversion:
-    """With the trainer's splits, file names and palette."""
+def adapted(asked: Conversion, export: Export, trainer: str, runner: Runner) -> Conversion:
+    """With the trainer's splits, photos, file names and palette."""
     _require_photos(asked.sources, trainer)
+    _require_one_label_each(asked.sources)
     asked = _with_splits(asked, export)
-    writer, writing = asked.target.writer, asked.target.writing
-    items = [item for source in asked.sources for item in source.dataset.items]
-    writer = export.fit(writer, items) if export.fit else writer
-    keys = [item.key for item in items]
+    writer = asked.target.writer
+    writing = asked.target.writing
+    photos = survey(asked.sources, writer.photos, asked.target.edits.bands, trainer, runner)
+    writer = replace(writer, photos=photos.needs)
+    if export.fit:
+        writer = export.fit(writer, photos.storage)
+    first, *others = asked.sources
+    first = first.with_dataset(notes=[*first.dataset.notes, *photos.notes])
+    keys = [item.key for item in items_of(asked.sources)]
     rename = writer.rename or renaming(keys, any_letters=export.opens_any_letters)
     writing = replace(writing, classes=writer.palette(writing.classes))
     return replace(
         asked,
+        sources=[first, *others],
         target=replace(asked.target, writer=replace(writer, rename=rename), writing=writing),
         settings={**asked.settings, "for": trainer},
     )
@@ -108,28 +116,36 @@ def _require_photos(sources: Sequence[Source], trainer: str) -> None:
             raise LabelError(first, *unpaired[:1])
 
 
+def _require_one_label_each(sources: Sequence[Source]) -> None:
+    items = items_of(sources)
+    uses = (PhotoUse(item.photo.path, item.path, item.split) for item in items if item.photo.path)
+    for finding in check_sharing(uses):
+        raise LabelError(replace(finding, severity="error"))
+
+
 def _with_splits(asked: Conversion, export: Export) -> Conversion:
     """Train and val, and perhaps test, each by the trainer's word for it."""
-    own, shares = _usual_names(asked), asked.splits.split
+    usual_names = _usual_names(asked)
+    shares = asked.splits.split
     note = ""
     if shares:
-        shares = tuple((own[name], share) for name, share in shares)
+        shares = tuple((usual_names[name], share) for name, share in shares)
         if not {"train", "val"} <= dict(shares).keys() or len(dict(shares)) < len(shares):
             hint = "Write it as train=0.8,val=0.2, with a share for test too if you want one."
             raise bad_option("a trainer needs one share for train and one for val", hint)
         kept = set()
-    elif {"train", "val"} <= set(own.values()):
-        kept = set(own.values())
+    elif {"train", "val"} <= set(usual_names.values()):
+        kept = set(usual_names.values())
     else:
         shares = _DEFAULT_SHARES
-        kept = {"test"} & set(own.values()) if len(set(own.values())) > 1 else set()
+        kept = {"test"} & set(usual_names.values()) if len(set(usual_names.values())) > 1 else set()
         what = "Its training files were" if kept else "The files were"
         note = f"The dataset lacks train or val. {what} split, and --split sets the shares."
 
     def word(split: str) -> str:
         return export.split_names.get(split, split)
 
-    new = {name: word(usual) for name, usual in own.items() if usual in kept}
+    new = {name: word(usual) for name, usual in usual_names.items() if usual in kept}
     sources = [
         replace(source, dataset=_in_splits(source.dataset, new, "" if number else note))
         for number, source in enumerate(asked.sources)

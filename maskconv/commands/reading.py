@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maskconv.commands.arrays import as_indices
 from maskconv.commands.call import Call
@@ -122,11 +123,14 @@ class LabeledImage:
         return self._item.split
 
     @property
-    def image(self) -> Mask:
-        """The photo as (H, W, 3) RGB, turned as its mask is. It may be embedded in the label."""
+    def image(self) -> NDArray[Any]:
+        """The photo, turned as its mask is. It may be embedded in the label.
+
+        An 8-bit gray or color photo is (H, W, 3) RGB. Any other has its own bands and type.
+        """
         sample = self._format.read(self._item, self._reading, Log(self._item))
-        needs, max_pixels = PhotoNeeds(rgb=True), self._reading.decoding.max_pixels
-        return np.array(copy_for(self._item, sample, needs, max_pixels).pixels)
+        photo = copy_for(self._item, sample, PhotoNeeds(), self._reading.decoding.max_pixels)
+        return np.array(photo.for_a_program())
 
 
 @dataclass(frozen=True, repr=False)

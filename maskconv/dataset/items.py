@@ -16,6 +16,12 @@ class Photo(NamedTuple):
     is_given: bool = False  # by --images or a config, so that a fault in it is the user's concern
     folders: tuple[str, ...] = ("",)  # where its name may start, from the label's own folder
     refusal: Literal["", "outside", "no-image"] = ""  # why its name was not followed
+    more_paths: tuple[str, ...] = ()  # where each further channel is a file
+    channel_names: tuple[str, ...] = ()  # as the dataset declares them
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.path, *self.more_paths) if self.path else ()
 
 
 class Item(NamedTuple):
@@ -54,5 +60,4 @@ class Dataset:
         for item in self.items:
             yield item.path
             yield from item.more_files
-            if item.photo.path:
-                yield item.photo.path
+            yield from item.photo.paths

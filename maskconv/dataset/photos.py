@@ -67,7 +67,7 @@ def open_album(folder: str, items: Iterable[Item], out: str | None = None) -> Al
 
 def without_label(album: Album, items: Sequence[Item]) -> list[str]:
     """The photos that no item has, in the folders where others have one."""
-    used = {item.photo.path for item in items if item.photo.path}
+    used = {path for item in items for path in item.photo.paths}
     left = [path for path in album.paths() if path not in used]
     if not left or not used:
         return []

@@ -21,6 +21,7 @@ from maskconv.files.raster import (
     SEVERAL_PAGES,
     Header,
     Raster,
+    Storage,
     out_of_memory,
     require_size,
     unsupported,
@@ -44,6 +45,7 @@ _PLUGINS = {
 }
 _KORNIA_MODES = {png.GRAY: "mono", png.PALETTE: "mono", png.RGB: "rgb", png.RGBA: "rgba"}
 _PLAIN_MODES = ("1", "L", "P", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
+_PNG_BITS = 24  # the place of that byte
 _ORIENTATION = 0x0112
 _DECODER_MEMORY = 1 << 20
 
@@ -98,9 +100,23 @@ def decode_header(file: IO[bytes], path: str) -> Header:
             from maskconv.files import tiff
 
             return tiff.header(file)
+        start = file.read(_PNG_BITS + 1)
+        file.seek(0)
         image = open_image(file)
         suffix = ".jpg" if image.format == "JPEG" else f".{image.format}".lower()
-        return Header(image.size, _exif_orientation(image.info.get("exif", b"")), suffix)
+        orientation = _exif_orientation(image.info.get("exif", b""))
+        return Header(image.size, orientation, suffix, _storage(image, start))
+
+
+def _storage(image: ImageFile, start: bytes) -> Storage:
+    """Pillow's mode does not show that colors have 16 bits."""
+    if image.mode in ("P", "CMYK"):
+        return Storage()
+    bands = len(image.getbands())
+    dtype = "uint8"
+    if image.format == "PNG" and start[_PNG_BITS] == 16:
+        dtype = "uint16"
+    return Storage(bands, dtype, may_have_alpha=bands in (2, 4))
 
 
 def _is_tiff(file: IO[bytes]) -> bool:

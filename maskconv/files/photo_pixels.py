@@ -11,11 +11,14 @@ from PIL import Image
 
 from maskconv.files import png
 from maskconv.files.images import decode_header, decode_raster, open_image
-from maskconv.files.raster import DAMAGED_IMAGE, Raster, require_size, unsupported
+from maskconv.files.raster import DAMAGED_IMAGE, Raster, Scale, Storage, require_size, unsupported
+from maskconv.messages import count
 from maskconv.model import Size
+from maskconv.pixels.runs import bands as bands_of_rows
 
 Pixels = NDArray[Any]  # (H, W) or (H, W, bands)
 
+_HUGE = 1e30
 _PILLOW_SETTINGS: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
     ".jpg": {"format": "JPEG", "quality": 95, "subsampling": 0},
@@ -55,6 +58,32 @@ def is_rgb(data: bytes, suffix: str) -> bool:
     return suffix != ".tif" and open_image(io.BytesIO(data)).getbands() == ("R", "G", "B")
 
 
+def is_transparency(band: Pixels) -> bool:
+    """Most of what transparency shows, it shows in full. A measured band has few such pixels."""
+    return bool(2 * np.count_nonzero(band == band.max()) >= np.count_nonzero(band))
+
+
+def is_missing(pixels: Pixels, no_data: float | None) -> NDArray[np.bool_]:
+    """Maps also mark missing data with NaN, or with a number near the end of the range."""
+    missing = np.zeros(pixels.shape, bool)
+    if pixels.dtype.kind == "f":
+        missing = ~(np.abs(pixels, dtype=np.promote_types(pixels.dtype, np.float32)) < _HUGE)
+    if no_data is not None:
+        with np.errstate(over="ignore"):
+            missing |= pixels == no_data
+    return missing
+
+
+def to_8_bits(pixels: Pixels, scale: Scale, no_data: float | None) -> Pixels:
+    """Missing data becomes black."""
+    factor = 255 / (scale.high - scale.low)
+    result = np.empty(pixels.shape, np.uint8)
+    for top, rows in bands_of_rows(pixels):
+        values = np.where(is_missing(rows, no_data), scale.low, rows.astype(np.float64))
+        result[top : top + len(rows)] = ((values - scale.low) * factor).round().clip(0, 255)
+    return result
+
+
 def turned(pixels: Pixels, orientation: int) -> Pixels:
     """As a viewer shows a photo with this EXIF orientation."""
     if orientation >= 5:
@@ -64,51 +93,69 @@ def turned(pixels: Pixels, orientation: int) -> Pixels:
     return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
 
 
-def resized(pixels: Pixels, size: Size) -> Pixels:
+def resized(pixels: Pixels, size: Size, no_data: float | None = None) -> Pixels:
     """Smoothly. Each band goes by itself, since Pillow has no mode for most stacks of them."""
     if pixels.shape[:2] == size[::-1]:
         return pixels
     if pixels.ndim == 3:
-        return np.dstack([resized(pixels[..., band], size) for band in range(pixels.shape[2])])
-    plane = np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32)
+        return np.dstack([resized(band, size, no_data) for band in np.moveaxis(pixels, 2, 0)])
+    missing = is_missing(pixels, no_data)
+    if not missing.any():
+        return _interpolated(pixels, size)
+    # A mark for missing data is no value to blend. Near one, the nearest pixel is taken.
+    rows = (np.arange(size[1]) * 2 + 1) * pixels.shape[0] // (2 * size[1])
+    columns = (np.arange(size[0]) * 2 + 1) * pixels.shape[1] // (2 * size[0])
+    is_near = np.isnan(_interpolated(np.where(missing, np.float32("nan"), np.float32(0)), size))
+    smooth = _interpolated(np.where(missing, pixels.dtype.type(0), pixels), size)
+    return np.where(is_near, pixels[np.ix_(rows, columns)], smooth)
+
+
+def _interpolated(band: Pixels, size: Size) -> Pixels:
+    plane = np.ascontiguousarray(band, np.uint8 if band.dtype == np.uint8 else np.float32)
     result = np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BICUBIC))
-    if result.dtype.kind == "f" and pixels.dtype.kind != "f":
-        limits = np.iinfo(pixels.dtype)
-        result = result.round().clip(limits.min, limits.max)
-    return result.astype(pixels.dtype, copy=False)
+    if result.dtype.kind == "f" and band.dtype.kind != "f":
+        limits = np.iinfo(band.dtype)
+        result = result.astype(np.float64).round().clip(limits.min, limits.max)
+    return result.astype(band.dtype, copy=False)
 
 
-def as_rgb(pixels: Pixels, path: str) -> Pixels:
-    """Without transparency, as the trainers' own loaders read it."""
-    _require_ordinary(pixels, (np.uint8,), "RGB", path)
+def as_rgb(pixels: Pixels) -> Pixels:
+    """Gray is repeated. Two bands become red and green, and of more, the first three are taken."""
     bands = np.atleast_3d(pixels)
-    return bands[..., :3] if bands.shape[2] >= 3 else bands[..., :1].repeat(3, axis=2)
+    if bands.shape[2] == 1:
+        return bands.repeat(3, axis=2)
+    if bands.shape[2] == 2:
+        return np.dstack([bands, np.zeros_like(bands[..., 0])])
+    return bands[..., :3]
 
 
-def encode(pixels: Pixels, suffix: str, path: str) -> bytes:
-    """Only JPEG loses anything."""
-    file = io.BytesIO()
+def for_display(pixels: Pixels, storage: Storage) -> Pixels:
+    """As 8-bit RGB. A deep photo is stretched by itself, which suits only a person's eye."""
+    if storage.may_have_alpha:
+        pixels = pixels[..., :-1]
+    pixels = np.atleast_3d(pixels)[..., :3]
+    if pixels.dtype != np.uint8:
+        values = pixels[~is_missing(pixels, storage.no_data)].astype(np.float64)
+        low, high = np.percentile(values, [0.5, 99.5]) if values.size else (0, 0)
+        pixels = to_8_bits(pixels, Scale.spanning(low, high), storage.no_data)
+    return as_rgb(pixels)
+
+
+def encode(pixels: Pixels, suffix: str, storage: Storage, path: str) -> bytes:
+    """Only JPEG loses anything. `storage` says what the bands mean."""
     bands = np.atleast_3d(pixels).shape[2]
+    if not storage._replace(bands=bands, dtype=pixels.dtype.name).fits_in(suffix):
+        what = f"{count(bands, 'band')} of {pixels.dtype} values"
+        hint = "Export the photo with 8-bit gray or RGB pixels, scaled as you want to train on it."
+        raise unsupported(path, f"holds {what}, which a copy as {suffix} cannot hold", hint)
+    if bands == 1:
+        pixels = pixels.reshape(pixels.shape[:2])
     if suffix == ".tif":
-        import tifffile
+        from maskconv.files import tiff
 
-        kind = "rgb" if bands >= 3 else "minisblack"
-        layout = "contig" if bands > 1 else None
-        tifffile.imwrite(file, pixels, photometric=kind, planarconfig=layout, compression="zlib")
-        return file.getvalue()
+        return tiff.encode(pixels, storage)
     if suffix == ".png" and bands in (1, 3):
-        _require_ordinary(pixels, (np.uint8, np.uint16), suffix, path)
         return png.encode(pixels)
-    _require_ordinary(pixels, (np.uint8,), suffix, path)
-    if suffix != ".png" and bands in (2, 4):
-        pixels = as_rgb(pixels, path)
+    file = io.BytesIO()
     Image.fromarray(np.ascontiguousarray(pixels)).save(file, **_PILLOW_SETTINGS[suffix])
     return file.getvalue()
-
-
-def _require_ordinary(pixels: Pixels, dtypes: tuple[type, ...], wanted: str, path: str) -> None:
-    bands = np.atleast_3d(pixels).shape[2]
-    if bands > 4 or pixels.dtype not in dtypes:
-        what = f"{bands} bands" if bands > 4 else f"{pixels.dtype} values"
-        hint = "Export the photo with 8-bit gray or RGB pixels, scaled as you want to train on it."
-        raise unsupported(path, f"holds {what}, which a copy as {wanted} cannot hold", hint)

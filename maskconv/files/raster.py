@@ -48,10 +48,44 @@ class Raster(NamedTuple):
         return self.pixels.shape[1], self.pixels.shape[0]
 
 
+class Storage(NamedTuple):
+    """How a photo's pixels are stored. A palette counts as its colors."""
+
+    bands: int = 3
+    dtype: str = "uint8"  # for fewer bits too
+    may_have_alpha: bool = False  # as its last band. Many programs mark any fourth band so.
+    no_data: float | None = None
+    band_names: tuple[str, ...] = ()
+
+    @property
+    def is_deep(self) -> bool:
+        return self.dtype != "uint8"
+
+    def fits_in(self, suffix: str) -> bool:
+        if suffix == ".tif":
+            return True
+        if self.bands in (1, 3):
+            return not self.is_deep or (suffix == ".png" and self.dtype == "uint16")
+        return suffix in (".png", ".webp") and self.bands in (2, 4) and not self.is_deep
+
+
+class Scale(NamedTuple):
+    """The values of deep photos that become 0 and 255."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def spanning(cls, low: float, high: float) -> Scale:
+        """Flat photos get a scale too."""
+        return cls(low, high if high > low else low + max(1, abs(low)))
+
+
 class Header(NamedTuple):
     size: Size
     orientation: int
     suffix: str
+    storage: Storage = Storage()
 
     @property
     def shown_size(self) -> Size:

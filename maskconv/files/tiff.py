@@ -7,10 +7,12 @@ orientation, and cannot act on them.
 
 from __future__ import annotations
 
+import html
 import io
 import itertools
 import logging
 import math
+import re
 import struct
 import threading
 from collections.abc import Iterator
@@ -21,13 +23,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from PIL.TiffImagePlugin import TiffImageFile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import (
+    COMPRESSION,
+    EXTRASAMPLE,
+    PHOTOMETRIC,
+    SAMPLEFORMAT,
+    TiffFile,
+    TiffPage,
+    imwrite,
+)
 
-from maskconv.files.raster import SEVERAL_PAGES, Header, Raster, require_size, unsupported
+from maskconv.files.raster import SEVERAL_PAGES, Header, Raster, Storage, require_size, unsupported
 
 _PHOTOMETRIC = 262
 _ORIENTATION = 274
+_GDAL_METADATA = 42112
 _NO_DATA = 42113
+_BAND_NAME = r'sample="(\d+)" role="description">([^<]*)<'
 _GEOREFERENCING = (33922, 34264, 34735)  # tie points, a transformation, a coordinate system
 _GRAY = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 _COLOR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
@@ -55,7 +67,54 @@ _FLOAT_DIFFERENCES = 3
 def header(file: IO[bytes]) -> Header:
     with _complaints(), TiffFile(file) as tiff:
         page = tiff.pages.first
-        return Header((int(page.imagewidth), int(page.imagelength)), _orientation(page), ".tif")
+        size = int(page.imagewidth), int(page.imagelength)
+        return Header(size, _orientation(page), ".tif", _storage(page))
+
+
+def _storage(page: TiffPage) -> Storage:
+    if page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8:
+        return Storage()
+    bands = int(page.samplesperpixel)
+    dtype = "uint8" if page.dtype is None or page.bitspersample < 8 else page.dtype.name
+    colors = 3 if page.photometric in _COLOR else 1
+    may_have_alpha = bands == colors + 1 and _has_alpha(page)
+    return Storage(bands, dtype, may_have_alpha, _no_data(page), _band_names(page, bands))
+
+
+def _band_names(page: TiffPage, bands: int) -> tuple[str, ...]:
+    """As GDAL stores them."""
+    names = dict(re.findall(_BAND_NAME, str(page.tags.valueof(_GDAL_METADATA, ""))))
+    if names.keys() != set(map(str, range(bands))):
+        return ()
+    return tuple(html.unescape(names[str(band)]) for band in range(bands))
+
+
+def encode(pixels: NDArray[Any], storage: Storage) -> bytes:
+    """`storage` says what the bands mean."""
+    bands = np.atleast_3d(pixels).shape[2]
+    colors = 3 if bands >= 3 else 1
+    extra = EXTRASAMPLE.UNASSALPHA if storage.may_have_alpha else EXTRASAMPLE.UNSPECIFIED
+    tags = []
+    if storage.no_data is not None:
+        tags.append((_NO_DATA, "s", 0, f"{storage.no_data:.17g}", True))
+    if storage.band_names:
+        items = "".join(
+            f'<Item name="DESCRIPTION" sample="{band}" role="description">{name}</Item>'
+            for band, name in enumerate(map(html.escape, storage.band_names))
+        )
+        text = f"<GDALMetadata>{items}</GDALMetadata>".encode("ascii", "xmlcharrefreplace")
+        tags.append((_GDAL_METADATA, "s", 0, text.decode(), True))
+    file = io.BytesIO()
+    imwrite(
+        file,
+        pixels,
+        photometric="rgb" if colors == 3 else "minisblack",
+        planarconfig="contig" if bands > 1 else None,
+        extrasamples=[extra] * (bands - colors) or None,
+        compression="zlib",
+        extratags=tags,
+    )
+    return file.getvalue()
 
 
 def no_data(file: IO[bytes]) -> float | None:
@@ -160,7 +219,9 @@ def _pixels(page: TiffPage, data: bytes, path: str, max_pixels: int) -> NDArray[
         return _converted(page)
     # What tifffile reads without the large package imagecodecs.
     whole_bytes = page.bitspersample in (8, 16, 32, 64)
-    if page.compression in _BUILT_IN and page.predictor in (1, 2) and whole_bytes:
+    # It would add up the differences of floats as floats, where libtiff adds up their bits.
+    predictors = (1,) if page.sampleformat == SAMPLEFORMAT.IEEEFP else (1, 2)
+    if page.compression in _BUILT_IN and page.predictor in predictors and whole_bytes:
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     elif page.compression in _BY_PILLOW and page.predictor in (1, 2, 3):
         planes = _decode_segments(page, data)
@@ -308,8 +369,10 @@ def _numbers(
             values = values << 1 | digits[..., place]
         return values
     if page.predictor == _FLOAT_DIFFERENCES:
-        # A row holds the highest byte of every number, then the next byte, and so on.
-        summed = rows.cumsum(axis=1, dtype=np.uint8).reshape(len(rows), dtype.itemsize, -1)
+        # A row holds the highest byte of every number, then the next byte, and so on. Each byte
+        # is stored as its difference from that of the same band, one pixel to the left.
+        summed = rows.reshape(len(rows), -1, samples).cumsum(axis=1, dtype=np.uint8)
+        summed = summed.reshape(len(rows), dtype.itemsize, -1)
         return summed.transpose(0, 2, 1).copy().view(dtype.newbyteorder(">")).reshape(shape)
     words = rows.view(f"{page.parent.byteorder}u{dtype.itemsize}").reshape(shape)
     native = words.dtype.newbyteorder("=")

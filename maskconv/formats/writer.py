@@ -13,6 +13,7 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.dataset.splits import split_named
 from maskconv.files.listing import relative
+from maskconv.files.raster import Scale
 from maskconv.formats.reading import Purpose, Reading
 from maskconv.model import Counts, Finding, Size
 from maskconv.options import NoOptions
@@ -42,7 +43,15 @@ class PhotoNeeds:
     # The file types that it opens, of .png, .jpg, .tif, .bmp and .webp. Others become the first.
     suffixes: tuple[str, ...] = ()
     one_suffix: bool = False  # Where the photos differ, all become the first of those, or .png.
-    rgb: bool = False  # three channels of 8 bits
+    rgb: bool = False  # three channels of 8 bits. Otherwise gray may stay gray.
+    any_bands: bool = False  # It takes every band at its full depth, and 0 for missing data.
+
+    # These follow from a look at all the photos.
+    scale: Scale | None = None  # brings deep photos to 8 bits
+    drops_alpha: bool = False  # No photo has data in a band that is marked as transparency.
+    # "stored" or "turned", where the photos that lie on their side show what was labeled.
+    labels_fit: str = ""
+    band_files: int = 0  # Each band gets a file, as in a_0000.png and a_0001.png.
 
 
 def placed(pattern: str, key: str, split: str | None) -> str:
@@ -77,10 +86,15 @@ class Destination(NamedTuple):
     photo: str | None  # the path of the photo, or of its copy
     photo_name: str  # from `Writing.photo_root`. It is made up where no photo is known.
     copy: str = ""  # the name of the photo's copy in the output folder
+    more_copies: tuple[str, ...] = ()  # where each band has a file
+
+    @property
+    def copies(self) -> tuple[str, ...]:
+        return (self.copy, *self.more_copies) if self.copy else ()
 
     @property
     def written(self) -> tuple[str, ...]:
-        return (*self.files, self.copy) if self.copy else self.files
+        return (*self.files, *self.copies)
 
 
 class Written(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from maskconv.dataset.arranging import with_plain_keys
+from maskconv.dataset.channels import with_channels
 from maskconv.dataset.image_folders import is_label_folder, is_photo_folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import (
@@ -47,6 +48,7 @@ def arranged(
     # Short keys pair best, since the folders that they lack differ from those of the photos.
     plain = with_plain_keys(dataset.items)
     items, unpaired = with_photos(source, plain, album or beside)
+    items = with_channels(items, options.decoding.encoding)
     notes = list(dataset.notes)
     if album is None and any(item.photo.is_given for item in items):
         album = beside

@@ -151,7 +151,7 @@ def check_photos(sources: Sequence[Source], options: Opening) -> list[Finding]:
     items = items_of(sources)
     is_whole = options.selection == Selection() and os.path.isdir(first.path)
     if options.images and first.album:
-        accounted = {item.photo.path for item in items} | {item.path for item in items}
+        accounted = {path for item in items for path in (item.path, *item.photo.paths)}
         for entry in (entry for source in sources for entry in source.unpaired):
             accounted.update(join(entry.folder, name) for name in entry.candidates)
         findings += unlabeled_photos(path for path in first.album.paths() if path not in accounted)

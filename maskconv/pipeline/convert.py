@@ -19,7 +19,7 @@ from maskconv.messages import count
 from maskconv.model import Finding, Report, has_error
 from maskconv.opening.source import items_of, with_items
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline import other_sources, output, placing, resuming, steps
+from maskconv.pipeline import other_sources, output, photo_scale, placing, resuming, steps
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.output_folder import OutputFolder
 from maskconv.pipeline.plan import make_plan
@@ -67,7 +67,9 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         )
         if asked.run.resume and run.differences:
             raise resuming.refusal(writing.out, run.differences)
-        documents = writer.documents(sources[0].dataset, run.target.writing)
+        scaling = photo_scale.continued(run, resume=asked.run.resume)
+        run.target = scaling.target
+        documents = [*writer.documents(sources[0].dataset, run.target.writing), *scaling.documents]
         plan = make_plan(
             run.sources,
             run.target,
@@ -94,7 +96,7 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         finished = asked.target.writer.finish(converted, asked.target.writing)
         if faulty and asked.target.writer.share_of is None:  # They held the faulty items' labels.
             folder.orphans = dict.fromkeys(documents, Reason.FAILED) | folder.orphans
-        placing.add_documents(folder, documents, finished.documents)
+        placing.add_documents(folder, documents, {**finished.documents, **scaling.documents})
         folder.remove_empty_folders()
         if folder.recording:
             folder.recording.finish()
@@ -102,7 +104,7 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
     totals[0].states.update(done=-finished.unwritten, failed=finished.unwritten)
     totals[0].counts.totals.update(finished.totals)
     findings += [*check_sharing(_photo_uses(asked)), *check_kept(writing.out, folder.displaced)]
-    notes = [*run.notes, *plan.notes, *finished.notes]
+    notes = [*run.notes, *scaling.notes, *plan.notes, *finished.notes]
     if staying := len(run.others.staying):
         notes.append(
             f"{writing.out} also holds {count(staying, 'image')} of another source. They stay, and "

@@ -1,7 +1,8 @@
-"""`--resize` and `--tile`: their options, and the samples that one sample becomes."""
+"""`--resize`, `--tile` and `--bands`: their options, and the samples that one sample becomes."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -29,6 +30,17 @@ def _new_size(given: object) -> object:
     return PHOTO if str(given).casefold() == PHOTO else parse_size(given, "--resize")
 
 
+def _band_numbers(given: object) -> tuple[int, ...] | None:
+    """From "3,2,1" or (3, 2, 1)."""
+    if given is None:
+        return None
+    words = list(map(str, given)) if isinstance(given, tuple | list) else str(given).split(",")
+    if not words or not all(re.fullmatch(r"\s*[1-9][0-9]{0,4}\s*", word) for word in words):
+        hint = "Give the bands' numbers, as in --bands 3,2,1. The first band is 1."
+        raise bad_option(f"--bands cannot be {given!r}", hint)
+    return tuple(map(int, words))
+
+
 @dataclass(frozen=True)
 class Edits:
     resize: Size | Literal["photo"] | None = option(
@@ -42,6 +54,12 @@ class Edits:
     )
     tile_overlap: int = option(
         0, "Let neighboring tiles share this many pixels. The default is 0.", "N", type=int
+    )
+    bands: tuple[int, ...] | None = option(
+        None,
+        "Copy only these bands of the photos, in this order. The first band is 1.",
+        "3,2,1",
+        parse=_band_numbers,
     )
 
     def __post_init__(self) -> None:
@@ -58,7 +76,7 @@ class Edits:
 
     @property
     def changes_photos(self) -> bool:
-        return bool(self.tile) or self.resize not in (None, PHOTO)
+        return bool(self.tile or self.bands) or self.resize not in (None, PHOTO)
 
 
 def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> Sample:
@@ -66,8 +84,8 @@ def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) 
 
     path = log.item.photo.path
     if not path and not sample.embedded:
-        message, hint = "has no photo to take the size of", "Name the photos' folder with --images."
-        raise LABEL_WITHOUT_PHOTO.error(log.item.path, message, where_is(log.item.photo, hint))
+        hint = where_is(log.item.photo, "Name the photos' folder with --images.")
+        raise LABEL_WITHOUT_PHOTO.error(log.item.path, "has no photo to take the size of", hint)
     header = read_header(path) if path else sample.embedded.header()  # type: ignore[union-attr]
     name, is_upright = path or "the embedded photo", source.holds.upright
     size = resizing.size_of_photo(sample.size, name, header, log, is_upright=is_upright)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import structs
 
@@ -22,6 +20,9 @@ from maskconv.pixels.runs import with_counts
 from maskconv.rules.log import Log
 from maskconv.rules.photos import settle_rotation
 from maskconv.rules.shapes import HIDDEN_SHAPE
+
+if TYPE_CHECKING:
+    from maskconv.pipeline.tiling import Square
 
 
 class Piece(NamedTuple):
@@ -45,37 +46,39 @@ class Output:
 def write_item(
     sample: Sample, source: Format, reading: Reading, target: Target, log: Log, output: Output
 ) -> None:
-    copy, wanted, item = _copy(sample, source, reading, target, log), target.edits, log.item
+    copy = _copy(sample, source, reading, target, log)
+    wanted = target.edits
+    item = log.item
     if wanted.changes_photos:  # The photo as it is no longer fits the label.
         sample = structs.replace(sample, embedded=None)
         item = item._replace(photo=Photo())
     if isinstance(wanted.resize, tuple):
         sample = edits.with_size(sample, wanted.resize, reading, log)
 
-    def write(own: Sample, key: str, photo: Callable[[], bytes] | None, own_log: Log) -> None:
+    def write(piece: Sample, key: str, square: Square | None, piece_log: Log) -> None:
         destination = destination_for(item, key, copy.suffix if copy else "", target)
-        written = write_sample(own, destination, reading, target, own_log)
+        written = write_sample(piece, destination, reading, target, piece_log)
         output.counts = with_counts(output.counts, written.counts)
         output.objects = with_counts(output.objects, written.objects)
-        if not own_log.failed:
-            output.files |= save(destination, written, photo, target)
-            output.pieces.append(Piece(destination, own.size, written.share))
+        if not piece_log.failed:
+            copies = copy.contents(square) if copy else []
+            output.files |= save(destination, written, copies, target)
+            output.pieces.append(Piece(destination, piece.size, written.share))
 
     if not wanted.tile:
-        write(sample, item.key, copy.content if copy else None, log)
+        write(sample, item.key, None, log)
         return
     from maskconv.pipeline.tiling import reading_of_tiles
 
-    cut, reading = edits.tiles(sample, wanted, reading, log), reading_of_tiles(reading)
+    cut = edits.tiles(sample, wanted, reading, log)
+    reading = reading_of_tiles(reading)
     for square, tile in cut:
         if log.failed:
             return
-        own_log = Log(item, totals=log.totals)
-        write(
-            tile, square.key_for(item.key), partial(copy.tile, *square) if copy else None, own_log
-        )
+        tile_log = Log(item, totals=log.totals)
+        write(tile, square.key_for(item.key), square, tile_log)
         # A shape that a tile shows only under others is seen elsewhere.
-        log.findings += (f for f in own_log.findings if f.rule != HIDDEN_SHAPE.name)
+        log.findings += (f for f in tile_log.findings if f.rule != HIDDEN_SHAPE.name)
 
 
 def _copy(
@@ -83,13 +86,17 @@ def _copy(
 ) -> PhotoCopy | None:
     if not target.writing.copies_photos:
         return None
-    needs, wanted = target.writer.photos, target.edits
-    if wanted.changes_photos:
+    needs = target.writer.photos
+    wanted = target.edits
+    # The files of several channels become one, since a label or a list can name only one.
+    if wanted.changes_photos or log.item.photo.more_paths:
         needs = replace(needs, upright=True)
     copy = copy_for(log.item, sample, needs, reading.decoding.max_pixels)
     copy.new_size = wanted.resize if isinstance(wanted.resize, tuple) else None
     copy.is_cut = bool(wanted.tile)
+    copy.bands = wanted.bands
     if needs != PhotoNeeds() and copy.header.orientation != 1:
         is_certain = source.holds.upright or copy.header.size != copy.header.shown_size
+        is_certain = is_certain or bool(needs.labels_fit)
         settle_rotation(copy.path, copy.header.orientation, log, is_certain=is_certain)
     return copy

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.items import Item
@@ -53,13 +53,13 @@ def make_plan(
 
     Each takes a trial run, which reads every item and writes nothing.
     """
-    writing, items = target.writing, items_of(sources)
+    writing = target.writing
+    items = items_of(sources)
     lacks_splits = bool(writing.splits) and not all(item.split for item in items)
     trial: dict[int, Outcome] = {}
     failed: set[int] = set()
     if needs_trial or lacks_splits or writing.copies_photos or target.edits.tile:
-        tasks = [(Task(s.format, s.reading, target), s.dataset.items) for s in sources]
-        outcomes = (outcome for task, own in tasks for _, outcome in steps.run(runner, task, own))
+        outcomes = _trial_run(sources, target, runner)
         trial = {n: _brief(outcome) for n, outcome in enumerate(outcomes) if not outcome.failed}
         failed = set(range(len(items))) - trial.keys()
     suffix = ""
@@ -82,6 +82,13 @@ def make_plan(
     return plan
 
 
+def _trial_run(sources: Sequence[Source], target: Target, runner: Runner) -> Iterator[Outcome]:
+    for source in sources:
+        task = Task(source.format, source.reading, target)
+        for _, outcome in steps.run(runner, task, source.dataset.items):
+            yield outcome
+
+
 def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> None:
     target = plan.target
     if trial is None:
@@ -92,7 +99,7 @@ def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> No
             destination_for(item, old.key, suffix or posixpath.splitext(old.copy)[1], target)
             for old, _, _ in trial.pieces
         ]
-        copies = [destination.copy for destination in destinations if destination.copy]
+        copies = [name for destination in destinations for name in destination.copies]
         names = [*(name for destination in destinations for name in destination.files), *copies]
         plan.photos.update(copies)
     plan.files.append(names)
@@ -108,7 +115,9 @@ def _one_suffix(trial: Collection[Outcome], others: Others, target: Target) -> s
         for suffix in other_sources.copy_suffixes(entry, target).values():
             output.require_lossless(suffixes, suffix, target.writing.out)
             return suffix
-    return suffixes.pop() if len(suffixes) == 1 else (*target.writer.photos.suffixes, ".png")[0]
+    if len(suffixes) == 1:
+        return suffixes.pop()
+    return next(iter(target.writer.photos.suffixes), ".png")
 
 
 def _brief(outcome: Outcome) -> Outcome:

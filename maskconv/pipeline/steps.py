@@ -26,7 +26,7 @@ from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
 from maskconv.pipeline.targets import Staged, Target, destination_for
 from maskconv.rules.log import Log
-from maskconv.rules.photos import check_photo
+from maskconv.rules.photos import check_channels, check_depth, check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
 _NO_SAMPLE, _NOTHING = Sample((0, 0)), Written({}, {})
@@ -162,7 +162,13 @@ def check_against_photo(sample: Sample, source: Format, reading: Reading, log: L
         )
 
     if photo.path and photo.is_given:
-        check(photo.path, read_header(photo.path))
+        header = read_header(photo.path)
+        check(photo.path, header)
+        check_channels(photo, header, log)
+        if reading.loader.decoder and header.storage.is_deep:
+            check_depth(
+                photo.path, header, reading.loader.decoder, reading.decoding.max_pixels, log
+            )
         return
     # Nobody has asked for this photo, so one that cannot be read is no fault of the label.
     with suppress(LabelError):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from maskconv.dataset.channels import channel_file
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
 from maskconv.files.atomic import writing
@@ -48,8 +49,10 @@ def destination_for(item: Item, key: str, copy_suffix: str, target: Target) -> D
     )
     if copy_suffix:
         copy = placed(writer.layout.of(item.split).photo, key, item.split) + copy_suffix
+        more = tuple(channel_file(copy, number) for number in range(1, writer.photos.band_files))
         path = join(writing.out, copy)
-        return Destination(key, item.split, files, path, relative(path, writing.photo_root), copy)
+        name = relative(path, writing.photo_root)
+        return Destination(key, item.split, files, path, name, copy, more)
     if path_of_photo := item.photo.path or item.photo.expected:
         name = relative(path_of_photo, writing.photo_root)
     else:
@@ -72,13 +75,16 @@ def write_sample(
 
 
 def save(
-    destination: Destination, written: Written, photo: Callable[[], bytes] | None, target: Target
+    destination: Destination,
+    written: Written,
+    copies: Sequence[Callable[[], bytes]],
+    target: Target,
 ) -> dict[str, Staged]:
     """By the name that each file is to get, an empty one too."""
     if target.scratch is None:
         return {}
     # The photo comes first, so that a damaged one leaves no label behind.
-    contents = {destination.copy: photo} if photo else {}
+    contents = dict(zip(destination.copies, copies, strict=True))
     pairs = zip(destination.files, written.contents, strict=True)
     contents.update((name, content) for name, content in pairs if content)
     return {

@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Object, Sample, layers
-from maskconv.files.images import open_image
+from maskconv.files import photo_pixels
+from maskconv.files.images import decode_header
 from maskconv.files.listing import PHOTO_FOLDERS, stem
-from maskconv.files.raster import require_size
 from maskconv.files.text import read_bytes
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading
 from maskconv.geometry.paint import paint
 from maskconv.geometry.shapes import corners
-from maskconv.model import IGNORE, Color, Point, Size
+from maskconv.model import IGNORE, Color, LabelError, Point, Size
 from maskconv.palette.classes import Classes
 from maskconv.palette.derived import voc_color
 from maskconv.pixels.runs import Mask, count_values, map_values
@@ -131,13 +131,13 @@ def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:
     for source, certain in _photo_sources(item, sample):
         try:
             data = read_bytes(source) if isinstance(source, str) else source
-            image = open_image(io.BytesIO(data))
-            require_size(image.size, MAX_PIXELS, "")
-            photo = (
-                image if image.size == size else ImageOps.exif_transpose(image) or image
-            ).convert("RGB")
-        except Exception:  # A photo is only decoration, and Pillow raises a dozen classes.
+            header = decode_header(io.BytesIO(data), "")
+            pixels = photo_pixels.decode(data, "", MAX_PIXELS)
+        except LabelError:  # A photo is only decoration.
             continue
+        if header.size != size:
+            pixels = photo_pixels.turned(pixels, header.orientation)
+        photo = Image.fromarray(photo_pixels.for_display(pixels, header.storage))
         if certain or photo.size == size:
             return photo
     return None

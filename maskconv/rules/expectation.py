@@ -17,6 +17,7 @@ class Loader:
 
     reads_gray: bool = False  # converts each label to Pillow's mode L
     rotates: bool | None = None  # applies a photo's EXIF orientation
+    decoder: Literal["", "opencv", "pillow"] = ""  # where it is known to load photos with 8 bits
     masks: Literal["required", "optional", "unused"] = "optional"  # of objects, beside their boxes
     loads_crowds: bool = False
     instead_of_rle: str = ""  # For one that trains only on polygons: the hint for an RLE mask.

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.reach import Reach, where_is
+from maskconv.files.images import read_header
 from maskconv.files.listing import relative
 from maskconv.files.raster import Header
+from maskconv.files.text import read_bytes
 from maskconv.messages import count, dimensions, some
 from maskconv.model import Convert, Finding, Fix, Rule, Safety, Size
 from maskconv.rules.log import Log
@@ -31,7 +33,8 @@ SHARED_PHOTO = Rule(
     "shared-photo",
     "warning",
     "Several labels have one photo, as happens when a JSON file is copied and renamed, or when a "
-    "folder holds two kinds of masks. The photo is then trained twice, with different answers.",
+    "folder holds two kinds of masks. The photo is then trained twice, with different answers. "
+    "With `--for`, this is an error.",
 )
 WRONG_FILE_NAME = Rule(
     "wrong-file-name",
@@ -71,7 +74,20 @@ EXIF_ROTATION = Rule(
     "so labels and pixels may be turned against each other; a half turn even passes a size check. "
     "This is only a warning unless the trainer is known to get two different sizes.",
 )
+MISSING_BAND = Rule(
+    "missing-band",
+    "error",
+    "A photo lacks a band that `--bands` names, or the file of a channel that the other photos "
+    "have, such as `case_0001.png`.",
+)
+DEEP_PHOTO = Rule(
+    "deep-photo",
+    "error",
+    "A photo has more than 8 bits, and the trainer loads it as black, as white or not at all. "
+    "OpenCV keeps only the upper 8 of 16 bits, and Pillow makes every gray above 255 white.",
+)
 
+_DARK = 4096  # Below this, the upper 8 bits have at most 16 levels.
 _BAKE_IN = "Rotate the pixels and drop the tag, as `PIL.ImageOps.exif_transpose` does."
 
 
@@ -106,6 +122,33 @@ def check_photo(
         if loaded != size:
             message += f", and the trainer loads it as {dimensions(loaded)}, not {dimensions(size)}"
         log.add(EXIF_ROTATION, message, _BAKE_IN, facts={"photo": photo}, as_warning=loaded == size)
+
+
+def check_channels(photo: Photo, first: Header, log: Log) -> None:
+    for path in photo.more_paths:
+        if not os.path.isfile(path):
+            message = f"its photo lacks the channel {path}, which other photos have"
+            log.add(MISSING_BAND, message, "Add that file, or leave the label out with --exclude.")
+        elif (size := read_header(path).size) != first.size:
+            message = f"{photo.path} is {dimensions(first.size)}, but {path} is {dimensions(size)}"
+            log.add(SIZE_MISMATCH, message, "Give every channel of a photo one size.")
+
+
+def check_depth(photo: str, header: Header, decoder: str, max_pixels: int, log: Log) -> None:
+    """For a deep photo, and a trainer that loads 8 bits."""
+    from maskconv.files import photo_pixels
+
+    storage = header.storage
+    message = f"its photo {photo} holds {storage.dtype} values, and the trainer loads only 8 bits"
+    if storage.dtype == "uint16":
+        highest = int(photo_pixels.decode(read_bytes(photo), photo, max_pixels).max())
+        clips = decoder == "pillow" and storage.bands == 1
+        is_shown = highest <= 255 if clips else highest >= _DARK
+        if is_shown or not highest:
+            return
+        looks = "every value above 255 as white" if clips else "it as nearly black"
+        message = f"its photo {photo} has values up to {highest}, and the trainer loads {looks}"
+    log.add(DEEP_PHOTO, message, "`maskconv convert --for` scales the photos in a copy.")
 
 
 def is_stretched(size: Size, other: Size) -> bool:

@@ -233,7 +233,7 @@ EXPORT = Export(
 
 UNWEIGHTED_CLASS = Rule(
     "unweighted-class",
-    "warning",
+    "error",
     "A class has no entry in bonnetal's `labels_w`. It gets the weight 0, and silently leaves the "
     "loss and the IoU.",
 )
@@ -254,7 +254,7 @@ def read(config: Config, tree: Section) -> None:
         config.not_checked.append("this classification config, which has no masks")
         return
     dataset = tree.section("dataset")
-    config.expect(loader=Loader(reads_gray=True, rotates=False))
+    config.expect(loader=Loader(reads_gray=True, rotates=False, decoder="pillow"))
     _read_classes(config, dataset)
     crop, size = tree.section("train").section("crop_prop"), dataset.section("img_prop")
     for side in ("width", "height"):
@@ -270,7 +270,7 @@ def read(config: Config, tree: Section) -> None:
         return
     name, batch = str(dataset["name"]), config.number(tree.section("train"), "batch_size") or 1
     if name == "pascal":
-        config.expect(loader=Loader(rotates=False), ignore_index=DEFAULT_IGNORE)
+        config.expect(loader=Loader(rotates=False, decoder="pillow"), ignore_index=DEFAULT_IGNORE)
         add_pascal(config, location, batch)
     elif name == _OWN_PARSER:
         add_folders(config, location, Folders(), _use_palette(config, dataset, location), batch)
@@ -302,7 +302,8 @@ def _read_classes(config: Config, dataset: Section) -> None:
         config.report(CONFIG_MISMATCH, weights, extra[0], message, hint)
     if config.require(dataset, "dataset", "labels_w", "color_map"):
         if unweighted := [f"{n} {names[n]!r}" for n in range(total) if n not in weights]:
-            message, hint = f"labels_w lacks {some(unweighted)}", "Add each, as in `1: 1.0`."
+            message = f"labels_w lacks {some(unweighted)}"
+            hint = "Add each, as in `1: 1.0`. For a class that is to be left out, write 0."
             config.report(UNWEIGHTED_CLASS, dataset, "labels_w", message, hint)
         if colors.keys() != set(range(total)):
             message = f"color_map has the keys {some(colors)}, not 0 to {total - 1}"

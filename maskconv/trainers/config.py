@@ -54,9 +54,10 @@ NO_SAMPLES = Rule(
 )
 SKIPPED_PHOTO = Rule(
     "skipped-photo",
-    "warning",
+    "error",
     "The trainer takes only photos with one ending, in one letter case, and skips the others "
-    "without a word. With `.jpg` it never trains on `a.JPG`, `a.jpeg` or `a.png`.",
+    "without a word. With `.jpg` it never trains on `a.JPG`, `a.jpeg` or `a.png`. This is "
+    "only a warning if none of them has a label.",
 )
 
 _MAX_FILES = 100
@@ -186,12 +187,20 @@ class Config:
         self.findings.append(finding)
 
     def report_lines(
-        self, rule: Rule, path: str, numbers: Iterable[int], message: str, hint: str
+        self,
+        rule: Rule,
+        path: str,
+        numbers: Iterable[int],
+        message: str,
+        hint: str,
+        *,
+        as_warning: bool = False,
     ) -> None:
         """One finding for a fault on several lines of a list. `message` is about the first."""
         first, *others = dict.fromkeys(numbers)
         also = f" (also line {some(others, 10)})" if others else ""
-        self.findings.append(rule.at(path, message + also, hint, f"line {first}"))
+        place = f"line {first}"
+        self.findings.append(rule.at(path, message + also, hint, place, as_warning=as_warning))
 
     def number(self, section: Section, key: str, default: int | None = None) -> int | None:
         """A whole number that is not negative."""

@@ -17,11 +17,12 @@ from statistics import median_low
 import numpy as np
 import yaml
 
-from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.items import Dataset
 from maskconv.dataset.keys import marked
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_raster
 from maskconv.files.listing import is_device
+from maskconv.files.raster import Storage
 from maskconv.formats.coco import writer as coco
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
@@ -72,8 +73,8 @@ class Export:
     opens_any_letters: bool = False  # in file names. `cv2.imread` on Windows does not.
     # For masks: the palette that is written. The pixels follow, by the classes' names.
     palette: Callable[[Classes], Classes] = ignoring_255
-    # Changes the writer again once the items are known, for what depends on all the photos.
-    fit: Callable[[Writer, Sequence[Item]], Writer] | None = None
+    # Changes the writer again, once it is known what can hold all the photos.
+    fit: Callable[[Writer, Storage], Writer] | None = None
     default_out: str = ""  # where the trainer prescribes the folder's name
 
 

@@ -25,9 +25,10 @@ BAD_LIST_FILE = Rule(
 )
 NAME_OUTSIDE_ASCII = Rule(
     "name-outside-ascii",
-    "warning",
+    "error",
     "A list file has a name with letters outside ASCII, such as Chinese ones. The trainer reads "
-    "the list in the system's encoding, so on Windows it stops or does not find the file.",
+    "the list in the system's encoding, so on Windows it stops or does not find the file. On "
+    "other systems, this is only a warning.",
 )
 
 
@@ -100,7 +101,8 @@ def read_list(
             "To train on Windows, rename the files with English letters and digits. "
             "`maskconv convert --for` does that in a copy."
         )
-        config.report_lines(NAME_OUTSIDE_ASCII, path, foreign, message, hint)
+        is_read = os.name != "nt"
+        config.report_lines(NAME_OUTSIDE_ASCII, path, foreign, message, hint, as_warning=is_read)
     return listed
 
 

@@ -41,6 +41,7 @@ from maskconv.trainers.mmengine import (
     config_head,
     data_path,
     datasets_in,
+    decoder_of,
     dicts_in,
     drop_repeats,
     is_for,
@@ -301,6 +302,7 @@ def _loader(datasets: Sequence[DatasetSettings]) -> Loader:
     )
     return Loader(
         rotates=True,
+        decoder=decoder_of(datasets),
         by_position=True,
         masks="required" if with_masks else "unused" if steps else "optional",
         instead_of_rle=_INSTEAD_OF_RLE if drops_rle else "",

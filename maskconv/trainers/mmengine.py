@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from maskconv.files.text import read_bytes, read_text
 from maskconv.files.yaml_tree import Section
@@ -137,6 +137,13 @@ class DatasetSettings:
     def how_to_name_classes(self, names: Sequence[str] | None = None) -> str:
         written = "(...)" if names is None else repr(tuple(names))
         return f"`classes={written}`" if self.is_old else f"`metainfo=dict(classes={written})`"
+
+
+def decoder_of(datasets: Iterable[DatasetSettings]) -> Literal["", "opencv"]:
+    """Known only where photos are loaded by the usual step, with its usual settings."""
+    steps = [step for dataset in datasets for step in dataset.steps_of("LoadImageFromFile")]
+    is_changed = any("color_type" in step or "imdecode_backend" in step for step in steps)
+    return "opencv" if steps and not is_changed else ""
 
 
 def datasets_in(config: Config, tree: Settings) -> list[DatasetSettings]:

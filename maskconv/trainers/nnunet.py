@@ -6,18 +6,29 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from maskconv.dataset.items import Dataset, Item, Photo
-from maskconv.files.images import open_image, read_header
+from maskconv.files.images import decode_raster, open_image, read_header
 from maskconv.files.json_text import plain, read_json
 from maskconv.files.listing import IMAGE_SUFFIXES, JPEG_SUFFIXES, join, stem, with_suffix
+from maskconv.files.raster import Storage
 from maskconv.files.text import reading
 from maskconv.files.yaml_tree import Section
-from maskconv.formats.writer import Converted, Finished, Layout, PhotoNeeds, Writer, Writing
+from maskconv.formats.writer import (
+    Converted,
+    Finished,
+    Layout,
+    PhotoNeeds,
+    Writer,
+    Writing,
+    Written,
+    one_file,
+)
 from maskconv.messages import count, dimensions, shorten, some
 from maskconv.model import IGNORE, LabelError, Rule, Size
 from maskconv.palette.classes import Classes, add_background
@@ -38,6 +49,7 @@ from maskconv.trainers.config import (
 )
 from maskconv.trainers.export import (
     Export,
+    Write,
     full_path,
     has_ignored_pixels,
     text_file,
@@ -434,10 +446,11 @@ def _expect_labels(config: Config, tree: Section) -> bool:
     return True
 
 
-# nnU-Net's raw dataset: PNG cases, dataset.json, and our split as its fold 0.
+# nnU-Net's raw dataset: its cases, dataset.json, and our split as its fold 0.
 
 _ENTRY = "dataset.json"
 _FOLDER = "Dataset001_maskconv"
+_USUAL_CHANNELS = {1: ("gray",), 3: ("R", "G", "B")}
 _LAYOUT = Layout(
     "labelsTr/{key}", "imagesTr/{key}_0000", Layout("labelsTs/{key}", "imagesTs/{key}_0000")
 )
@@ -457,20 +470,35 @@ def _palette(classes: Classes) -> Classes:
 
 
 def _writer(masks: Writer) -> Writer:
-    photos = PhotoNeeds(suffixes=(".png",), rgb=True)
+    photos = PhotoNeeds(suffixes=(".png",), any_bands=True)
     return replace(masks, layout=_LAYOUT, photos=photos, documents=_documents, finish=_finish)
 
 
-def _fit(writer: Writer, items: Sequence[Item]) -> Writer:
-    """Gray photos stay gray, and keep their 16 bits, unless any other has colors."""
-    paths = [item.photo.path for item in items if item.photo.path]
-    is_gray = bool(paths) and all(channels_in(path) == 1 for path in paths)
-    names = ["gray"] if is_gray else ["R", "G", "B"]
+def _fit(writer: Writer, storage: Storage) -> Writer:
+    """Only ordinary colors stay in one file. Its reader would cut deeper ones to 8 bits."""
+    names = list(storage.band_names or _USUAL_CHANNELS.get(storage.bands, ()))
+    names = names or [f"band_{number + 1}" for number in range(storage.bands)]
+    is_rgb = storage.bands == 3 and not storage.is_deep
+    ending = ".png" if storage._replace(bands=1).fits_in(".png") else ".tif"
+    band_files = 0 if is_rgb else storage.bands
+    if ending == ".tif":  # A mask must have the ending of its photo.
+        writer = replace(writer, files=one_file(ending), write=partial(_as_tiff, writer.write))
     return replace(
         writer,
-        photos=replace(writer.photos, rgb=not is_gray),
-        finish=partial(_with_dataset_file, writer.finish, names),
+        photos=replace(writer.photos, suffixes=(ending,), rgb=is_rgb, band_files=band_files),
+        finish=partial(_with_dataset_file, writer.finish, names, ending),
     )
+
+
+def _as_tiff(write: Write, *arguments: Any) -> Written:
+    written = write(*arguments)
+    return written._replace(contents=[png and partial(_tiff_of, png) for png in written.contents])
+
+
+def _tiff_of(png: Callable[[], bytes]) -> bytes:
+    from maskconv.files import tiff
+
+    return tiff.encode(decode_raster(png(), "", sys.maxsize).pixels, Storage())
 
 
 def _documents(_: Dataset, __: Writing) -> list[str]:
@@ -479,7 +507,7 @@ def _documents(_: Dataset, __: Writing) -> list[str]:
 
 def _finish(converted: Converted, _: Writing) -> Finished:
     fold = {
-        split: [one.destination.key for one in converted.of_split(split)]
+        split: [done.destination.key for done in converted.of_split(split)]
         for split in ("train", "val")
     }
     return Finished({SPLITS: text_file([json.dumps([fold], indent=2)])})
@@ -488,6 +516,7 @@ def _finish(converted: Converted, _: Writing) -> Finished:
 def _with_dataset_file(
     finish: Callable[[Converted, Writing], Finished],
     channels: list[str],
+    ending: str,
     converted: Converted,
     writing: Writing,
 ) -> Finished:
@@ -495,7 +524,8 @@ def _with_dataset_file(
     finished = finish(converted, writing)
     if not converted.done:
         return finished
-    names, notes = ["background", *(row.name for row in writing.classes.by_index[1:])], []
+    names = ["background", *(row.name for row in writing.classes.by_index[1:])]
+    notes = []
     if "ignore" in names:
         new = "ignore"
         while new in names:
@@ -508,7 +538,7 @@ def _with_dataset_file(
         "channel_names": dict(enumerate(channels)),
         "labels": {name: index for index, name in enumerate(names)},
         "numTraining": len(converted.done) - len(converted.of_split("test")),
-        "file_ending": ".png",
+        "file_ending": ending,
         "overwrite_image_reader_writer": "NaturalImage2DIO",
     }
     documents = {**finished.documents, _ENTRY: text_file([json.dumps(content, indent=2)])}

@@ -215,6 +215,7 @@ def read(config: Config, tree: Section) -> None:
     config.expect(
         loader=Loader(
             rotates=True,
+            decoder="opencv",
             by_position=True,
             masks="required" if needs_masks else "unused",
             loads_crowds=bool(train.get("load_crowd")),

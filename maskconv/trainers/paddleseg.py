@@ -262,7 +262,7 @@ def read(config: Config, tree: Section) -> None:
         lambda section: [str(base) for base in as_list(section.get("_base_"))],
         lambda ours, _: ours.get("_inherited_") is False,
     )
-    config.expect(loader=Loader(rotates=True))
+    config.expect(loader=Loader(rotates=True, decoder="opencv"))
     train, model = tree.section("train_dataset"), tree.section("model")
     if (train or tree.section("val_dataset")).get("type") in _MATTING:
         config.not_checked.append("this matting config, whose labels are not classes")

@@ -328,7 +328,7 @@ def _photos_in(config: Config, root: str, path: str, is_optional: bool) -> list[
 
 SMALL_PHOTO = Rule(
     "small-photo",
-    "warning",
+    "error",
     "A photo is less than 10 pixels wide or high. Ultralytics trains without it.",
 )
 
@@ -416,7 +416,7 @@ def _pairs(
         label = next(filter(os.path.isfile, paths), paths[0])
         if own[1:] and os.path.isfile(label):
             place, several = os.path.dirname(own[0]), [os.path.basename(path) for path in own]
-            config.findings.append(missing_photo(label, "", place, several, as_warning=True))
+            config.findings.append(missing_photo(label, "", place, several, as_warning=False))
         yield label, own[0]
     home = os.path.dirname(_label_stem(os.path.join(photos.source, "photo"), folder))
     if os.path.isdir(photos.source) and os.path.isdir(home):
@@ -508,7 +508,7 @@ def read(config: Config, tree: Section) -> None:
     objects = distinct_names(names, has_background=False)
     config.expect(
         given_classes=classes_named(["background", *objects], None),
-        loader=Loader(rotates=True, check_item=check_size),
+        loader=Loader(rotates=True, decoder="opencv", check_item=check_size),
     )
     add_polygons(config, splits, tuple(objects))
 
@@ -565,7 +565,7 @@ def _expect_masks(config: Config, tree: Section, splits: Splits, names: list[obj
         num_classes=len(classes),
         ignore_index=DEFAULT_IGNORE,
         mask_classes=classes,
-        loader=Loader(rotates=True, check_item=check_mask),
+        loader=Loader(rotates=True, decoder="opencv", check_item=check_mask),
     )
     folder = str(tree.get("masks_dir") or "masks")
     add_masks(config, splits, folder, "ids" if mapping else "index")

@@ -41,7 +41,7 @@ _SYMPTOMS = (
 
 
 def _read_folder(config: Config, folder: str) -> None:
-    config.expect(loader=Loader(rotates=False), ignore_index=DEFAULT_IGNORE)
+    config.expect(loader=Loader(rotates=False, decoder="pillow"), ignore_index=DEFAULT_IGNORE)
     if path := saved_palette(folder):
         try:
             classes = load_classes(path, config.encoding)

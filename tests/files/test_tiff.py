@@ -4,6 +4,7 @@ import io
 import sys
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -12,7 +13,7 @@ from PIL import Image
 
 from maskconv import LabelError, Palette, check, draft_palette, read_mask
 from maskconv.files import tiff as tiff_reader
-from maskconv.files.images import read_header, read_raster
+from maskconv.files.images import decode_raster, read_header, read_raster
 
 MASK = stripes(0, 1, 2)
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
@@ -134,7 +135,7 @@ def test_an_orientation_is_reported_and_not_applied(orientation, compression):
     turned = save("b.tif", noise("u1"), compression=compression, tiffinfo={274: orientation})
     assert np.array_equal(pixels(turned), load(upright))
     assert f"orientation {orientation}; maskconv reads it as stored" in str(check(turned).findings)
-    assert read_header(turned) == ((41, 37), orientation, ".tif")
+    assert read_header(turned)[:3] == ((41, 37), orientation, ".tif")
 
 
 def test_any_tiff_serves_as_a_photo():
@@ -255,3 +256,18 @@ def test_a_tile_that_is_left_out_holds_no_data(writer):
     tiles = iter([np.ones((16, 16), "i2"), None])
     options = {"shape": (16, 32), "dtype": "i2", "tile": (16, 16), **no_data("-5")}
     assert pixels(writer("a.tif", tiles, **options))[0].tolist() == [1] * 16 + [-5] * 16
+
+
+@pytest.mark.parametrize("bands", [1, 3, 4])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "i4", "f4", "f8"])
+def test_photos_that_libtiff_wrote(dtype, bands):
+    """OpenCV writes with libtiff. `test_real_libtiff.py` has the layouts that it cannot write."""
+    values = (noise("f8", (37, 41, bands)) * 1.7).astype(dtype)
+    for compression in (LZW, 8):
+        for predictor in (1, 2, 3) if dtype[0] == "f" else (1, 2):
+            settings = [cv2.IMWRITE_TIFF_COMPRESSION, compression, 317, predictor]
+            data = cv2.imencode(
+                ".tif", values[..., [2, 1, 0, 3][:bands] if bands > 1 else 0], settings
+            )
+            found = decode_raster(data[1].tobytes(), "a.tif", 1 << 20, any_bands=True).pixels
+            assert np.array_equal(found, values.squeeze()), (compression, predictor)

@@ -109,7 +109,11 @@ def _add_masks(
     if others and folder != photo_folder:
         message = f"detectron2 takes only names that end in {photo_end!r}, and skips {some(others)}"
         hint = "Give all photos the same ending."
-        config.findings.append(SKIPPED_PHOTO.at(photo_folder, message, hint))
+        unused = set(map(stem, masks)) - set(map(stem, photos))
+        is_harmless = unused.isdisjoint(map(stem, others))
+        config.findings.append(
+            SKIPPED_PHOTO.at(photo_folder, message, hint, as_warning=is_harmless)
+        )
 
     if len(masks) == len(photos):
         for one in pair_by_position(config, photo_folder, photos, folder, masks):
@@ -237,7 +241,7 @@ def _expect_masks(config: Config, settings: Settings) -> None:
     ignore = settings.get("MODEL.SEM_SEG_HEAD.IGNORE_VALUE")
     config.expect(
         ignore_index=ignore if type(ignore) is int else DEFAULT_IGNORE,
-        loader=Loader(rotates=True, reads_gray=True),
+        loader=Loader(rotates=True, decoder="pillow", reads_gray=True),
     )
 
 
@@ -252,6 +256,7 @@ def _expect_objects(config: Config, settings: Settings, architecture: Any) -> No
     masks_on = settings.get("MODEL.MASK_ON", False)
     reads_only_polygons = settings.get("INPUT.MASK_FORMAT", "polygon") == "polygon"
     loader = Loader(
+        decoder="pillow",
         rotates=True,
         by_position=True,
         sorts_ids=True,

@@ -26,6 +26,7 @@ from maskconv.trainers.mmengine import (
     check_variables,
     class_count,
     datasets_in,
+    decoder_of,
     dicts_in,
     drop_repeats,
     is_for,
@@ -279,7 +280,7 @@ def read(config: Config, tree: Section) -> None:
     datasets = datasets_in(config, tree)
     heads = [] if is_open else heads_of(config, tree.section("model"))
     ignore = ignore_value(config, heads)
-    config.expect(loader=Loader(rotates=True), ignore_index=ignore)
+    config.expect(loader=Loader(rotates=True, decoder=decoder_of(datasets)), ignore_index=ignore)
     check_ignore_values(config, tree, heads, datasets)
     check_variables(config, tree, [*datasets, *heads])
 

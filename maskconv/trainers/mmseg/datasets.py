@@ -269,7 +269,8 @@ class _Folders:
             config.report_lines(MISSING_DATA, path, [n for n, _, _ in absent], message, hint)
 
     def add_all(self) -> None:
-        config, names = self.config, list_files(self.photos)
+        config = self.config
+        names = list_files(self.photos)
         keys = [n.removesuffix(self.photo_end) for n in names if n.endswith(self.photo_end)]
         mask_names = [name for name in list_files(self.masks) if name.endswith(self.mask_end)]
         mask_paths = {os.path.abspath(join(self.masks, name)) for name in mask_names}
@@ -279,7 +280,9 @@ class _Folders:
             if not name.endswith(self.photo_end)
             and os.path.abspath(join(self.photos, name)) not in mask_paths
         ]
-        self._report_skipped(skipped, len(keys))
+        unused = {name.removesuffix(self.mask_end) for name in mask_names}.difference(keys)
+        loses_labels = any(os.path.splitext(name)[0] in unused for name in skipped)
+        self._report_skipped(skipped, len(keys), loses_labels=loses_labels)
         unlabeled = []
         for key in keys:
             photo, mask = self._paths(key)
@@ -302,7 +305,7 @@ class _Folders:
     def _paths(self, key: str) -> tuple[str, str]:
         return join(self.photos, key + self.photo_end), join(self.masks, key + self.mask_end)
 
-    def _report_skipped(self, skipped: list[str], taken: int) -> None:
+    def _report_skipped(self, skipped: list[str], taken: int, *, loses_labels: bool) -> None:
         ending = f"end in {self.photo_end!r}"
         if "img_suffix" not in self.dataset.settings:
             ending += f", which is the img_suffix of {self.dataset.kind}"
@@ -316,7 +319,11 @@ class _Folders:
                 f"{ending}: {some(skipped)}"
             )
             files = [join(self.photos, name) for name in skipped]
-            self.config.findings.append(SKIPPED_PHOTO.at(self.photos, message, hint, files=files))
+            self.config.findings.append(
+                SKIPPED_PHOTO.at(
+                    self.photos, message, hint, files=files, as_warning=not loses_labels
+                )
+            )
         elif not taken:
             endings = Counter(os.path.splitext(name)[1] for name in skipped)
             if not endings:

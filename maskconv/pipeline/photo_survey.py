@@ -1,0 +1,248 @@
+"""A look at every photo before a trainer's folder is written: its bands, depth and range."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.dataset.items import Item
+from maskconv.dataset.samples import Sample
+from maskconv.files import photo_pixels
+from maskconv.files.raster import TOO_MANY_PIXELS, Scale, Storage
+from maskconv.formats.writer import PhotoNeeds
+from maskconv.messages import count, some
+from maskconv.model import LabelError, Rule
+from maskconv.opening.questions import Answer, question
+from maskconv.opening.source import Source
+from maskconv.options import bad_option
+from maskconv.pipeline.copies import copy_for
+from maskconv.pipeline.steps import Task
+from maskconv.rules.log import Log
+from maskconv.runner.mapping import Runner, map_within_memory
+
+UNLIKE_PHOTOS = Rule(
+    "unlike-photos",
+    "error",
+    "The photos cannot go into one trainer's folder. Their types have such different ranges that "
+    "one scale would flatten some of them, or their channels come in different orders.",
+)
+
+_FEW_LEVELS = 16
+_SAMPLED = 4096  # values of a photo, to see whether it has more than a few levels
+
+
+class Seen(NamedTuple):
+    """One photo."""
+
+    path: str
+    storage: Storage
+    has_plain_alpha: bool = False
+    ends: tuple[float, ...] = ()  # of a deep photo: its two lowest and two highest values
+    is_varied: bool = False
+    lacks_data: bool = False
+    label_fits: str = ""  # as in `PhotoNeeds`
+    is_too_large: bool = False
+
+
+class Survey(NamedTuple):
+    needs: PhotoNeeds  # with what follows from these photos
+    storage: Storage  # that can hold each of them
+    notes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Looking:
+    task: Task
+    bands: tuple[int, ...] | None
+
+
+def survey(
+    sources: Sequence[Source],
+    needs: PhotoNeeds,
+    bands: tuple[int, ...] | None,
+    trainer: str,
+    runner: Runner,
+) -> Survey:
+    """A photo that cannot be read is left out. The conversion reports it."""
+    if bands and len(bands) > 3 and not needs.any_bands:
+        message = f"--bands names {len(bands)} bands, and {trainer} reads at most 3"
+        raise bad_option(message, "Name those for red, green and blue, or one for gray.")
+    photos = [seen for source in sources for seen in _look_at_all(source, bands, runner)]
+    if not photos:
+        return Survey(needs, Storage(), [])
+    # Where one photo has data in that band, a flat one in another is data too.
+    drops_alpha = all(seen.has_plain_alpha for seen in photos if seen.storage.may_have_alpha)
+    counts = {
+        seen.storage.bands - (drops_alpha and seen.storage.may_have_alpha): seen
+        for seen in reversed(photos)
+    }
+    _require_readable(counts, needs, trainer)
+    most = max(counts)
+    dtype = np.result_type(*{seen.storage.dtype for seen in photos}).name
+    storage = Storage(most, dtype, band_names=_band_names(photos, most))
+
+    notes: list[str] = []
+    scale = None
+    if not needs.any_bands:
+        scale = _scale_of([seen for seen in photos if seen.storage.is_deep], notes)
+        notes += _on_colors(storage)
+    if lacking := [seen.path for seen in photos if seen.lacks_data]:
+        notes.append(
+            f"Pixels without data are 0 in the copies of {count(len(lacking), 'photo')}, such as "
+            f"{lacking[0]}."
+        )
+    needs = replace(needs, scale=scale, drops_alpha=drops_alpha)
+    fits = {seen.label_fits for seen in photos} - {""}
+    if len(fits) == len(sources) == 1:
+        needs = replace(needs, labels_fit=fits.pop())
+    return Survey(needs, storage, notes)
+
+
+def _look_at_all(source: Source, bands: tuple[int, ...] | None, runner: Runner) -> Iterator[Seen]:
+    task = Task(source.format, source.reading)
+    results = map_within_memory(
+        runner,
+        _look_at,
+        lambda max_pixels: _Looking(task.limited(max_pixels), bands),
+        source.dataset.items,
+        "looking at the photos",
+        max_pixels=source.reading.decoding.max_pixels,
+        is_too_large=lambda seen: seen is not None and seen.is_too_large,
+    )
+    return (seen for seen in results if seen and not seen.is_too_large)
+
+
+def _look_at(looking: _Looking, item: Item) -> Seen | None:
+    """Only the header of an ordinary photo is read."""
+    reading = looking.task.reading
+    try:
+        sample = Sample((0, 0))
+        if not item.photo.path:  # It may be embedded.
+            sample = looking.task.format.read(item, reading, Log(item))
+        photo = copy_for(item, sample, PhotoNeeds(), reading.decoding.max_pixels)
+        photo.bands = looking.bands
+        seen = Seen(photo.path, photo.storage)
+        header = photo.header
+        if header.size != header.shown_size:
+            size = looking.task.format.read(item, reading, Log(item)).size
+            sides = {header.size: "stored", header.shown_size: "turned"}
+            seen = seen._replace(label_fits=sides.get(size, ""))
+        if seen.storage.is_deep or seen.storage.may_have_alpha:
+            return _with_values(seen, photo.stored())
+    except LabelError as error:
+        is_too_large = error.findings[0].rule == TOO_MANY_PIXELS.name
+        return Seen(item.path, Storage(), is_too_large=True) if is_too_large else None
+    return seen
+
+
+def _with_values(seen: Seen, pixels: NDArray[Any]) -> Seen:
+    if seen.storage.may_have_alpha and photo_pixels.is_transparency(pixels[..., -1]):
+        seen = seen._replace(has_plain_alpha=True)
+        pixels = pixels[..., :-1]
+    if not seen.storage.is_deep:
+        return seen
+    values = pixels[~photo_pixels.is_missing(pixels, seen.storage.no_data)]
+    seen = seen._replace(lacks_data=values.size < pixels.size)
+    if not values.size:
+        return seen
+    low = values.min()
+    high = values.max()
+    second_lowest = values.min(initial=high, where=values > low)
+    second_highest = values.max(initial=low, where=values < high)
+    ends = tuple(value.item() for value in (low, second_lowest, second_highest, high))
+    levels = len(np.unique(values[:: 1 + values.size // _SAMPLED]))
+    return seen._replace(ends=ends, is_varied=levels > _FEW_LEVELS)
+
+
+def _require_readable(counts: dict[int, Seen], needs: PhotoNeeds, trainer: str) -> None:
+    """`counts` has a photo for each number of bands. A gray one can stand for any colors."""
+    most = max(counts)
+    path = counts[most].path
+    if needs.any_bands:
+        fewest = min(counts)
+        if 3 in counts and 2 not in counts:
+            fewest = 3
+        if fewest < most:
+            message = (
+                f"has {most} bands, but {counts[fewest].path} has {fewest}, and {trainer} needs "
+                "the same bands in every photo"
+            )
+            lead = "Choose the bands that they all have, or leave some photos out with --exclude."
+            shared = ",".join(map(str, range(1, fewest + 1)))
+            raise question(path, message, lead, [Answer({"bands": shared})])
+    elif most > 3:
+        names = counts[most].storage.band_names
+        listed = f" ({some(names, 16)})" if names else ""
+        message = f"has {most} bands{listed}, and {trainer} reads only 3"
+        lead = (
+            "Choose the bands for red, green and blue with --bands. The first band is 1. Most "
+            "cameras store red first, and most satellites blue. --for nnunet keeps every band."
+        )
+        choices = ("1,2,3", "3,2,1", "4,1,2")
+        raise question(path, message, lead, [Answer({"bands": choice}) for choice in choices])
+
+
+def _band_names(photos: Sequence[Seen], bands: int) -> tuple[str, ...]:
+    """Empty unless the photos that have names agree on them."""
+    named = {s.storage.band_names: s.path for s in photos if len(s.storage.band_names) == bands}
+    if len(set(map(frozenset, named))) < len(named):
+        first, second, *_ = named
+        message = f"has the channels {some(first)}, but {named[second]} has {some(second)}"
+        raise UNLIKE_PHOTOS.error(named[first], message, "Give all channels one order.")
+    return next(iter(named)) if len(named) == 1 else ()
+
+
+def _on_colors(storage: Storage) -> list[str]:
+    names = storage.band_names
+    if storage.bands == 2:
+        first, second = names or ("first", "second")
+        return [f"In the copies, the {first} channel is red, and the {second} channel is green."]
+    if storage.bands == 3 and names:
+        return [f"In the copies, red, green and blue are the channels {some(names)}."]
+    return []
+
+
+def _scale_of(deep: Sequence[Seen], notes: list[str]) -> Scale | None:
+    if not deep:
+        return None
+    values = sorted({value for seen in deep for value in seen.ends}) or [0]
+    marks = _marks(values) if any(seen.is_varied for seen in deep) else []
+    notes += (
+        f"The value {mark:g} lies far from all others in the photos, and does not set their scale."
+        for mark in marks
+    )
+    values = [value for value in values if value not in marks]
+    scale = Scale.spanning(values[0], values[-1])
+    _require_one_range(deep, marks, scale)
+    return scale
+
+
+def _marks(values: Sequence[float]) -> list[float]:
+    """Many files mark missing data with a value such as -9999, and do not declare it."""
+    far = (values[-2] - values[1]) / 2
+    marks = []
+    if values[1] - values[0] > far:
+        marks.append(values[0])
+    if values[-1] - values[-2] > far:
+        marks.append(values[-1])
+    return marks
+
+
+def _require_one_range(deep: Sequence[Seen], marks: Sequence[float], scale: Scale) -> None:
+    """Floats from 0 to 1 would be black beside 16-bit photos."""
+    varied = [seen for seen in deep if seen.is_varied]
+    dtypes = sorted({seen.storage.dtype for seen in varied})
+    for dtype in dtypes if len(dtypes) > 1 else ():
+        photos = [seen for seen in varied if seen.storage.dtype == dtype]
+        values = [value for seen in photos for value in seen.ends if value not in marks]
+        if (max(values) - min(values)) * 255 < _FEW_LEVELS / 2 * (scale.high - scale.low):
+            message = (
+                f"is among {dtype} photos with values from {min(values):g} to {max(values):g}, "
+                f"which one scale from {scale.low:g} to {scale.high:g} would flatten"
+            )
+            hint = "Export all photos with one type and range, or leave some out with --exclude."
+            raise UNLIKE_PHOTOS.error(photos[0].path, message, hint)
