@@ -44,5 +44,5 @@ FAULTS = [
     ("missing-key", lambda: split("train", area=...)),
     ("all-crowd", lambda: split("train", iscrowd=1)),
     ("no-segmentation", lambda: split("train", segmentation=[])),
-    ("exif-rotation", lambda: photo("data/train/a.jpg", (24, 32), orientation=6)),
+    ("exif-rotation", lambda: photo("data/train/a.jpg", (32, 24), orientation=6)),
 ]

@@ -71,7 +71,7 @@ _JUDGED_ANEW = (
 
 
 def read_folder(config: Config, folder: str) -> None:
-    config.expect(loader=Loader(rotates=False, by_position=True, sorts_ids=True))
+    config.expect(loader=Loader(rotates=True, decoder="pillow", by_position=True, sorts_ids=True))
     config.reviews["coco"] = _review
     for split, name in (("train", "train"), ("val", "valid"), ("test", "test")):
         home = join(folder, name)

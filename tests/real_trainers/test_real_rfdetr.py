@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 import pytest
-from builders import SAMPLES, need
+from builders import SAMPLES, need, photo
 from rfdetr_data import FAULTS, HARMLESS, dataset
 from trainer_inputs import INPUTS, assert_same_inside, is_same_photo
 
@@ -54,10 +54,10 @@ def test_it_loads_our_folder(name, rfdetr):
     for split in loaded(folder):
         pixels, target = split[0]
         assert pixels.shape[1:] == target["masks"].shape[1:]
-        for photo, target in unchanged(split):
+        for image, target in unchanged(split):
             file_name = split.coco.imgs[int(target["image_id"])]["file_name"]
             seen.append(old := data.old_name(file_name, folder))
-            assert is_same_photo(photo, data.photos[old])
+            assert is_same_photo(image, data.photos[old])
             assert sorted(data.classes[n + 1] for n in target["labels"]) == data.objects[old]
             assert_same_inside(drawn(target), data.masks[old])
     assert sorted(seen) == sorted(data.masks) and os.path.samefile(folder, "it's here")
@@ -88,6 +88,11 @@ WHOLE = [([0, 1], (2, 24, 32), 72)] * 2
 @pytest.mark.parametrize("change", HARMLESS)
 def test_what_we_pass_is_loaded_whole(change):
     dataset(), change()
+    assert objects() == WHOLE
+
+
+def test_it_turns_a_photo_that_lies_on_its_side():
+    dataset(), photo("data/train/a.jpg", (24, 32), orientation=6)
     assert objects() == WHOLE
 
 

@@ -1,7 +1,7 @@
 """RF-DETR's folder. `tests/real_trainers` holds the same cases against it."""
 
 import pytest
-from builders import only, rules, write
+from builders import only, photo, rules, write
 from rfdetr_data import FAULTS, HARMLESS, dataset, split
 
 from maskconv import check, explain
@@ -17,6 +17,11 @@ def test_what_rfdetr_loads_is_clean(change):
             (0, "cat", 2),
             (1, "dog", 2),
         ]
+
+
+def test_a_photo_that_fits_when_it_is_turned_passes():
+    dataset(), photo("data/train/a.jpg", (24, 32), orientation=6)
+    assert only(check(config="data"), "exif-rotation").severity == "warning"
 
 
 @pytest.mark.parametrize(("rule", "damage"), FAULTS)
