@@ -26,7 +26,7 @@ from maskconv.files.raster import (
     require_size,
     unsupported,
 )
-from maskconv.files.text import read_bytes, reading
+from maskconv.files.text import is_pointer, pointer_error, read_bytes, reading
 from maskconv.model import LabelError
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
@@ -146,6 +146,8 @@ def _decoding(path: str) -> Iterator[None]:
     except MemoryError:
         raise out_of_memory(path) from None
     except Exception as error:  # kornia-rs raises the bare class, and Pillow a dozen others.
+        if is_pointer(path):
+            raise pointer_error(path) from None
         hint = "Copy or export the file again, or remove it and its photo from the set."
         raise DAMAGED_IMAGE.error(path, f"cannot be decoded: {error}", hint) from None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import TypeVar
@@ -39,9 +39,16 @@ TOO_COMPLEX = Rule(
     "inherits from itself. No real dataset or config needs that, and following it could use up "
     "all memory.",
 )
+LFS_POINTER = Rule(
+    "lfs-pointer",
+    "error",
+    "A file holds only a few lines of text that point to its content on a Git LFS server. The "
+    "repository was cloned without Git LFS, or downloaded as a ZIP file.",
+)
 
 T = TypeVar("T")
 
+_POINTER_START = "version https://git-lfs.github.com/spec/"
 _LARGEST_KEPT = 1 << 24
 _last_read: ContextVar[dict[str, bytes]] = ContextVar("last_read")
 
@@ -60,6 +67,21 @@ def _unreadable(path: str, error: OSError) -> LabelError:
     if may_be_open_elsewhere(error, path):
         hint = f"{CLOSE_IT} If none has, check its permissions."
     return UNREADABLE_FILE.error(path, f"cannot be opened: {error.strerror or error}", hint)
+
+
+def is_pointer(path: str) -> bool:
+    """Whether Git LFS has left this file in place of the real one."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(len(_POINTER_START)) == _POINTER_START.encode()
+    return False
+
+
+def pointer_error(path: str) -> LabelError:
+    hint = (
+        "Install Git LFS, and run `git lfs pull` in this repository. If you downloaded a ZIP "
+        "file, clone the repository instead."
+    )
+    return LFS_POINTER.error(path, "is a Git LFS pointer, and not the file itself", hint)
 
 
 def reading_once(function: Callable[..., T], *arguments: object) -> T:
@@ -91,7 +113,10 @@ def text_pieces(path: str, encoding: str) -> Iterator[str]:
     """The one place where bytes become text; in pieces, as a COCO file can be gigabytes."""
     try:
         with reading(path), open(path, encoding=encoding) as file:
-            yield file.read(1 << 20).removeprefix("\ufeff")
+            start = file.read(1 << 20).removeprefix("\ufeff")
+            if start.startswith(_POINTER_START):
+                raise pointer_error(path)
+            yield start
             while piece := file.read(1 << 20):
                 yield piece
     except LookupError:
@@ -111,7 +136,7 @@ def read_as_utf8(path: str, encoding: str) -> bytes | bytearray:
     """The bytes of `read_text`. Most files are ASCII, and need no decoding for that."""
     if encoding == ENCODING and os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_KEPT:
         plain = read_bytes(path)
-        if plain.isascii():
+        if plain.isascii() and not plain.startswith(_POINTER_START.encode()):
             return plain.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in plain else plain
     data = bytearray()
     for piece in text_pieces(path, encoding):
