@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote
 
 from maskconv.dataset.folders import names_under
 from maskconv.dataset.items import Item, Photo
@@ -48,7 +50,24 @@ class Paired(NamedTuple):
 
 def recorded_photo(name: str, folders: Sequence[str] = ()) -> Photo:
     """For a name that starts at one of these folders beside its label file, or else at its own."""
+    if is_address(name):
+        name = _path_in_address(name)
     return Photo(name.replace("\\", "/").replace("\0", ""), folders=(*folders, ""))
+
+
+def is_address(name: str) -> bool:
+    """Such as `https://host/a.jpg` or `s3://bucket/a.jpg`. It is never opened."""
+    return re.match("[A-Za-z][A-Za-z0-9+]+://", name) is not None
+
+
+def _path_in_address(address: str) -> str:
+    """As a path from another computer, whose last parts then name the photo here."""
+    path, _, query = address.partition("://")[2].partition("#")[0].partition("?")
+    names = [unquote(path), *(value for _, value in parse_qsl(query))]
+    if photos := with_suffix(names, IMAGE_SUFFIXES):
+        return "/" + photos[0].lstrip("/\\")
+    # In `https://host/photo?id=5`, only the query tells the photos apart.
+    return "/" + re.sub(r"[^\w/.-]+", "_", f"{unquote(path)} {query}".strip()).lstrip("/")
 
 
 def open_album(folder: str, items: Iterable[Item], out: str | None = None) -> Album:

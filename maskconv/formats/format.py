@@ -15,10 +15,11 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files.json_text import read_json
 from maskconv.files.text import read_bytes, read_text
+from maskconv.formats.foreign import is_foreign_json
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.review import Counted, Review, review_objects
 from maskconv.formats.writer import Writer, same_classes
-from maskconv.model import Edit, Finding
+from maskconv.model import Edit, Finding, LabelError
 from maskconv.options import Decoding, NoOptions
 from maskconv.palette.classes import Classes
 from maskconv.pixels.runs import Mask
@@ -55,7 +56,13 @@ class Candidate:
 
     @cached_property
     def json(self) -> dict[str, Raw] | list[Raw]:
-        return read_json(self.path, self.encoding)
+        """Empty for a file that is surely no label file, and is not one JSON value either."""
+        try:
+            return read_json(self.path, self.encoding)
+        except LabelError:
+            if is_foreign_json(self.path):
+                return {}
+            raise
 
     @cached_property
     def text(self) -> str:
@@ -124,6 +131,8 @@ class Format:
     resembles: Callable[[Folder, Decoding], bool] = _never
     suffixes: tuple[str, ...] = ()  # of the files that `recognize` is asked about
     recognize: Callable[[Candidate], bool] = _never
+    # Whether a recognized file is only a model's output, which is skipped beside any labels.
+    is_results: Callable[[Candidate], bool] = _never
     # Lists the items. Where the folder has nothing in this format, the dataset is empty.
     open: Callable[[Folder, Request, Runner], Dataset]
     # The classes, where the user gives none.

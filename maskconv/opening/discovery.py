@@ -29,6 +29,7 @@ from maskconv.options import Decoding
 
 _UNKNOWN = ""
 _UNREADABLE = "?"
+_RESULTS = "!"  # a model's predictions, in a form that holds no dataset
 _FEW = 12  # files of a folder that are opened
 _MOST_FOLDERS = 200
 
@@ -139,6 +140,9 @@ def _owners(folder: Folder, encoding: str) -> dict[str, str]:
             owners[name] = _UNKNOWN
         elif owner == _UNREADABLE:
             owners[name] = _likely_owner(name, found)
+        elif owner == _RESULTS:
+            has_labels = found - {_UNKNOWN, _UNREADABLE, _RESULTS}
+            owners[name] = _UNKNOWN if has_labels else _likely_owner(name, ())
     return owners
 
 
@@ -167,7 +171,9 @@ def _oddly_named(names: Sequence[str]) -> list[str]:
 def format_of_file(path: str, encoding: str) -> str | None:
     """For a label file that is no image."""
     owner = _owner(path, encoding)
-    return (_likely_owner(path, ()) if owner == _UNREADABLE else owner) or None
+    if owner in (_UNREADABLE, _RESULTS):
+        owner = _likely_owner(path, ())
+    return owner or None
 
 
 def _owner(path: str, encoding: str) -> str:
@@ -175,7 +181,7 @@ def _owner(path: str, encoding: str) -> str:
     try:
         for name, source in all_formats():
             if path.lower().endswith(source.suffixes) and source.recognize(file):
-                return name
+                return _RESULTS if source.is_results(file) else name
     except LabelError:
         return _UNREADABLE
     return _UNKNOWN

@@ -10,6 +10,7 @@ FORMAT = Format(
     suffixes=(".json",),
     claim=listing.claim,
     recognize=listing.recognize,
+    is_results=listing.is_results,
     open=listing.open_dataset,
     palette=listing.palette,
     inspect=review.inspect,

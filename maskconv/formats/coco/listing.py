@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec import Raw
 
 from maskconv.dataset.folders import Folder, key_for
 from maskconv.dataset.items import Dataset, Item
@@ -31,20 +30,26 @@ PARTIAL_PALETTE = Rule(
     "classes. Another split would get other indices, unless it is given the saved palette.",
 )
 
+_RECORDS = re.compile(rb"\[\s*[{\]]")  # the start of a list of objects
+
 
 def files_of(dataset: Dataset) -> list[CocoFile]:
     files: list[CocoFile] = dataset.content
     return files
 
 
-def _looks_like_coco(top: dict[str, Raw] | list[Raw]) -> bool:
-    if isinstance(top, list):  # A results file, which `load` refuses by its name.
-        return bool(top) and b'"image_id"' in bytes(top[0])
-    return bool(top.keys() & {"images", "annotations"})
-
-
 def recognize(file: Candidate) -> bool:
-    return _looks_like_coco(file.json)
+    top = file.json
+    if isinstance(top, list):
+        return is_results(file)
+    members = [top[key] for key in ("images", "annotations") if key in top]
+    # A trainer's settings may have these keys too, for a folder or a number.
+    return bool(members) and ("categories" in top or any(map(_RECORDS.match, members)))
+
+
+def is_results(file: Candidate) -> bool:
+    """`load` refuses such a file by its name."""
+    return isinstance(file.json, list) and bool(file.json) and b'"image_id"' in bytes(file.json[0])
 
 
 def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
@@ -66,19 +71,29 @@ def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
 def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     candidates = folder.items(folder.candidates((".json",)))
     runner.start_before_loading(candidate.path for candidate in candidates)
-    files, unreadable, keys = [], [], {}
+    files = []
+    unreadable = []
+    keys = {}
     findings: list[Finding] = []
+    results = set()
     for candidate in candidates:
+        found = Candidate(candidate.path, request.decoding.encoding)
         try:
-            top = Candidate(candidate.path, request.decoding.encoding).json
-            if _looks_like_coco(top):
-                files.append(load(top, candidate.path))
-                keys[candidate.path] = candidate.key
-            else:
+            if not recognize(found):
                 findings.append(skipped(candidate.path, "a COCO file"))
+                continue
+            if is_results(found):
+                results.add(candidate.path)
+            files.append(load(found.json, candidate.path))
+            keys[candidate.path] = candidate.key
         except LabelError as error:
             findings += error.findings
             unreadable.append(candidate.path)
+    if files:  # A trainer has left its predictions beside the labels.
+        unreadable = [path for path in unreadable if path not in results]
+        findings = [
+            skipped(f.path, "a file of labels") if f.path in results else f for f in findings
+        ]
     items = []
     for file in files:
         # Given several files, each gets a folder of outputs.
@@ -111,13 +126,16 @@ def _items(file: CocoFile, prefix: str) -> list[Item]:
             share.labels.append(file.label(head))
     items = []
     for image in file.images:
-        name, share = image.name, shares[key := as_id(image.id)]
+        name = image.name
+        key = as_id(image.id)
+        share = shares[key]
+        photo = recorded_photo(name)
         is_broken = key in repeated or None in share.labels or not name or not min(share.size)
         items.append(
             Item(
                 file.path,
-                prefix + key_for(name or f"image_{key}"),
-                recorded_photo(name),
+                prefix + key_for(photo.name or f"image_{key}"),
+                photo,
                 place=f"image {name}",
                 content=share,
                 is_broken=is_broken,
@@ -145,8 +163,10 @@ def classes_of_categories(categories: Iterable[Category], drop: Iterable[str] = 
 
 
 def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
-    files, drop = files_of(dataset), request.labels.drop
-    categories, findings = all_categories(files), []
+    files = files_of(dataset)
+    drop = request.labels.drop
+    categories = all_categories(files)
+    findings = []
     if len(categories) >= DEFAULT_IGNORE and request.purpose == "draw":
         used = {file.names.get(key) for file in files for key in file.used_ids}
         message = f"lists {count(len(categories), 'category')}; the {len(used)} in use are classes"
