@@ -107,6 +107,13 @@ class Classes:
         index = exact.get(tidy(label), folded.get(fold(label))) if index is None else index
         return self.background if index is None and is_background(label) else index
 
+    @cached_property
+    def _priorities(self) -> dict[str, int]:
+        return {fold(row.name): row.priority for row in self.of_source.rows if row.priority}
+
+    def priority_of(self, label: str) -> int:
+        return self._priorities.get(fold(label), 0) if self._priorities else 0
+
     def name_of(self, value: int | None) -> str:
         """For an index or a stored value. What is no class is ignored."""
         if value is not None and 0 <= value < len(self):

@@ -36,7 +36,7 @@ def voc_color(index: int) -> Color:
 
 def natural_order(name: str) -> list[tuple[int, str]]:
     """`cat2` sorts before `cat10`."""
-    parts = re.split("([0-9]+)", fold(name))
+    parts = re.split("([0-9]+)", fold(name).casefold())
     return [(len(p.lstrip("0")), p.lstrip("0")) if n % 2 else (0, p) for n, p in enumerate(parts)]
 
 

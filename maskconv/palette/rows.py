@@ -22,6 +22,7 @@ BAD_PALETTE = Rule(
 DEFAULT_IGNORE = 255
 IGNORE_NAME = "__ignore__"
 BACKGROUND_NAMES = ("background", "_background_", "__background__")
+_OTHER_WIDTHS = re.compile("[\u3000\uff00-\uffef]+")  # as Chinese and Japanese keyboards type
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Row:
     color: Color | None = None
     id: int | None = None
     place: str = field(default="", compare=False)
+    priority: int = field(default=0, compare=False)  # X-AnyLabeling draws a higher one on top.
 
 
 class Table(NamedTuple):
@@ -48,7 +50,14 @@ def tidy(name: str) -> str:
 
 
 def fold(name: str) -> str:
-    return tidy(name).casefold()
+    """Equal for the spellings of one name: `Car`, `car`, and `car` in full-width letters.
+
+    A single letter keeps its case, which is all that tells the chess piece `K` from `k`.
+    """
+    if not name.isascii():
+        name = _OTHER_WIDTHS.sub(lambda match: unicodedata.normalize("NFKC", match[0]), name)
+    name = tidy(name)
+    return name if len(name) == 1 else name.casefold()
 
 
 def is_background(name: str) -> bool:

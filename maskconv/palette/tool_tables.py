@@ -77,7 +77,7 @@ def read_json_table(top: dict[str, Raw] | list[Raw], path: str) -> Table | None:
     if isinstance(entries := member(top, "categories", Any, path), list):
         return _categories(entries, member(top, "categories", list[Raw], path), path)
     if "colors" in top and "type" in top:
-        return Table(list(_xanylabeling(member(top, "colors", dict[str, Any], path) or {}, path)))
+        return Table(list(_xanylabeling(top, path)))
     # Supervisely's `id` is a database key, so it is not read.
     entries = member(top, "classes", Any, path)
     if isinstance(entries, list) and entries and _all_have(entries, "title"):
@@ -158,11 +158,18 @@ def _machine_colors(colors: dict[str, Any], path: str) -> list[Row]:
     return sorted(rows, key=lambda row: row.id or 0)
 
 
-def _xanylabeling(colors: dict[str, Any], path: str) -> Iterator[Row]:
+def _xanylabeling(top: dict[str, Raw], path: str) -> Iterator[Row]:
+    colors = member(top, "colors", dict[str, Any], path) or {}
+    priorities = member(top, "label_priority", dict[str, int], path) or {}
+    if unknown := [name for name in priorities if name not in colors]:
+        message = f"{unknown[0]!r} has a priority, but no color"
+        hint = "Spell each name as it is in `colors`."
+        raise BAD_PALETTE.error(path, message, hint, "label_priority")
     for name, value in colors.items():
         gray = value if isinstance(value, int) else None
         color = parse_color(value if gray is None else [gray] * 3, path, name)
-        yield Row(name, color=color, id=gray, place=f"colors.{name}")
+        priority = priorities.get(name, 0)
+        yield Row(name, color=color, id=gray, place=f"colors.{name}", priority=priority)
 
 
 def read_yaml_table(tree: Any, path: str) -> Table | None:

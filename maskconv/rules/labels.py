@@ -27,7 +27,8 @@ SIMILAR_LABELS = Rule(
     "warning",
     "Labels differ only by letter case, a typo or an instance number (`cat1`, `cat2`). Most "
     "converters make a class of each, which splits one class and raises the class count. "
-    "maskconv merges those that differ by case alone.",
+    "maskconv joins those that differ only by the case or the width of their letters, unless a "
+    "class table lists them apart. Single letters, such as `K` and `k`, stay apart.",
 )
 TOO_MANY_LABELS = Rule(
     "too-many-labels",
@@ -63,8 +64,9 @@ class LabelOptions:
     )
     crowd: str = option(
         "class",
-        "Say what a crowd becomes. By default it keeps its class.",
-        choices=("class", "ignore", "skip"),
+        "Say what a crowd becomes. By default it keeps its class, and its mark where the format "
+        "has one. With `object`, it becomes a single object.",
+        choices=("class", "object", "ignore", "skip"),
     )
     drop: tuple[str, ...] = option(
         (), "Leave out the shapes of this label. You can repeat the flag.", "NAME", repeatable=True
@@ -95,6 +97,19 @@ def require_known(drop: Iterable[str], labels: Iterable[str]) -> None:
         if fold(name) not in known:
             hint = f"{near_match(name, known.values())}Name a label that occurs."
             raise bad_option(f"--drop {name!r} matches no label", hint)
+
+
+def notes_on_joined(labels: Iterable[str], classes: Classes) -> Iterator[str]:
+    """For the labels that are spelled in several ways, and became one class."""
+    spellings: dict[tuple[str, int], set[str]] = {}
+    for label in labels:
+        index = classes.index_of(label)
+        if index is not None and index >= 0 and is_object(label):
+            spellings.setdefault((fold(label), index), set()).add(tidy(label))
+    for (_, index), names in sorted(spellings.items()):
+        if len(names) > 1:
+            listed = some(map(repr, sorted(names)))
+            yield f"These labels are joined as the class {classes.name_of(index)!r}: {listed}."
 
 
 def similar_labels(

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from msgspec import Raw, Struct, structs
+from msgspec import UNSET, Raw, Struct, structs
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item, Photo
@@ -23,11 +23,12 @@ from maskconv.formats.format import Candidate
 from maskconv.formats.label_files import Survey, survey_files
 from maskconv.formats.reading import Reading, Request, class_of
 from maskconv.geometry.fills import FILL_RULES, spans_of
-from maskconv.geometry.rle import coordinate_fault
-from maskconv.geometry.shapes import PILLOW, Bitmap, Figure, Polygon, Shape
+from maskconv.geometry.rle import Ring, coordinate_fault
+from maskconv.geometry.shapes import OPENCV, PILLOW, Bitmap, Figure, Polygon, Shape
 from maskconv.geometry.spans import Patch
 from maskconv.messages import count, dimensions, near_match
 from maskconv.model import Edit, Finding, Fix, LabelError, Point, Safety, Size
+from maskconv.palette.rows import fold
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import (
     BAD_COORDINATE,
@@ -65,8 +66,10 @@ def _survey(file: Candidate) -> Survey | None:
 
 # labelme keeps keys that it does not know. This one says how another tool filled a polygon, or
 # that the polygon is the exact outline of a bitmap, so that the way back gives the same pixels.
-FILL_KEY, TRACED = "fill_rule", "bitmap"
+FILL_KEY = "fill_rule"
+TRACED = "bitmap"
 CROWD_FLAG = "iscrowd"
+_LAYERS_OF_A_PRIORITY = 10**9  # more than a file has shapes
 
 _BROKEN = (BAD_COORDINATE.name, DEGENERATE_SHAPE.name)  # `fix --unsafe` drops such shapes.
 
@@ -94,6 +97,14 @@ class _Entry(Struct):
     mask: str | None = None
     flags: Any = None
     fill_rule: Any = None
+    # labelme has none of these keys.
+    kie_linking: Any = UNSET
+    difficult: Any = UNSET
+    attributes: Any = UNSET
+
+    @property
+    def is_from_xanylabeling(self) -> bool:
+        return self.kie_linking is not UNSET or UNSET not in (self.difficult, self.attributes)
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
@@ -118,21 +129,21 @@ def read_objects(top: Any, size: Size, reading: Reading, log: Log) -> list[Objec
         earlier = len(log.findings)
         try:
             entry = _parsed(stored, path, number)
-            one = _object(entry, number, size, reading, log)
+            found = _object(entry, number, size, reading, log)
         except LabelError as error:
             log.findings += error.findings
-            one = None
+            found = None
         if reading.checking and len(log.findings) > earlier:
             log.findings[earlier:] = [_of_shape(f, number) for f in log.findings[earlier:]]
-        if one is None:
+        if found is None:
             continue
         # Shapes with one label and group are the parts of one object.
         key: Hashable = number
         if entry.group_id is not None:
-            key = one.label.strip().casefold(), one.index, str(entry.group_id)
+            key = fold(found.label), found.index, str(entry.group_id)
         if first := objects.get(key):
-            one = structs.replace(first, parts=[*first.parts, *one.parts])
-        objects[key] = one
+            found = structs.replace(first, parts=[*first.parts, *found.parts])
+        objects[key] = found
     return list(objects.values())
 
 
@@ -170,7 +181,8 @@ def _size(top: dict[str, Raw], embedded: EmbeddedPhoto | None, item: Item) -> Si
 
 
 def _object(entry: _Entry, number: int, size: Size, reading: Reading, log: Log) -> Object | None:
-    label, shape_type = str(entry.label), (entry.shape_type or "polygon").casefold()
+    label = str(entry.label)
+    shape_type = (entry.shape_type or "polygon").casefold()
     place = f"shape {number} {label!r}"
     ring: list[Any] = list(chain.from_iterable(entry.points))
     fault = coordinate_fault(ring)
@@ -185,19 +197,35 @@ def _object(entry: _Entry, number: int, size: Size, reading: Reading, log: Log) 
     kind = _kind(shape_type, points, place, log)
     if kind is None:
         return None
+    layer = layer_of(number, label, reading)
     drawn: Polygon | Figure
     if kind == "polygon":
         fill = entry.fill_rule if entry.fill_rule in FILL_RULES else PILLOW
-        drawn = Polygon([ring], fill, place=place, layer=number)
+        drawn = Polygon([ring], fill, place=place, layer=layer)
     else:
         patch = _patch(entry.mask, points, place, reading, log) if kind == "mask" else None
-        drawn = Figure(kind, points, patch, place=place, layer=number)
+        drawn = Figure(kind, points, patch, place=place, layer=layer)
     if reading.checking:
         check_extent(drawn, size, log)
     shape: Shape = drawn
     if entry.fill_rule == TRACED:
-        shape = Bitmap(spans_of([drawn], size), place=place, layer=number)
+        shape = Bitmap(spans_of([drawn], size), place=place, layer=layer)
+    elif kind == "polygon" and entry.fill_rule is None and entry.is_from_xanylabeling:
+        shape = Polygon([_clamped(ring, size)], OPENCV, place=place, layer=layer)
     return Object(index, [shape], label, is_crowd)
+
+
+def layer_of(number: int, label: str, reading: Reading) -> int:
+    """Later shapes are on top, unless the class table gives a label a priority."""
+    return reading.classes.priority_of(label) * _LAYERS_OF_A_PRIORITY + number
+
+
+def _clamped(ring: Ring, size: Size) -> Ring:
+    """X-AnyLabeling moves each point into the image. A shape that lies all outside stays there."""
+    for axis, length in enumerate(size):
+        if max(ring[axis::2]) < 0 or min(ring[axis::2]) >= length:
+            return ring
+    return [max(0, min(number, size[place % 2] - 1)) for place, number in enumerate(ring)]
 
 
 def _kind(shape_type: str, points: list[Point], place: str, log: Log) -> str | None:

@@ -64,10 +64,13 @@ Entry = dict[str, Any]
 def write(
     sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
 ) -> Written:
-    drawn, options, classes = draw(sample, reading, log), writing.options, reading.classes
+    drawn = draw(sample, reading, log)
+    options = writing.options
+    classes = reading.classes
     if sample.mask is None and reading.labels.overlap != "ignore":
         outlined = _outlined(sample, options, reading, log)
-        entries, objects = list(_from_objects(outlined, reading, options)), drawn.objects
+        entries = list(_from_objects(outlined, reading, options))
+        objects = drawn.objects
     elif options.changes_shapes:
         stack = polygons_for(drawn, classes.value(classes.background), options, log)
         entries = [_entry(classes.name_of(n), points_of(shape.rings[0])) for n, shape in stack]
@@ -95,23 +98,35 @@ def rewrite(
     sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
 ) -> Written:
     """The source file, with each label replaced by its class's name."""
-    drawn, path, classes = draw(sample, reading, log), log.item.path, reading.classes
+    drawn = draw(sample, reading, log)
+    path = log.item.path
+    classes = reading.classes
     document = json_text.plain(json_text.read_json(path, reading.decoding.encoding), path)
-    before, after = (
-        {part.layer: part for one in own.objects for part in one.parts}
-        for own in (sample, _outlined(sample, writing.options, reading, log))
-    )
+    before = _parts_by_layer(sample)
+    after = _parts_by_layer(_outlined(sample, writing.options, reading, log))
+    entries = {
+        reader.layer_of(number, str(entry["label"]), reading): entry
+        for number, entry in enumerate(document["shapes"] or (), 1)
+    }
     shapes = []
-    for number, shape in enumerate(document["shapes"] or (), 1):
-        if not is_dropped(str(shape["label"]), classes, reading.labels):
-            shape |= {"label": classes.name_of(classes.index_of(str(shape["label"])))}
-            shapes += _rewritten(shape, before.get(number), after.get(number), sample.size)
+    for layer, entry in sorted(entries.items()):
+        label = str(entry["label"])
+        if is_dropped(label, classes, reading.labels):
+            continue
+        entry["label"] = classes.name_of(classes.index_of(label))
+        if reading.labels.crowd == "object" and isinstance(entry.get("flags"), dict):
+            entry["flags"].pop(CROWD_FLAG, None)
+        shapes += _rewritten(entry, before.get(layer), after.get(layer), sample.size)
     document["shapes"] = shapes
     if image_path := _image_path(destination, writing):
         document["imagePath"] = image_path
     elif log.item.photo.refusal:
         document["imagePath"] = posixpath.basename(log.item.photo.name)
     return Written(drawn.counts, drawn.objects, [partial(encode, document)])
+
+
+def _parts_by_layer(sample: Sample) -> dict[float, Shape]:
+    return {part.layer: part for _, part in layers(sample.objects)}
 
 
 def _rewritten(entry: Entry, old: Shape | None, new: Shape | None, size: Size) -> list[Entry]:
@@ -190,7 +205,9 @@ def _from_regions(drawn: Drawn, size: Size, classes: Classes) -> tuple[list[Entr
 
 def _from_objects(sample: Sample, reading: Reading, options: OutlineOptions) -> Iterator[Entry]:
     """The bottom one first, since labelme draws them in the file's order."""
-    classes, size, tracer = reading.classes, sample.size, _Tracer(sample.size)
+    classes = reading.classes
+    size = sample.size
+    tracer = _Tracer(size)
     stack = layers(sample.objects)
     spans = list(each_spans([shape for _, shape in stack], size))
     is_background = reading.unlabeled == classes.value(classes.background)
