@@ -6,9 +6,13 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from msgspec import Raw, structs
+from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object
+from maskconv.files.embedded import bad_image_in
+from maskconv.files.images import decode_raster
 from maskconv.files.json_text import BAD_FIELD, read_json
 from maskconv.formats.reading import Reading, class_of
 from maskconv.geometry.rle import Ring, coordinate_fault
@@ -114,6 +118,23 @@ def polygon_of(
     return inspected(Polygon([whole], fill, place=place), size, reading, log) if whole else None
 
 
+def shown_pixels(image: bytes, place: str, reading: Reading, log: Log) -> NDArray[np.bool_]:
+    """Of a shape that is stored as an image: those with any alpha, or else those not black."""
+    try:
+        raster = decode_raster(image, log.item.path, reading.decoding.max_pixels)
+    except LabelError as error:
+        raise bad_image_in(f"{place}, bitmap", error, "Redraw it.") from None
+    pixels = raster.pixels
+    if raster.colormap is not None:
+        has_alpha = raster.colormap[:, 3].min() < 255
+        shown = raster.colormap[:, 3] if has_alpha else raster.colormap[:, :3].max(1)
+        pixels = np.take(shown, pixels, mode="clip")
+    elif pixels.ndim == 3:
+        pixels = pixels[..., -1] if pixels.shape[2] in (2, 4) else pixels.max(axis=2)
+    is_set: NDArray[np.bool_] = pixels != 0
+    return is_set
+
+
 def report_no_area(kind: str, place: str, log: Log) -> None:
     log.totals["shapes_without_area"] += 1
     hint = "If it belongs in the mask, redraw it as a polygon."
@@ -146,9 +167,9 @@ def only_label(classes: Classes) -> str:
 def joined(grouped: Iterable[tuple[Hashable, Object]]) -> list[Object]:
     """Shapes with one class and one group are the parts of one object. None is no group."""
     objects: dict[Hashable, Object] = {}
-    for number, (group, one) in enumerate(grouped):
-        key = number if group is None else (group, one.index, one.label, one.is_crowd)
+    for number, (group, found) in enumerate(grouped):
+        key = number if group is None else (group, found.index, found.label, found.is_crowd)
         if first := objects.get(key):
-            one = structs.replace(first, parts=[*first.parts, *one.parts])
-        objects[key] = one
+            found = structs.replace(first, parts=[*first.parts, *found.parts])
+        objects[key] = found
     return list(objects.values())

@@ -1,4 +1,4 @@
-"""Label Studio's JSON export: polygons, boxes, ellipses and brushes."""
+"""Label Studio's JSON export: polygons, boxes, ellipses, brushes and bitmasks."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,15 +16,17 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 from numpy.typing import NDArray
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
+from maskconv.dataset.photos import is_address, recorded_photo
 from maskconv.dataset.reach import Reach, named_photo
 from maskconv.dataset.samples import Object, Sample
+from maskconv.files.embedded import from_base64
 from maskconv.files.json_text import BAD_FIELD, decode, encode
-from maskconv.files.listing import IMAGE_SUFFIXES, with_suffix
+from maskconv.files.listing import IMAGE_SUFFIXES, list_files, with_suffix
 from maskconv.files.xml_tree import parse_xml
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds
@@ -44,6 +46,18 @@ from maskconv.runner.mapping import Runner
 
 WITHOUT_AREA = "keypoint"
 _SHAPES = ("polygon", "rectangle", "ellipse", "brush", "magicwand", "bitmask", "vector")
+_KINDS = (*_SHAPES, WITHOUT_AREA)
+# A result of the type `labels` may be a shape itself. Then one of these keys tells its kind.
+_KIND_BY_KEY = {
+    "points": "polygon",
+    "rle": "brush",
+    "imageDataURL": "bitmask",
+    "vertices": "vector",
+    "radiusX": "ellipse",
+    "height": "rectangle",
+    "x": WITHOUT_AREA,
+}
+_UPLOAD_FOLDER = re.compile(r"(^|/)upload/(\d+/)?[^/]+$")
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 
@@ -67,6 +81,12 @@ class _Result(Struct):
     to_name: Any = None  # the view that it was drawn in
     item_index: Any = None  # the photo, where that view has several
 
+    @property
+    def kind(self) -> str:
+        if self.type == "labels":
+            return next((kind for key, kind in _KIND_BY_KEY.items() if key in self.value), "")
+        return self.type.removesuffix("labels")
+
 
 class _Annotation(Struct):
     result: list[_Result] = []
@@ -88,7 +108,8 @@ class _Task(Struct):
     completions: list[_Annotation] | None = None
 
     def finished(self) -> list[_Annotation]:
-        return [one for one in self.annotations or self.completions or () if not one.was_cancelled]
+        annotations = self.annotations or self.completions or ()
+        return [annotation for annotation in annotations if not annotation.was_cancelled]
 
 
 class Region(NamedTuple):
@@ -115,31 +136,36 @@ def recognize(file: Candidate) -> bool:
 
 
 def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
-    list_file = partial(_list_file, request.options.annotator)
+    names = list(folder.names)
+    if folder.images and os.path.isdir(folder.images):
+        names += list_files(folder.images)
+    at_hand = set(map(posixpath.basename, names))
+    list_file = partial(_list_file, request.options.annotator, at_hand)
     return open_files(folder, (".json",), "a Label Studio file", list_file, request)
 
 
-def _list_file(annotator: str | None, file: Candidate) -> Listing | None:
+def _list_file(annotator: str | None, at_hand: Collection[str], file: Candidate) -> Listing | None:
+    """`at_hand` has the last part of each file's name, in the dataset and in --images."""
     if not recognize(file):
         return None
-    path, raws = file.path, file.json if isinstance(file.json, list) else [Raw(encode(file.json))]
+    path = file.path
+    raws = file.json if isinstance(file.json, list) else [Raw(encode(file.json))]
     tasks = [decode(raw, _Task, path, f"task {number}") for number, raw in enumerate(raws, 1)]
     _require_one_each(tasks, annotator, path)
-    names = [_photo_name(task, number) for number, task in enumerate(tasks, 1)]
-    plain = Counter(_UPLOAD_PREFIX.sub("", name) for name in names)
-    items, findings = [], []
-    for task, name in zip(tasks, names, strict=True):
-        own = [one for one in task.finished() if annotator in (None, *one.names())]
-        if own[1:]:
-            message = f"has {len(own)} annotations by one person"
+    items = []
+    findings = []
+    for task, name in zip(tasks, _photo_names(tasks, at_hand, path), strict=True):
+        chosen = [done for done in task.finished() if annotator in (None, *done.names())]
+        if chosen[1:]:
+            message = f"has {len(chosen)} annotations by one person"
             hint = "Delete all but one in Label Studio, and export again."
             findings.append(BAD_FIELD.at(path, message, hint, f"image {name}"))
-        elif own and _has_several_photos(own[0].result):
+        elif chosen and _has_several_photos(chosen[0].result):
             message = "is of a task with several photos, and maskconv reads one for each task"
             hint = "Import each photo as a task of its own."
             findings.append(BAD_FIELD.at(path, message, hint, f"image {name}"))
-        elif own:
-            items.append(_item(path, name, _content(own[0].result, path), plain))
+        elif chosen:
+            items.append(item_for(path, name, _content(chosen[0].result, path)))
     regions = (region for item in items for region in item.content.regions)
     labels = [label for region in regions if region.kind != WITHOUT_AREA for label in region.labels]
     notes = []
@@ -150,13 +176,13 @@ def _list_file(annotator: str | None, file: Candidate) -> Listing | None:
 
 
 def _has_several_photos(results: Sequence[_Result]) -> bool:
-    drawn = [result for result in results if result.type.removesuffix("labels") in _SHAPES]
+    drawn = [result for result in results if result.kind in _SHAPES]
     views = {str(result.to_name) for result in drawn if result.to_name}
     return len(views) > 1 or any(result.item_index for result in drawn)
 
 
 def _require_one_each(tasks: Sequence[_Task], annotator: str | None, path: str) -> None:
-    authors = [[one.names() for one in task.finished()] for task in tasks]
+    authors = [[done.names() for done in task.finished()] for task in tasks]
     everyone = dict.fromkeys(" or ".join(names) for own in authors for names in own if names)
     hint = f"Choose one with --annotator: {some(everyone, 20)}."
     if annotator is None and any(len(set(map(tuple, own))) > 1 for own in authors):
@@ -166,20 +192,46 @@ def _require_one_each(tasks: Sequence[_Task], annotator: str | None, path: str) 
         raise BAD_OPTION.error(path, f"has no annotation by {annotator!r}", hint)
 
 
-def _photo_name(task: _Task, number: int) -> str:
-    """`data` has an address, such as `/data/upload/1/a.jpg` or `/data/local-files/?d=x/a.jpg`."""
-    texts = [unquote(value) for value in (task.data or {}).values() if isinstance(value, str)]
-    ends = [part for text in texts for part in re.split(r"\?d=|\?", text.replace("\\", "/"))]
-    photos = with_suffix([*ends, task.file_upload or ""], IMAGE_SUFFIXES)
-    return posixpath.basename(photos[0]) if photos else f"task_{task.id or number}"
+class _PhotoName(NamedTuple):
+    stored: str
+    original: str  # without the prefix that an upload is given
 
 
-def _item(path: str, name: str, content: Content, plain_names: Counter[str]) -> Item:
+def _photo_names(tasks: Sequence[_Task], at_hand: Collection[str], path: str) -> Iterator[str]:
     """An upload's prefix goes, unless the photo has it too, or it tells two photos apart."""
-    item, plain = item_for(path, name, content), _UPLOAD_PREFIX.sub("", name)
-    if plain_names[plain] > 1 or named_photo(item, Reach([])).path:
-        return item
-    return item_for(path, plain, content)
+    names = [_photo_name(task, number) for number, task in enumerate(tasks, 1)]
+    uses = Counter(name.original for name in names)
+    for stored, original in names:
+        is_needed = stored == original or uses[original] > 1 or stored in at_hand
+        if is_needed or named_photo(item_for(path, stored, None), Reach([])).path:
+            yield stored
+        else:
+            yield original
+
+
+def _photo_name(task: _Task, number: int) -> _PhotoName:
+    """`data` has an address, such as `/data/upload/1/a.jpg` or `/data/local-files/?d=x/a.jpg`."""
+    texts = [value for value in (task.data or {}).values() if isinstance(value, str)]
+    paths = with_suffix([*map(_path_in, texts), task.file_upload or ""], IMAGE_SUFFIXES)
+    if not paths:
+        name = f"task_{task.id or number}"
+        return _PhotoName(name, name)
+    folder, name = posixpath.split(paths[0])
+    original = _UPLOAD_PREFIX.sub("", name)
+    if name == task.file_upload or _UPLOAD_FOLDER.search(paths[0]):
+        return _PhotoName(name, original)
+    if folder.strip("/"):
+        # The folders are those of the storage. They only serve to tell two photos apart.
+        name = "/" + paths[0].lstrip("/")
+    return _PhotoName(name, name)
+
+
+def _path_in(address: str) -> str:
+    if "?d=" in address:
+        address = address.partition("?d=")[2]
+    elif is_address(address):
+        return recorded_photo(address).name
+    return unquote(address.partition("?")[0]).replace("\\", "/")
 
 
 def _content(results: Sequence[_Result], path: str) -> Content:
@@ -192,9 +244,14 @@ def _content(results: Sequence[_Result], path: str) -> Content:
         return list(map(str, decode(raw, list[str | int], path, f"region {result.id}")))
 
     separate = {str(result.id): labels_of(result) for result in results if result.type == "labels"}
+    shapes = {
+        str(result.id) for result in results if result.type != "labels" and result.kind in _KINDS
+    }
     regions = []
     for number, result in enumerate(results, 1):
-        if (kind := result.type.removesuffix("labels")) in (*_SHAPES, WITHOUT_AREA):
+        kind = result.kind
+        only_names = result.type == "labels" and result.id is not None and str(result.id) in shapes
+        if kind in _KINDS and not only_names:
             labels = labels_of(result) or separate.get(str(result.id), [])
             place = f"region {number if result.id is None else result.id}"
             regions.append(Region(place, kind, labels, encode(result.value)))
@@ -258,6 +315,7 @@ class _Value(Struct, rename="camel"):
     radius_x: float | None = None
     radius_y: float | None = None
     rotation: float | None = None
+    bitmask: str = field(default="", name="imageDataURL")
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
@@ -265,7 +323,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     if content.sizes[1:]:
         message = f"its regions record several sizes: {some(map(dimensions, content.sizes))}"
         raise UNKNOWN_SIZE.error(item.path, message, "Label the photo again in Label Studio.")
-    size, objects = size_of(item, reading, *chain(*content.sizes)), []
+    size = size_of(item, reading, *chain(*content.sizes))
+    objects = []
     for region in content.regions:
         if region.kind == WITHOUT_AREA:
             entries.report_no_area("point", region.place, log)
@@ -278,7 +337,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 
 
 def _shape(region: Region, size: Size, reading: Reading, log: Log) -> Shape | None:
-    place, kind = region.place, region.kind
+    place = region.place
+    kind = region.kind
     value = decode(Raw(region.value), _Value, log.item.path, place)
 
     def in_pixels(*percent: float | None) -> list[float]:
@@ -294,6 +354,8 @@ def _shape(region: Region, size: Size, reading: Reading, log: Log) -> Shape | No
             message = f"its brush stroke cannot be read: {error}"
             raise BAD_FIELD.error(log.item.path, message, "Export the file again.", place) from None
         return Bitmap(from_patch(Patch(0, 0, pixels), size[1]), place=place)
+    if kind == "bitmask":
+        return _bitmask(value.bitmask, place, size, reading, log)
     if kind == "ellipse":  # A pixel is set where its center is inside.
         x, y, across, down = in_pixels(value.x, value.y, value.radius_x, value.radius_y)
         spans = skimage_rules.ellipse(
@@ -309,6 +371,18 @@ def _shape(region: Region, size: Size, reading: Reading, log: Log) -> Shape | No
     else:
         raise entries.unsupported(kind, place, log)
     return entries.polygon_of(ring, PYCOCOTOOLS, place, size, reading, log)
+
+
+def _bitmask(address: str, place: str, size: Size, reading: Reading, log: Log) -> Bitmap:
+    """A PNG of the photo's size in a data URL, which is transparent outside the region."""
+    path = log.item.path
+    image = from_base64(address.partition(",")[2].encode(errors="replace"), path, place)
+    pixels = entries.shown_pixels(image, place, reading, log)
+    height, width = pixels.shape
+    if (width, height) != size:
+        message = f"its bitmask is {width}x{height}, but the photo is {dimensions(size)}"
+        raise BAD_FIELD.error(path, message, "Export the file again.", place)
+    return Bitmap(from_patch(Patch(0, 0, pixels), height), place=place)
 
 
 FORMAT = Format(

@@ -50,6 +50,8 @@ _TITLES = {
 }
 _JOINED = ("imageidclassid", "imagelabel")  # as in `a.jpg_3`
 _TITLE_LINES = 5
+# The `csv` module of Python 3.10 refuses a NUL. Half a surrogate pair is in no decoded text.
+_NUL_STAND_IN = "\ud800"
 _EXAMPLE = re.compile(r"sample_submission\w*\.csv$")  # Every Kaggle download has one.
 
 
@@ -146,10 +148,13 @@ def _list_file(file: Candidate) -> Listing | None:
 
 
 def _rows(file: Candidate, header: _Header) -> Iterator[tuple[int, Sequence[str]]]:
-    table = csv.reader(io.StringIO(file.text), delimiter=header.separator, strict=True)
+    text = file.text.replace("\0", _NUL_STAND_IN)
+    table = csv.reader(io.StringIO(text), delimiter=header.separator, strict=True)
     limit = csv.field_size_limit(2**31 - 1)  # One mask's runs can be megabytes long.
     try:
-        rows = [(table.line_num, row) for row in table]
+        rows = [
+            (table.line_num, [cell.replace(_NUL_STAND_IN, "\0") for cell in row]) for row in table
+        ]
     except csv.Error as error:
         raise _broken(file.path, str(error), table.line_num) from None
     finally:
@@ -188,15 +193,17 @@ BAD_RUNS = Rule(
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     entries: list[Entry] = item.content
-    sizes = sorted({(one.width, one.height) for one in entries if one.width and one.height})
+    sizes = sorted({(row.width, row.height) for row in entries if row.width and row.height})
     if sizes[1:]:
         message = f"its rows record several sizes: {some(map(dimensions, sizes))}"
         raise UNKNOWN_SIZE.error(item.path, message, "Correct the width and the height.")
-    size, objects = size_of(item, reading, *(sizes[0] if sizes else ())), []
+    size = size_of(item, reading, *(sizes[0] if sizes else ()))
+    objects = []
     for entry in entries:
         if entry.runs.casefold() in ("", "-1", "nan"):
             continue
-        label, place = _label(entry.label, reading.classes.of_source), f"line {entry.line}"
+        label = _label(entry.label, reading.classes.of_source)
+        place = f"line {entry.line}"
         try:
             spans = _spans(entry.runs, size)
         except ValueError as error:
@@ -251,7 +258,8 @@ def document_names(_: Dataset, writing: Writing) -> list[str]:
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
     layers, drawn = class_layers(sample, reading, log)
-    by_rows, rows = writing.options.rle_order == "rows", []
+    by_rows = writing.options.rle_order == "rows"
+    rows = []
     for value, spans in layers.items():
         runs = transposed(spans, sample.size) if by_rows else spans.copy()
         runs[1::2] -= runs[::2]

@@ -6,7 +6,7 @@ import math
 import os
 import posixpath
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -19,8 +19,7 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import recorded_photo
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import png
-from maskconv.files.embedded import bad_image_in, from_base64
-from maskconv.files.images import decode_raster
+from maskconv.files.embedded import from_base64
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
 from maskconv.files.listing import stem
 from maskconv.formats import entries
@@ -32,7 +31,7 @@ from maskconv.geometry.outlines import cut_to_box, may_cross
 from maskconv.geometry.rle import Ring
 from maskconv.geometry.shapes import OPENCV, Bitmap, Figure, Polygon, Shape, points_of, ring_of
 from maskconv.geometry.spans import NO_SPANS, Patch, clipped
-from maskconv.model import LabelError, Size
+from maskconv.model import Size
 from maskconv.options import Decoding
 from maskconv.palette.loading import load_classes
 from maskconv.rules.log import Log
@@ -40,6 +39,7 @@ from maskconv.rules.shapes import SHAPE_OUTSIDE_IMAGE
 from maskconv.runner.mapping import Runner
 
 _TABLE = "meta.json"
+_NESTED = "datasets"  # A dataset keeps the datasets inside it in this folder.
 _MASK_FOLDERS = ("masks_machine", "masks_human", "masks_instances")
 
 
@@ -50,7 +50,7 @@ class _Labeled(Struct, rename="camel"):
 def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
     """The masks that Supervisely can export with a project are drawn from its `ann` files."""
     homes = {name[:-3] for name in folder.tree if posixpath.basename(name) == "ann"}
-    projects = {posixpath.join(posixpath.dirname(home.rstrip("/")), "") for home in homes}
+    projects = {top for home in homes for top in _projects_of(home)}
     if not homes or not any(f"{top}{_TABLE}" in folder.tree.get(top[:-1], ()) for top in projects):
         return
     names = [n for home in sorted(homes) for n in folder.tree[f"{home}ann"] if n.endswith(".json")]
@@ -60,6 +60,15 @@ def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
     tables = [n for top in projects for n in folder.tree.get(top[:-1], ()) if n.endswith(".json")]
     if names:
         yield Claim(names, others=[*tables, *(n for n in folder.names if n.startswith(masks))])
+
+
+def _projects_of(home: str) -> Iterator[str]:
+    """The folders that may be the project of this dataset, each with its `/`."""
+    above = home.split("/")[:-2]
+    yield posixpath.join("", *above, "")
+    while above[-1:] == [_NESTED]:
+        above = above[:-2]
+        yield posixpath.join("", *above, "")
 
 
 def recognize(file: Candidate) -> bool:
@@ -80,8 +89,16 @@ def _key(name: str) -> str:
 
 
 def table_for(home: str) -> str | None:
-    places = (os.path.normpath(os.path.join(home, *[os.pardir] * up, _TABLE)) for up in (2, 1, 0))
+    """`home` is `PROJECT/DATASET/ann`, or `PROJECT/PARENT/datasets/CHILD/ann` at any depth."""
+    steps = [2]
+    while os.path.basename(os.path.abspath(_above(home, steps[-1]))) == _NESTED:
+        steps.append(steps[-1] + 2)
+    places = (os.path.normpath(os.path.join(_above(home, up), _TABLE)) for up in (*steps, 1, 0))
     return next(filter(os.path.isfile, places), None)
+
+
+def _above(folder: str, steps: int) -> str:
+    return os.path.join(folder, *[os.pardir] * steps)
 
 
 def _survey(file: Candidate) -> Survey | None:
@@ -90,7 +107,7 @@ def _survey(file: Candidate) -> Survey | None:
         return None
     objects = member(top, "objects", list[_Labeled], file.path) or ()
     photo = recorded_photo(f"../img/{stem(os.path.basename(file.path))}")
-    return Survey([str(one.class_title) for one in objects], photo)
+    return Survey([str(entry.class_title) for entry in objects], photo)
 
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
@@ -125,13 +142,15 @@ class _Entry(Struct, rename="camel"):
     points: _Outline | list[Any] | None = None
     parts: list[_Outline] | None = None
     bitmap: _Pixels | None = None
+    instance: str | int | None = None  # Shapes that are bound to one object share it.
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     path = item.path
     top = entries.read_with_objects(path, reading.decoding.encoding, "a Supervisely file")
     recorded = member(top, "size", _Size, path) or _Size()
-    size, objects = size_of(item, reading, recorded.width, recorded.height), []
+    size = size_of(item, reading, recorded.width, recorded.height)
+    objects: list[tuple[Hashable, Object]] = []
     for number, raw in enumerate(member(top, "objects", list[Raw], path) or (), 1):
         with entries.reported(log):
             entry = decode(raw, _Entry, path, f"object {number}")
@@ -140,9 +159,9 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             if (index := class_of(label, place, reading, log)) is None:
                 continue
             shapes = _shapes(entry, place, size, reading, log)
-            if parts := [structs.replace(one, place=place, layer=number) for one in shapes]:
-                objects.append(Object(index, parts, label))
-    return Sample(size, objects=objects)
+            if parts := [structs.replace(shape, place=place, layer=number) for shape in shapes]:
+                objects.append((entry.instance or None, Object(index, parts, label)))
+    return Sample(size, objects=entries.joined(objects))
 
 
 def _shapes(entry: _Entry, place: str, size: Size, reading: Reading, log: Log) -> Iterator[Shape]:
@@ -211,31 +230,21 @@ def _kind_of_class(entry: _Entry, path: str, encoding: str) -> str:
     table = table_for(os.path.dirname(path))
     top = read_json(table, encoding) if table else {}
     listed = member(top, "classes", list[_Class], table or "") if isinstance(top, dict) else None
-    shapes = (one.shape for one in listed or () if one.title == str(entry.class_title))
+    shapes = (row.shape for row in listed or () if row.title == str(entry.class_title))
     return next(shapes, "shape without a geometryType")
 
 
 def _pixels(text: str, place: str, reading: Reading, log: Log) -> np.typing.NDArray[np.bool_]:
-    path, most = log.item.path, reading.decoding.max_pixels
+    path = log.item.path
     data = from_base64(text.encode(errors="replace"), path, place)
-    try:
-        if not data.startswith(png.SIGNATURE):
-            # A PNG is packed already, so this second packing gains little.
-            data = zlib.decompressobj().decompress(data, min(1000 * len(data) + 1, 5 * most))
-        raster = decode_raster(data, path, most)
-    except zlib.error:
-        raise BAD_FIELD.error(path, "its bitmap is damaged", "Redraw it.", place) from None
-    except LabelError as error:
-        raise bad_image_in(f"{place}, bitmap", error, "Redraw it.") from None
-    pixels = raster.pixels
-    if raster.colormap is not None:
-        has_alpha = raster.colormap[:, 3].min() < 255
-        shown = raster.colormap[:, 3] if has_alpha else raster.colormap[:, :3].max(1)
-        pixels = np.take(shown, pixels, mode="clip")
-    elif pixels.ndim == 3:
-        pixels = pixels[..., -1] if pixels.shape[2] in (2, 4) else pixels.max(axis=2)
-    is_set: np.typing.NDArray[np.bool_] = pixels != 0
-    return is_set
+    if not data.startswith(png.SIGNATURE):
+        # A PNG is packed already, so this second packing gains little.
+        longest = min(1000 * len(data) + 1, 5 * reading.decoding.max_pixels)
+        try:
+            data = zlib.decompressobj().decompress(data, longest)
+        except zlib.error:
+            raise BAD_FIELD.error(path, "its bitmap is damaged", "Redraw it.", place) from None
+    return entries.shown_pixels(data, place, reading, log)
 
 
 FORMAT = Format(
