@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,13 +13,13 @@ from maskconv.dataset.items import Dataset
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.splits import EMPTY_SPLIT, Split, split_named
 from maskconv.files.listing import join
-from maskconv.formats.coco.structure import DROPPED_ANNOTATION
+from maskconv.formats.coco.structure import ALL_CROWD, DROPPED_ANNOTATION
 from maskconv.formats.table import format_named
 from maskconv.formats.writer import Converted, Finished, Writer, Writing
 from maskconv.messages import count, some
 from maskconv.model import Finding, LabelError, Report, has_error
 from maskconv.opening.options import Opening
-from maskconv.opening.questions import Answer, question
+from maskconv.opening.questions import Answer, Question, question
 from maskconv.opening.source import Source, items_of, photos_embedded
 from maskconv.options import Decoding, bad_option
 from maskconv.palette.classes import Classes
@@ -26,6 +27,7 @@ from maskconv.palette.rows import fold
 from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.photo_survey import survey
+from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PhotoUse, check_sharing
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
@@ -80,6 +82,8 @@ def adapted(asked: Conversion, export: Export, trainer: str, runner: Runner) -> 
     """With the trainer's splits, photos, file names and palette."""
     _require_photos(asked.sources, trainer)
     _require_one_label_each(asked.sources)
+    if format_named(export.format).holds.crowds:
+        _require_single_objects(asked.sources, trainer)
     asked = _with_splits(asked, export)
     writer = asked.target.writer
     writing = asked.target.writing
@@ -121,6 +125,30 @@ def _require_one_label_each(sources: Sequence[Source]) -> None:
     uses = (PhotoUse(item.photo.path, item.path, item.split) for item in items if item.photo.path)
     for finding in check_sharing(uses):
         raise LabelError(replace(finding, severity="error"))
+
+
+def _require_single_objects(sources: Sequence[Source], trainer: str) -> None:
+    """The first photo with an object nearly always settles this."""
+    crowds = 0
+    for source in sources:
+        if not source.format.holds.crowds or source.reading.labels.crowd != "class":
+            return
+        for item in source.dataset.items:
+            with suppress(LabelError):  # The conversion reports it.
+                objects = source.format.read(item, source.reading, Log(item)).objects
+                if not all(found.is_crowd for found in objects):
+                    return
+                crowds += len(objects)
+    if crowds:
+        message = (
+            f"every object is marked as a crowd ({crowds:,} of them), and {trainer} does not train "
+            "on crowds. Nothing was written"
+        )
+        lead = (
+            "Some tools mark every brush mask so. If they are single objects, add --crowd object."
+        )
+        finding = ALL_CROWD.at(sources[0].path, message, lead)
+        raise Question(finding, lead, [Answer({"crowd": "object"})])
 
 
 def _with_splits(asked: Conversion, export: Export) -> Conversion:

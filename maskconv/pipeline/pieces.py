@@ -49,6 +49,9 @@ def write_item(
     copy = _copy(sample, source, reading, target, log)
     wanted = target.edits
     item = log.item
+    if reading.labels.crowd == "object":
+        singles = [structs.replace(found, is_crowd=False) for found in sample.objects]
+        sample = structs.replace(sample, objects=singles)
     if wanted.changes_photos:  # The photo as it is no longer fits the label.
         sample = structs.replace(sample, embedded=None)
         item = item._replace(photo=Photo())

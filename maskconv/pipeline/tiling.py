@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from maskconv.geometry.spans import (
     from_patch,
     in_square,
     uncovered,
+    without_later_holes,
 )
 from maskconv.messages import dimensions
 from maskconv.model import IGNORE, Rule, Size
@@ -73,7 +75,8 @@ def reading_of_tiles(reading: Reading) -> Reading:
 
 def cut(sample: Sample, places: Sequence[Square], reading: Reading, log: Log) -> Iterator[Sample]:
     """One at a time. What is wrong with the shapes is reported once, for the whole image."""
-    side, for_detector = places[0].side, reading.purpose == "objects"
+    side = places[0].side
+    for_detector = reading.purpose == "objects"
     filler = reading.ignore_index
     if for_detector and reading.classes.background is not None:
         filler = reading.classes.value(reading.classes.background)
@@ -106,32 +109,80 @@ def _cut_objects(
     objects = detections(sample, reading, log) if for_detector else sample.objects
     if not for_detector:
         draw(sample, reading, log)
-    stack, owners = layers(objects), {id(one): number for number, one in enumerate(objects)}
+    stack = layers(objects)
+    owners = {id(found): number for number, found in enumerate(objects)}
     drawn = list(each_spans([shape for _, shape in stack], sample.size))
-    order = drawing_order(drawn, "order" if for_detector else reading.labels.overlap or "order")
-    parts, boxes = [], np.zeros((len(order), 4))
+    order = drawing_order(drawn, reading.labels.overlap or "order")
+    parts = []
+    boxes = np.zeros((len(order), 4))
     for layer, number in enumerate(order):
-        (one, shape), spans = stack[number], drawn[number]
+        owner, shape = stack[number]
+        spans = drawn[number]
         if for_detector and not len(spans):
             report_cut_away([shape], sample.size, log)
-        shape, columns = structs.replace(shape, layer=layer), columns_of(spans, sample.size[1])
-        parts.append(_Part(owners[id(one)], shape, columns, area(spans)))
+        shape = structs.replace(shape, layer=layer)
+        parts.append(
+            _Part(owners[id(owner)], shape, columns_of(spans, sample.size[1]), area(spans))
+        )
         boxes[layer] = bounding_box(spans, sample.size)
 
+    areas: Counter[int] = Counter()
+    for part in parts:
+        areas[part.owner] += part.pixels
     padding = [] if for_detector else _padding(sample.size, places[0], len(parts))
-    only_boxes = [one for one in objects if not one.parts]
-    starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    only_boxes = [found for found in objects if not found.parts]
+    starts = boxes[:, :2]
+    ends = starts + boxes[:, 2:]
     for square in places:
+        size = square.side, square.side
         is_near = ((starts - square[:2] < square.side) & (ends > square[:2])).all(axis=1)
         shapes: dict[int, list[Shape]] = {}
         for part in (parts[number] for number in np.flatnonzero(is_near)):
             if shown := _shown(part, square, log):
                 shapes.setdefault(part.owner, []).append(shown)
-        own = [structs.replace(objects[n], parts=shapes[n], box=None) for n in sorted(shapes)]
-        for one in only_boxes:
-            if one.box and (box := _box_in(one.box, square)):
-                own.append(structs.replace(one, box=box))
-        yield Sample((square.side, square.side), objects=[*own, *padding])
+        inside = {n: structs.replace(objects[n], parts=shapes[n], box=None) for n in shapes}
+        if for_detector:
+            inside = _with_the_same_on_top(inside, areas, size, log)
+        kept = [inside[number] for number in sorted(inside)]
+        for found in only_boxes:
+            if found.box and (box := _box_in(found.box, square)):
+                kept.append(structs.replace(found, box=box))
+        yield Sample(size, objects=[*kept, *padding], by_class=sample.by_class)
+
+
+def _with_the_same_on_top(
+    objects: Mapping[int, Object], whole_areas: Mapping[int, int], size: Size, log: Log
+) -> dict[int, Object]:
+    """In a detector's format the smaller object is on top, and a tile changes which that is.
+
+    So an object that would come out on top only here loses the pixels that it lies under.
+    """
+    if len({found.index for found in objects.values()}) < 2:
+        return dict(objects)
+    top_first = sorted(objects, key=lambda number: (whole_areas[number], -number))
+    spans = [spans_of(objects[number].parts, size) for number in top_first]
+    indices = np.array([objects[number].index for number in top_first])
+    boxes = np.array([bounding_box(drawn, size) for drawn in spans])
+    starts = boxes[:, :2]
+    ends = starts + boxes[:, 2:]
+    kept = {}
+    for place, number in enumerate(top_first):
+        is_near = ((starts[:place] < ends[place]) & (ends[:place] > starts[place])).all(axis=1)
+        above = np.flatnonzero(is_near & (indices[:place] != indices[place])).tolist()
+        before = area(spans[place])
+        # The largest first, since each cut makes this object smaller.
+        for other in sorted(above, key=lambda other: (-area(spans[other]), top_first[other])):
+            if (area(spans[place]), -number) < (area(spans[other]), -top_first[other]):
+                spans[place] = without_later_holes([spans[place], spans[other]], [1], size)[0]
+        found = objects[number]
+        if hidden := before - area(spans[place]):
+            log.totals["pixels_under_other_shapes"] += hidden
+            first = found.parts[0]
+            rest = Bitmap(spans[place], place=first.place, layer=first.layer)
+            found = structs.replace(found, parts=[rest])
+        if len(spans[place]):
+            kept[number] = found
+    return kept
 
 
 def _shown(part: _Part, square: Square, log: Log) -> Shape | None:

@@ -19,9 +19,13 @@ _TOTALS = {
     "shapes_ignored": "shapes set to the ignore value",
     "ignore_pixels_lost": "ignored pixels that this format cannot keep",
     "ignore_shapes_lost": "ignored shapes that this format cannot keep",
+    "objects_bridged": "objects whose parts are joined by a thin line",
+    "polygons_reshaped": "polygons that were not in COCO's own form",
     "holes_bridged": "holes joined to their outline by a thin cut",
 }
-_DETECTOR_TOTALS = {"pixels_changed": "pixels changed (each tool fills an outline in its own way)"}
+_DETECTOR_TOTALS = {
+    "pixels_changed": "pixels changed (each tool fills and stacks outlines in its own way)"
+}
 
 
 def typed_line() -> str:

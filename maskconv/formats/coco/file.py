@@ -111,7 +111,7 @@ class Share(NamedTuple):
 
 
 def rewriting(path: str, *, safe: bool, mend: bool = False, remap_ids: bool = False) -> Fix:
-    """What one fault asks for. `joined_fix` joins these into one rewrite of the files."""
+    """What one fault asks for. `review` joins these into one rewrite of the files."""
     rewrite = Convert("coco", "coco", remap_ids=remap_ids, mend=mend)
     return Fix(rewrite, (path,), Safety.safe_if(safe))
 

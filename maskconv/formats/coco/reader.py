@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -26,10 +27,10 @@ from maskconv.rules.shapes import BAD_COORDINATE, NO_SEGMENTATION
 BAD_POLYGON = Rule(
     "bad-polygon",
     "error",
-    "A COCO polygon is empty, has fewer than three points, has an odd count of numbers, or is not "
-    "inside a list. pycocotools stops at a short first polygon, and at one that is not inside a "
-    "list. The other cases are only warnings. So are all of them in a conversion, which draws "
-    "what can be drawn.",
+    "A COCO polygon is empty, has fewer than three points, has an odd count of numbers, is not "
+    "inside a list, or is written as `[x, y]` pairs. pycocotools stops at the last two, and at a "
+    "short first polygon. The other cases are only warnings. A conversion reads the last two, and "
+    "leaves out a short polygon, which has no pixels. COCO to COCO does that only with `--mend`.",
 )
 BAD_RLE = Rule(
     "bad-rle",
@@ -56,6 +57,8 @@ EMPTY_BOX = Rule(
 )
 
 _NUMBERS = {int, float}
+RESHAPED = "polygons_reshaped"  # the total of those that are written in another form than COCO's
+STOPS_LOADERS = "stops_loaders"  # the fact that a trainer could not load a bad polygon
 
 
 class Rle(Struct):
@@ -65,7 +68,7 @@ class Rle(Struct):
 
 class Annotation(Struct):
     id: Any = None
-    segmentation: list[list[float | None] | float | None] | Rle | None = None
+    segmentation: list[list[list[float | None] | float | None] | float | None] | Rle | None = None
     bbox: Any = None
     area: Any = None
     iscrowd: Any = 0
@@ -91,29 +94,39 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             place = f"annotation {decode(raw, _Named, item.path, '').id}"
             log.findings += [replace(finding, location=place) for finding in error.findings]
             continue
-        if one := _object(annotation, label, share, reading, log):
-            objects.append(one)
+        if found := _object(annotation, label, share, reading, log):
+            objects.append(found)
     return Sample(share.size, objects=objects)
 
 
 def _object(
     annotation: Annotation, label: str, share: Share, reading: Reading, log: Log
 ) -> Object | None:
-    place, bbox = f"annotation {annotation.id}", annotation.bbox
-    crowd, checking = is_crowd(annotation.iscrowd), reading.checking
+    place = f"annotation {annotation.id}"
+    bbox = annotation.bbox
+    crowd = is_crowd(annotation.iscrowd)
+    checking = reading.checking
     if checking:
         _check_box(annotation, share.size, place, log)
+    elif reading.purpose == "rewrite":  # Any other conversion measures the box anew.
+        _check_box_form(bbox, place, log)
     index = class_of(label, place, reading, log, corners(bbox), is_crowd=crowd)
     if index is None:
         return None
     polygons = annotation.segmentation
-    if checking and isinstance(polygons, list) and polygons and all(p == [] for p in polygons):
+    is_empty = isinstance(polygons, list) and polygons and all(ring == [] for ring in polygons)
+    if is_empty and reading.purpose == "rewrite":
+        hint = "Outline the object, or keep only its box."
+        facts = {STOPS_LOADERS: True}
+        log.add(BAD_POLYGON, "has an empty polygon", hint, place, facts=facts, as_warning=True)
+    elif is_empty and checking:
         # Even for a box detector: PaddleDetection's loader then misaligns boxes and classes.
         hint = "Outline the object, or write `segmentation: []` to keep only its box."
         fix = rewriting(log.item.path, safe=False, mend=True)
         log.add(BAD_POLYGON, "has an empty polygon", hint, place, outline=corners(bbox), fix=fix)
         return None
-    hint, is_loaded = reading.loader.instead_of_rle, reading.loader.loads_crowds or not crowd
+    hint = reading.loader.instead_of_rle
+    is_loaded = reading.loader.loads_crowds or not crowd
     if hint and is_loaded and isinstance(polygons, Rle) and log.item.split == "train":
         log.add(UNREADABLE_RLE, "is an RLE mask, not polygons", hint, place, outline=corners(bbox))
     shape = None
@@ -130,7 +143,8 @@ def _shape(
     annotation: Annotation, size: Size, place: str, log: Log, checking: bool, is_required: bool
 ) -> Shape | None:
     """None where there is nothing to draw."""
-    segmentation, box = annotation.segmentation, corners(annotation.bbox)
+    segmentation = annotation.segmentation
+    box = corners(annotation.bbox)
     if isinstance(segmentation, Rle):
         try:
             if segmentation.size != size[::-1]:
@@ -153,30 +167,56 @@ def _shape(
     return Polygon(rings, PYCOCOTOOLS, place=place) if rings else None
 
 
+def as_lists_of_numbers(segmentation: list[Any]) -> list[Any]:
+    """COCO's own form. Scripts also write one flat list, or `[x, y]` pairs for the points."""
+    if list not in map(type, segmentation):
+        return [segmentation]
+    if _is_pairs(segmentation):
+        return [list(chain.from_iterable(segmentation))]
+    return [list(chain.from_iterable(ring)) if _is_pairs(ring) else ring for ring in segmentation]
+
+
+def _is_pairs(points: Any) -> bool:
+    if not isinstance(points, list) or not points:
+        return False
+    return all(
+        isinstance(point, list) and len(point) == 2 and list not in map(type, point)
+        for point in points
+    )
+
+
 def _rings(segmentation: list[Any], place: str, log: Log, checking: bool) -> list[Ring]:
     def report(message: str, crashes: bool, ring: Ring, *, safe: bool = False) -> None:
-        hint = "Make each polygon a list of three x, y pairs or more, inside another list."
-        # A conversion draws what can be drawn, so it needs no corrected copy.
-        fix = rewriting(log.item.path, safe=safe, mend=True) if checking else None
-        points, as_warning = zip(ring[::2], ring[1::2], strict=False), not (crashes and checking)
-        log.add(BAD_POLYGON, message, hint, place, as_warning=as_warning, outline=points, fix=fix)
+        log.add(
+            BAD_POLYGON,
+            message,
+            "Write each polygon as [x, y, x, y, ...] with three points or more, inside a list.",
+            place,
+            facts={STOPS_LOADERS: crashes},
+            as_warning=not (crashes and checking),
+            outline=zip(ring[::2], ring[1::2], strict=False),
+            # A conversion draws what can be drawn, so it needs no corrected copy.
+            fix=rewriting(log.item.path, safe=safe, mend=True) if checking else None,
+        )
 
-    flat = list not in map(type, segmentation)
+    polygons = as_lists_of_numbers(segmentation)
+    is_reshaped = polygons != segmentation
+    if is_reshaped and not checking:
+        log.totals[RESHAPED] += 1
     rings = []
-    for number, ring in enumerate([segmentation] if flat else segmentation):
-        fault = coordinate_fault(ring) if isinstance(ring, list) else "mixes numbers and polygons"
-        if fault:
+    for number, ring in enumerate(polygons):
+        is_numbers = isinstance(ring, list) and list not in map(type, ring)
+        if fault := coordinate_fault(ring) if is_numbers else "mixes numbers and polygons":
             log.add(BAD_COORDINATE, fault, "Correct the number, or redraw the object.", place)
             return []
         if len(ring) < 6:
             report(f"has a polygon of {count(len(ring) // 2, 'point')}", number == 0, ring)
             continue
-        if flat and checking:
+        if is_reshaped and checking:
+            is_flat = list not in map(type, segmentation)
+            form = "a flat list of numbers" if is_flat else "[x, y] pairs"
             report(
-                "has a flat list of numbers where a list of polygons belongs",
-                True,
-                ring,
-                safe=not len(ring) % 2,
+                f"has {form} where a list of polygons belongs", True, ring, safe=not len(ring) % 2
             )
         elif len(ring) % 2:
             report(f"has a polygon of {len(ring)} numbers, whose last is left out", False, ring)
@@ -231,19 +271,28 @@ def measured_fields(annotation: Annotation, size: Size) -> dict[str, Any]:
     return fields
 
 
+def _check_box_form(bbox: Any, place: str, log: Log) -> bool:
+    if bbox is None or bbox == [] or is_box(bbox):
+        return True
+    hint = "Write the box as [x, y, width, height]."
+    log.add(BAD_BOX, f"has the bbox {shorten(repr(bbox), 80)}", hint, place)
+    return False
+
+
 def _check_box(annotation: Annotation, size: Size, place: str, log: Log) -> None:
     bbox = annotation.bbox
-    if bbox is not None and bbox != [] and not is_box(bbox):
-        hint = "Write the box as [x, y, width, height]."
-        log.add(BAD_BOX, f"has the bbox {shorten(repr(bbox), 80)}", hint, place)
+    if not _check_box_form(bbox, place, log):
         return
     if _has_empty_box(annotation):
-        key, message = "bbox", f"has the bbox {bbox}"
+        key = "bbox"
+        message = f"has the bbox {bbox}"
     elif _has_empty_area(annotation):
-        key, message = "area", f"has the area {annotation.area}"
+        key = "area"
+        message = f"has the area {annotation.area}"
     else:
         return
-    hint, fix = "It has no pixels to measure. Redraw the object, or correct its box.", None
+    hint = "It has no pixels to measure. Redraw the object, or correct its box."
+    fix = None
     if measured_fields(annotation, size).get(key):
         hint = "Compute each empty box and area from the object's outline."
         fix = rewriting(log.item.path, safe=True, mend=True)

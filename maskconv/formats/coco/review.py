@@ -29,7 +29,8 @@ from maskconv.runner.mapping import Runner
 
 def inspect(dataset: Dataset, reading: Reading) -> Dataset:
     """A file of boxes gets one finding, in place of one for each image."""
-    files, findings = files_of(dataset), list(dataset.findings)
+    files = files_of(dataset)
+    findings = list(dataset.findings)
     if files:
         require_known(reading.labels.drop, dataset.label_uses)
     of_boxes = set()
@@ -38,7 +39,9 @@ def inspect(dataset: Dataset, reading: Reading) -> Dataset:
             findings += found
             of_boxes.add(file.path)
         elif reading.purpose in ("draw", "objects"):
-            findings += structure.check_references(file, reading.purpose)
+            findings += structure.check_references(
+                file, reading.purpose, drops_unknown=reading.labels.unknown == "drop"
+            )
             findings += [*structure.check_annotated(file), *categories.check_merged(file)]
     items = dataset.items
     if of_boxes and reading.checking:
@@ -52,7 +55,9 @@ def inspect(dataset: Dataset, reading: Reading) -> Dataset:
 
 
 def review(counted: Counted, expected: Expectation, _: Runner) -> Review:
-    files, counts, classes = files_of(counted.dataset), counted.counts, counted.reading.classes
+    files = files_of(counted.dataset)
+    counts = counted.counts
+    classes = counted.reading.classes
     if not files:
         return Review(counted.findings, (), expected.num_classes, classes)
     loaded = [_sorted_by_id(file) for file in files] if expected.loader.sorts_ids else files
@@ -85,11 +90,14 @@ def _sorted_by_id(file: CocoFile) -> CocoFile:
 
 
 def _check_files(files: Sequence[CocoFile], expected: Expectation) -> Iterator[Finding]:
-    loader, number = expected.loader, expected.num_classes
+    loader = expected.loader
+    number = expected.num_classes
     ids_are_asked_for = bool(number or expected.given_classes or expected.first_id is not None)
     for file in files:
         yield from structure.check_references(file, "check")
-        yield from structure.check_loading(file, checking=True, loads_crowds=loader.loads_crowds)
+        yield from structure.check_loading(file)
+        if not loader.loads_crowds:
+            yield from structure.check_crowds(file, checking=True)
         yield from categories.check_repeats(file)
         if loader.by_position:
             yield from structure.check_dropped(file, loads_crowds=loader.loads_crowds)

@@ -1,31 +1,44 @@
-"""COCO to COCO: new category ids, with every other field kept as it was written."""
+"""COCO to COCO: new category ids. Every other field is kept, unless it would stop a trainer."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Raw
 
 from maskconv.dataset.items import Dataset
+from maskconv.dataset.photos import is_address
 from maskconv.dataset.samples import Sample
 from maskconv.files.json_text import decode, encode, member
 from maskconv.files.listing import relative, stem
 from maskconv.formats.coco import writer
 from maskconv.formats.coco.file import CocoFile, Id, as_id
 from maskconv.formats.coco.listing import files_of
-from maskconv.formats.coco.reader import Annotation, measured_fields
-from maskconv.formats.coco.structure import check_loading, check_references
+from maskconv.formats.coco.reader import (
+    RESHAPED,
+    STOPS_LOADERS,
+    Annotation,
+    as_lists_of_numbers,
+    measured_fields,
+)
+from maskconv.formats.coco.structure import (
+    check_crowds,
+    check_loading,
+    check_references,
+    has_orphans,
+)
 from maskconv.formats.coco.writer import Numbering, category_ids
 from maskconv.formats.detections import IGNORE_LOST, measure_objects
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Converted, Finished, Writing, Written
+from maskconv.formats.writer import Converted, Destination, Done, Finished, Writing, Written
 from maskconv.messages import count
-from maskconv.model import Finding, Rule, Size
+from maskconv.model import Finding, Rule, Size, has_error
 from maskconv.options import bad_option, option
 from maskconv.palette.rows import is_background, is_object
 from maskconv.rules.labels import is_dropped
+from maskconv.rules.log import Log
 
 BACKGROUND_LEFT_OUT = Rule(
     "background-left-out",
@@ -41,17 +54,34 @@ Fields = dict[str, Any]
 class Options(Numbering):
     mend: bool = option(
         False,
-        "Also fix a COCO file's ids, missing keys and polygon lists.",
+        "Also fix a COCO file's ids and empty boxes, and leave out what no trainer can load.",
         needs="COCO as input and output",
     )
+
+
+@dataclass(frozen=True)
+class _Changes:
+    ids: dict[Id, int]  # of the categories, by their old ones
+    mends: bool
+    ends_crowds: bool
 
 
 def inspect(dataset: Dataset, reading: Reading, writing: Writing) -> Iterator[Finding]:
     for file in files_of(dataset):
         yield from check_references(file, "rewrite", mending=writing.options.mend)
         yield from _check_background(file, reading)
-        if not writing.options.mend:
-            yield from check_loading(file, checking=False)
+        if writing.options.mend:
+            continue
+        if reading.labels.crowd != "object":
+            yield from check_crowds(file, checking=False)
+        faults = list(check_loading(file))
+        if not has_error(faults):  # Otherwise they are mended together with the errors.
+            # A copy that `fix` makes from the original would undo this conversion.
+            yield from (replace(f, correction=None, remark=_adding_mend(file)) for f in faults)
+
+
+def _adding_mend(file: CocoFile) -> str:
+    return "" if has_orphans(file) else "Adding --mend to this command does that."
 
 
 def document_names(dataset: Dataset, writing: Writing) -> list[str]:
@@ -63,33 +93,42 @@ def document_names(dataset: Dataset, writing: Writing) -> list[str]:
     return [stem(relative(file.path, dataset.root)) + ".json" for file in files]
 
 
-def count_only(sample: Sample, *_: object) -> Written:
-    """The annotations are rewritten from the file itself."""
-    return Written(*measure_objects(sample))
+def count_only(sample: Sample, _: Destination, __: Reading, writing: Writing, log: Log) -> Written:
+    """The annotations are rewritten from the file itself. The share says if they need mending."""
+    for number, finding in enumerate(log.findings):
+        if finding.facts.get(STOPS_LOADERS) and not writing.options.mend:
+            remark = "To remove every polygon of under three points, add --mend."
+            log.findings[number] = replace(finding, severity="error", remark=remark)
+    return Written(*measure_objects(sample), share=log.totals[RESHAPED] > 0)
 
 
 def finish(converted: Converted, writing: Writing) -> Finished:
     """A file with an error is not written, since a part of it would pass for the whole."""
-    files, reading = files_of(converted.dataset), converted.reading
+    files = files_of(converted.dataset)
+    reading = converted.reading
     categories = _shared_categories(files, reading, writing)
     names = document_names(converted.dataset, writing)
     parts = [(file, split) for file in files for split in writing.splits or [None]]
-    copies = {
-        (one.item.path, one.item.place): one.destination.photo_name
-        for one in converted.done
-        if one.destination.copy or one.item.photo.refusal
-    }
+    done = {(piece.item.path, piece.item.place): piece for piece in converted.done}
+    unloadable = {piece.item.path for piece in converted.done if piece.share}
+    unloadable.update(file.path for file in files if has_error(check_loading(file)))
     documents = {}
     for name, (file, split) in zip(names, parts, strict=True):
-        if file.path not in converted.faulty:
-            own = [item for item in converted.dataset.items if item.path == file.path]
-            keep = {
-                number: copies.get((item.path, item.place))
-                for number, item in enumerate(own)
-                if split in (None, item.split)
-            }
-            ids = _new_ids(file, reading, writing)
-            documents[name] = _document(file, keep, categories, ids, writing.options.mend)
+        if file.path in converted.faulty:
+            continue
+        items = [item for item in converted.dataset.items if item.path == file.path]
+        keep = {
+            number: _new_name(file.images[number].name, done.get((item.path, item.place)))
+            for number, item in enumerate(items)
+            if split in (None, item.split)
+        }
+        changes = _Changes(
+            _new_ids(file, reading, writing),
+            mends=writing.options.mend or file.path in unloadable,
+            ends_crowds=reading.labels.crowd == "object"
+            or (writing.options.mend and file.only_crowds),
+        )
+        documents[name] = _document(file, keep, categories, changes)
     sound = [file for file in files if file.path not in converted.faulty]
     left_out = sum(_count_left_out(file, _new_ids(file, reading, writing)) for file in sound)
     notes = [
@@ -97,9 +136,24 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         for file in files
         if writing.options.mend and file.only_crowds
     ]
-    unwritten = sum(one.item.path in converted.faulty for one in converted.done)
+    notes += (
+        f"A trainer could not load {file.path}, so the output has new annotation ids, every "
+        "needed key, and polygons in COCO's own form."
+        for file in sound
+        if file.path in unloadable and not writing.options.mend
+    )
+    unwritten = sum(piece.item.path in converted.faulty for piece in converted.done)
     totals = {"annotations_left_out": left_out} if left_out else {}
     return Finished(documents, notes, totals, unwritten)
+
+
+def _new_name(old: str, written: Done | None) -> str | None:
+    """For a photo that was copied, or whose path leads out of the dataset."""
+    if written is None:
+        return None
+    if written.destination.copy or (written.item.photo.refusal and not is_address(old)):
+        return written.destination.photo_name
+    return None
 
 
 def _new_ids(file: CocoFile, reading: Reading, writing: Writing) -> dict[Id, int]:
@@ -156,14 +210,13 @@ def _document(
     file: CocoFile,
     keep: Mapping[int, str | None],
     categories: list[Fields],
-    ids: dict[Id, int],
-    mend: bool,
+    changes: _Changes,
 ) -> Iterator[bytes]:
     """The file in pieces, with the images at the positions in `keep`, which names their copies."""
     records = member(file.top, "images", list[dict[str, Raw]], file.path) or []
     image_ids = _image_ids(file)
     images = [
-        record | {"id": image_ids[as_id(image.id)]} if mend else record
+        record | {"id": image_ids[as_id(image.id)]} if changes.mends else record
         for number, (image, record) in enumerate(zip(file.images, records, strict=True))
         if number in keep
     ]
@@ -177,7 +230,7 @@ def _document(
         yield encode(head) + b"\n"
         return
     yield encode(head)[:-1] + b',"annotations":['
-    for number, fields in enumerate(_annotations(file, keep, ids, mend)):
+    for number, fields in enumerate(_annotations(file, keep, changes)):
         yield (b",\n" if number else b"\n") + encode(fields)
     yield b"\n]}\n"
 
@@ -188,22 +241,22 @@ def _image_ids(file: CocoFile) -> dict[Id, int]:
     return numeric if len(numeric) == len(ids) else {old: n for n, old in enumerate(ids, 1)}
 
 
-def _annotations(
-    file: CocoFile, keep: Collection[int], ids: dict[Id, int], mend: bool
-) -> Iterator[Fields]:
+def _annotations(file: CocoFile, keep: Collection[int], changes: _Changes) -> Iterator[Fields]:
     image_ids = _image_ids(file)
     sizes = {as_id(file.images[number].id): file.images[number].size for number in keep}
     for number, (raw, head) in enumerate(zip(file.annotations, file.heads, strict=True), 1):
-        image_id, category_id = as_id(head.image_id), ids.get(as_id(head.category_id))
+        image_id = as_id(head.image_id)
+        category_id = changes.ids.get(as_id(head.category_id))
         if image_id not in sizes or category_id is None:
             continue
         fields: Fields = decode(raw, dict[str, Raw], file.path, "")
         fields["category_id"] = category_id
-        if mend:
+        if changes.mends:
             fields |= {"id": number, "image_id": image_ids[image_id]}
             fields |= _fixed(decode(raw, Annotation, file.path, ""), sizes[image_id])
-            if file.only_crowds or "iscrowd" not in fields:
-                fields["iscrowd"] = 0
+            fields.setdefault("iscrowd", 0)
+        if changes.ends_crowds:
+            fields["iscrowd"] = 0
         yield fields
 
 
@@ -212,7 +265,7 @@ def _fixed(annotation: Annotation, size: Size) -> Fields:
     fields: Fields = {}
     polygons = annotation.segmentation
     if isinstance(polygons, list) and polygons:
-        rings: list[Any] = [ring for ring in polygons if isinstance(ring, list)] or [polygons]
+        rings = [ring for ring in as_lists_of_numbers(polygons) if isinstance(ring, list)]
         whole = [ring[: len(ring) // 2 * 2] for ring in rings if len(ring) >= 6]
         if whole != polygons:
             fields["segmentation"] = whole

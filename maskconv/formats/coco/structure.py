@@ -24,7 +24,7 @@ UNKNOWN_IMAGE = Rule(
     "unknown-image",
     "error",
     "An annotation's `image_id` is not in `images`, so loaders drop it without a word. This is "
-    "only a warning in conversions that leave it out.",
+    "only a warning with `--unknown drop` or `--mend`, which leave it out.",
 )
 REPEATED_ID = Rule(
     "repeated-id",
@@ -115,28 +115,30 @@ def has_orphans(file: CocoFile) -> bool:
 
 
 def check_references(
-    file: CocoFile, purpose: Purpose, *, mending: bool = False
+    file: CocoFile, purpose: Purpose, *, mending: bool = False, drops_unknown: bool = False
 ) -> Iterator[Finding]:
     """The faults that leave the meaning of annotations open."""
-    to_coco = purpose == "rewrite"
     if heads := [head for head in file.heads if as_id(head.category_id) not in file.names]:
         ids = some(dict.fromkeys(head.category_id for head in heads))
         what = f"has a category_id that `categories` lacks: {ids}"
         hint = "Add the missing category, or correct the category_id. Only you know which is wrong."
         if mending:
-            what, hint = f"{what}; left out", "Add the category to keep them."
+            what += "; left out"
+            hint = "Add the category to keep them."
         yield about(UNLISTED_CATEGORY, file, heads, what, hint, as_warning=mending)
 
     images = Counter(as_id(image.id) for image in file.images)
     if heads := [head for head in file.heads if as_id(head.image_id) not in images]:
         ids = some(dict.fromkeys(head.image_id for head in heads))
         what = f"has an image_id that `images` lacks: {ids}"
+        flag = "--unknown drop" if purpose in ("draw", "objects") else "--mend"
         hint = (
             "Add the missing image, or correct the image_id. If the image was removed on purpose, "
-            "--mend leaves its annotations out."
+            f"{flag} leaves its annotations out."
         )
-        if left_out := mending or purpose in ("draw", "objects"):
-            what, hint = f"{what}; left out", "Add the image to keep them."
+        if left_out := mending or drops_unknown:
+            what += "; left out"
+            hint = "Add the image to keep them."
         yield about(UNKNOWN_IMAGE, file, heads, what, hint, as_warning=left_out)
     if twice := [image.name for image in file.images if images[as_id(image.id)] > 1]:
         hint = "Give each image its own id, and its annotations that image_id."
@@ -144,28 +146,21 @@ def check_references(
 
     if unclear := [key for key, name in file.names.items() if name is None]:
         names = some(f"{c.id} is {c.label!r}" for c in file.categories if c.id in unclear)
-        message, hint = f"one id has two names: {names}", "Give each category its own id."
+        message = f"one id has two names: {names}"
+        hint = "Give each category its own id."
         yield REPEATED_CATEGORY.at(file.path, message, hint, "categories")
     if nameless := [image.id for image in file.images if not image.name]:
         message = f"has no `file_name` for the image ids {some(nameless)}"
-        yield MISSING_KEY.at(file.path, message, "Add the names.", "images", as_warning=to_coco)
+        yield MISSING_KEY.at(file.path, message, "Add the names.", "images")
     if sizeless := [image.name for image in file.images if image.size == (0, 0)]:
         message = f"has no positive `width` and `height` for {some(sizeless)}"
-        yield UNKNOWN_SIZE.at(
-            file.path, message, "Add the photos' sizes.", "images", as_warning=to_coco
-        )
+        yield UNKNOWN_SIZE.at(file.path, message, "Add the photos' sizes.", "images")
 
 
-def check_loading(
-    file: CocoFile, *, checking: bool, loads_crowds: bool = False
-) -> Iterator[Finding]:
+def check_loading(file: CocoFile) -> Iterator[Finding]:
     """The faults that maskconv reads past, but that stop or mislead pycocotools and trainers."""
-    as_warning = not checking
     hint = "Give each annotation a number of its own from 1, and numbers for all other ids."
-    # After a conversion, a copy made from the original would undo that conversion.
-    fix = rewriting(file.path, safe=True, mend=True) if checking else None
-    how = "" if checking else _adding_mend(file)
-    hint += how
+    fix = rewriting(file.path, safe=True, mend=True)
 
     def where(test: Callable[[Head], object]) -> list[Head]:
         return [head for head in file.heads if test(head)]
@@ -174,7 +169,7 @@ def check_loading(
     if len(ids) < ids.total():
         heads = where(lambda head: isinstance(head.id, int | str) and ids[head.id] > 1)
         what = "shares its id with another"
-        yield about(REPEATED_ID, file, heads, what, hint, as_warning=as_warning, fix=fix)
+        yield about(REPEATED_ID, file, heads, what, hint, fix=fix)
     if 0 in ids:
         heads = where(lambda head: head.id == 0)[:1]
         yield about(ANNOTATION_ID_ZERO, file, heads, "has id 0", hint, fix=fix)
@@ -190,7 +185,7 @@ def check_loading(
             f"has image_id {heads[0].image_id!r} and category_id {heads[0].category_id!r}, but "
             "text on one side is a number on the other"
         )
-        yield about(TEXT_ID, file, heads, what, hint, as_warning=as_warning, fix=fix)
+        yield about(TEXT_ID, file, heads, what, hint, fix=fix)
     elif file.text_category_ids or any(isinstance(key, str) for key in images | ids.keys()):
         yield TEXT_ID.at(
             file.path, "has ids that are text, not numbers", hint, as_warning=True, fix=fix
@@ -200,22 +195,21 @@ def check_loading(
         keys = [k for k in ("id", "area", "iscrowd") if any(getattr(h, k) is UNSET for h in heads)]
         if any(not len(head.bbox) for head in heads):
             keys.append("bbox")
-        what, hint = f"lacks {' or '.join(keys)}", "Add the missing keys." + how
-        yield about(MISSING_KEY, file, heads, what, hint, as_warning=as_warning, fix=fix)
-
-    if file.only_crowds and not loads_crowds:
-        message = f"every annotation is a crowd ({len(file.heads):,} of them)"
-        hint = "If they are single objects, set `iscrowd` to 0." + how
-        fix = rewriting(file.path, safe=False, mend=True) if checking else None
-        yield ALL_CROWD.at(file.path, message, hint, as_warning=as_warning, fix=fix)
+        what = f"lacks {' or '.join(keys)}"
+        yield about(MISSING_KEY, file, heads, what, "Add the missing keys.", fix=fix)
 
 
-def _adding_mend(file: CocoFile) -> str:
-    if has_orphans(file):
-        return ""
-    if file.only_crowds:
-        return " Adding --mend to this command does that, and makes every crowd a single object."
-    return " Adding --mend to this command does that."
+def check_crowds(file: CocoFile, *, checking: bool) -> Iterator[Finding]:
+    if not file.only_crowds:
+        return
+    message = f"every annotation is a crowd ({len(file.heads):,} of them)"
+    if checking:
+        hint = "If they are single objects, set `iscrowd` to 0."
+        yield ALL_CROWD.at(
+            file.path, message, hint, fix=rewriting(file.path, safe=False, mend=True)
+        )
+    else:
+        yield ALL_CROWD.at(file.path, message, "If they are single objects, add --crowd object.")
 
 
 def check_annotated(file: CocoFile) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from maskconv.geometry.fills import spans_of
 from maskconv.geometry.outlines import holes_of
 from maskconv.geometry.regions import regions_of
 from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault, measure_polygons, to_rle
-from maskconv.geometry.shapes import PYCOCOTOOLS, Figure, outlines
+from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Figure, Polygon, outlines
 from maskconv.geometry.spans import area
 from maskconv.messages import count
 from maskconv.model import Rule, Size
@@ -94,16 +94,38 @@ def document_names(_: Dataset, writing: Writing) -> list[str]:
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
-    objects = detections(sample, reading, log)
-    if writing.options.changes_shapes:
-        objects = _outlined(objects, sample.size, writing.options, log)
+    exact = detections(sample, reading, log)
+    objects, filled = _outlined(exact, sample.size, writing.options, log)
     annotations = list(_annotations(objects, sample.size, log))
+    overlap = reading.labels.overlap or "order"
+    is_rough = filled or writing.options.simplify or writing.options.min_area
+    if is_rough or (sample.mask is None and _may_be_drawn_otherwise(exact, overlap)):
+        written = [_as_read(annotation, sample.size) for annotation in annotations]
+        changed = outlining.count_changed(exact, written, sample.size, overlap, log, "smallest")
+        if filled:
+            _report_filled(filled, changed, log)
+    elif writing.options.changes_shapes:
+        log.totals["pixels_changed"] += 0
     pixels: Counter[int] = Counter()
     for annotation in annotations:
         pixels[annotation.of.index] += annotation.area
     ids = {index: _category_id(index, writing.classes, writing.options) for index in pixels}
     share = tuple(_encode(annotation, ids[annotation.of.index]) for annotation in annotations)
     return Written(dict(pixels), dict(Counter(a.of.index for a in annotations)), share=share)
+
+
+def _may_be_drawn_otherwise(objects: Sequence[Object], overlap: str) -> bool:
+    """Another tool's polygon keeps its vertices, but COCO fills and stacks it in its own way."""
+    if objects[1:] and overlap != "smallest":
+        return True
+    parts = (part for found in objects for part in found.parts if outlines(part))
+    return not all(isinstance(part, Polygon) and part.fill == PYCOCOTOOLS for part in parts)
+
+
+def _as_read(annotation: _Annotation, size: Size) -> Object:
+    if isinstance(annotation.segmentation, list):
+        return Object(annotation.of.index, [Polygon(annotation.segmentation, PYCOCOTOOLS)])
+    return Object(annotation.of.index, [Bitmap(spans_of(annotation.of.parts, size))])
 
 
 def _encode(annotation: _Annotation, category_id: int) -> bytes:
@@ -142,23 +164,25 @@ def _rings(one: Object) -> list[Ring]:
     return rings
 
 
-def _outlined(exact: Sequence[Object], size: Size, options: Options, log: Log) -> list[Object]:
+def _outlined(
+    exact: list[Object], size: Size, options: Options, log: Log
+) -> tuple[list[Object], int]:
+    """With the pixels of the holes that this fills."""
+    if not options.changes_shapes:
+        return exact, 0
     objects = outlining.without_specks(exact, size, options.min_area, log)
-    filled = 0
-    if options.wants_polygons:
-        filled = sum(_area_of_holes(one, size) for one in objects if not _rings(one))
-        objects = outlining.as_polygons(objects, size, PYCOCOTOOLS, options.simplify, log)
-    if not (filled or options.simplify or options.min_area):
-        log.totals["pixels_changed"] += 0
-        return objects
-    changed = outlining.count_changed(exact, objects, size, "smallest", log)
-    if filled:
-        message = (
-            f"filling holes adds {count(filled, 'pixel')} to its objects, and the mask that they "
-            f"draw changes in {count(changed, 'pixel')}"
-        )
-        log.add(INEXACT_POLYGONS, message, "Leave out --polygons and --simplify for exact output.")
-    return objects
+    if not options.wants_polygons:
+        return objects, 0
+    filled = sum(_area_of_holes(found, size) for found in objects if not _rings(found))
+    return outlining.as_polygons(objects, size, PYCOCOTOOLS, options.simplify, log), filled
+
+
+def _report_filled(filled: int, changed: int, log: Log) -> None:
+    message = (
+        f"filling holes adds {count(filled, 'pixel')} to its objects, and the mask that they "
+        f"draw changes in {count(changed, 'pixel')}"
+    )
+    log.add(INEXACT_POLYGONS, message, "Leave out --polygons and --simplify for exact output.")
 
 
 def _area_of_holes(one: Object, size: Size) -> int:
@@ -167,7 +191,8 @@ def _area_of_holes(one: Object, size: Size) -> int:
 
 
 def finish(converted: Converted, writing: Writing) -> Finished:
-    names, splits = document_names(converted.dataset, writing), writing.splits or [None]
+    names = document_names(converted.dataset, writing)
+    splits = writing.splits or [None]
     documents = {
         name: document(converted.of_split(split), writing)
         for name, split in zip(names, splits, strict=True)
