@@ -18,6 +18,7 @@ _Pixel = tuple[int, int]
 
 Outline = list[Point]
 
+_MOST_LANDINGS = 64  # the vertices of a part from which a cut to another may start
 _MOST_EDGES = 3000  # Each is compared with every other.
 
 
@@ -58,6 +59,45 @@ def _corners(ring: Vertices) -> Vertices:
     steps = np.sign(ring - np.roll(ring, 1, axis=0))
     turns = (steps != np.roll(steps, -1, axis=0)).any(axis=1)
     return ring[turns] if turns.any() else ring
+
+
+def joined_rings(rings: Sequence[Vertices]) -> Vertices:
+    """One ring for an object in parts. A cut without width leads to each part, and back.
+
+    Each part is reached from its nearest neighbor, since a fill draws such a cut as a thin line.
+    """
+    rings = sorted(rings, key=len, reverse=True)
+    points = np.concatenate(rings)
+    ends = np.cumsum([len(ring) for ring in rings]).tolist()
+    starts = [0, *ends[:-1]]
+    owners = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+    spots = points @ np.array([1, 1j])
+    is_waiting = np.ones(len(points), bool)
+    gaps = np.full(len(points), np.inf)  # from each point to the parts that are joined so far
+    landings = np.zeros(len(points), np.intp)
+    detours: dict[int, list[int]] = {}
+    part = 0
+    for _ in rings[1:]:
+        is_waiting[starts[part] : ends[part]] = False
+        waiting = np.flatnonzero(is_waiting)
+        step = -(-len(rings[part]) // _MOST_LANDINGS)
+        offered = np.arange(starts[part], ends[part], step)
+        distances = abs(spots[waiting, None] - spots[offered])
+        is_nearer = distances.min(axis=1) < gaps[waiting]
+        gaps[waiting[is_nearer]] = distances.min(axis=1)[is_nearer]
+        landings[waiting[is_nearer]] = offered[distances.argmin(axis=1)[is_nearer]]
+        entry = int(waiting[gaps[waiting].argmin()])
+        landing = int(landings[entry])
+        part = int(owners[entry])
+        around = [*range(entry, ends[part]), *range(starts[part], entry)]
+        detours.setdefault(landing, []).extend([*around, entry, landing])
+    order = []
+    pending = list(reversed(range(ends[0])))
+    while pending:
+        order.append(pending.pop())
+        pending += reversed(detours.pop(order[-1], []))
+    joined: Vertices = points[order]
+    return joined
 
 
 def holes_of(patch: Patch) -> list[Patch]:

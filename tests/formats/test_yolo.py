@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from builders import (
-    annotation,
     cli,
-    coco,
     convert,
     errors,
     labelme,
@@ -51,15 +49,9 @@ def by_the_stated_rule(text, size):
     return mask
 
 
-def two_parts():
-    coco("a.json", annotation(segmentation=[[1, 1, 5, 1, 5, 5], [9, 9, 15, 9, 15, 15]]))
-    return convert("a.json", "coco", "yolo")
-
-
 RULE_CASES = {
     "bad-row": ("line 2: is a box", lambda: maskconv.check(dataset(BIG, "0 0.5 0.5 0.2 0.2"))),
     "not-yolo-polygons": ("YOLO boxes", lambda: maskconv.check(dataset("0 0.5 0.5 0.2 0.2"))),
-    "split-object": ("has 2 parts", two_parts),
 }
 
 

@@ -65,7 +65,7 @@ def assert_same_photos(data, splits):
 @pytest.mark.parametrize("name", INPUTS)
 def test_it_loads_our_polygons(name):
     data = INPUTS[name]()
-    report = data.convert("ultralytics")
+    data.convert("ultralytics")
     names, splits = loaded("out/data.yaml", "segment")
     assert names == data.classes[1:]
     assert_same_photos(data, splits)
@@ -73,8 +73,7 @@ def test_it_loads_our_polygons(name):
         for number, label in enumerate(split.labels):
             found = sorted(names[int(index)] for index in label["cls"].ravel())
             expected = data.objects[data.old_name(label["im_file"])]
-            assert set(found) == set(expected)
-            assert found == expected or "split-object" in rules(report)
+            assert found == expected
             assert len(split[number]["cls"]) == len(found)
     for path, mask in drawn("out/data.yaml").items():
         expected = data.masks[data.old_name(path)]

@@ -14,21 +14,15 @@ from maskconv.formats import outlining
 from maskconv.formats.detections import detections
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Finished, Writing, Written
-from maskconv.geometry.fills import spans_of
+from maskconv.geometry.fills import each_spans, spans_of
+from maskconv.geometry.outlines import joined_rings
 from maskconv.geometry.rle import Ring
-from maskconv.geometry.shapes import OPENCV, Bitmap, Polygon, Shape, outlines, trace
+from maskconv.geometry.shapes import OPENCV, Bitmap, Polygon, Shape, outlines
 from maskconv.geometry.spans import area
-from maskconv.model import Rule, Size
+from maskconv.model import Size
 from maskconv.palette.classes import Classes
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import BAD_COORDINATE, report_cut_away
-
-SPLIT_OBJECT = Rule(
-    "split-object",
-    "warning",
-    "A YOLO row holds one outline. An object in several parts keeps all of its pixels, but each "
-    "part becomes an object of its own.",
-)
 
 DATA_FILE = "data.yaml"
 # Ultralytics cuts a coordinate down to a whole number, so one that is written on a pixel's edge
@@ -43,7 +37,8 @@ def class_numbers(classes: Classes, _: object = None) -> dict[int, int]:
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
-    size, options = sample.size, writing.options
+    size = sample.size
+    options = writing.options
     exact = detections(sample, reading, log)
     objects = outlining.without_specks(exact, size, options.min_area, log)
     objects = [structs.replace(o, parts=[_inside(p, size) for p in o.parts]) for o in objects]
@@ -52,14 +47,17 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     pixels: Counter[int] = Counter()
     rows: Counter[int] = Counter()
     written = []
-    for one in objects:
-        rings = _rings(one, size, log)
-        number = writing.classes.foreground_position(one.index)
+    for found in objects:
+        rings = _rings(found, size, log)
+        # A crowd, or all of one class, is no single object. So each of its parts is one.
+        if rings[1:] and not found.is_crowd and not sample.by_class:
+            rings = [_as_one_ring(rings, size, log)]
+        number = writing.classes.foreground_position(found.index)
         lines += [_row(number, ring, size) for ring in rings]
         if rings:
-            pixels[one.index] += area(spans_of([Polygon(rings, OPENCV)], size))
-            written.append(Object(one.index, [Polygon([ring], OPENCV) for ring in rings]))
-            rows[one.index] += len(rings)
+            pixels[found.index] += area(spans_of([Polygon(rings, OPENCV)], size))
+            written.append(Object(found.index, [Polygon([ring], OPENCV) for ring in rings]))
+            rows[found.index] += len(rings)
     # Another tool's polygon keeps its vertices, but YOLO fills and stacks it in its own way.
     if sample.mask is None or options.simplify or options.min_area:
         overlap = reading.labels.overlap or "order"
@@ -76,24 +74,31 @@ def _inside(shape: Shape, size: Size) -> Shape:
     return Bitmap(spans, place=shape.place, layer=shape.layer) if len(spans) else shape
 
 
-def _rings(one: Object, size: Size, log: Log) -> list[Ring]:
-    found: list[Ring] = []
-    for part in one.parts:
+def _rings(found: Object, size: Size, log: Log) -> list[Ring]:
+    rings: list[Ring] = []
+    for part in found.parts:
         if not len(spans_of([part], size)):
             report_cut_away([part], size, log)
-        elif rings := outlines(part):
-            found += rings
+        elif outlines(part):
+            rings += outlines(part)
         else:
             hint = "Leave out its specks with --min-area, or write another format."
             log.add(BAD_COORDINATE, "has too long an outline for a polygon", hint, part.place)
-    if one.is_crowd:
+    if found.is_crowd:
         log.totals["crowds_written_as_objects"] += 1
-    if found[1:]:
-        log.totals["objects_split"] += 1
-        first, hint = one.parts[0], "To keep the parts together, write COCO."
-        message = f"has {len(found)} parts, and each gets a row of its own"
-        log.add(SPLIT_OBJECT, message, hint, first.place, outline=trace(first, size))
-    return found
+    return rings
+
+
+def _as_one_ring(rings: Sequence[Ring], size: Size, log: Log) -> Ring:
+    """A row holds one outline."""
+    log.totals["objects_bridged"] += 1
+    # Where two parts overlap, a fill of one ring would leave a hole. Their union has none.
+    parts = [Polygon([ring], OPENCV) for ring in rings]
+    whole = spans_of(parts, size)
+    if area(whole) < sum(map(area, each_spans(parts, size))):
+        rings = outlines(outlining.traced(Bitmap(whole), size, OPENCV, 0, log)) or rings
+    joined: Ring = joined_rings([np.reshape(ring, (-1, 2)) for ring in rings]).ravel().tolist()
+    return joined
 
 
 def _row(number: int, ring: Ring, size: Size) -> str:
