@@ -17,14 +17,14 @@ from maskconv.formats.reading import Reading, Request, with_classes
 from maskconv.formats.review import Counted, Review, SecondReview
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.messages import count
-from maskconv.model import FileCounts, Finding, Report
+from maskconv.model import FileCounts, Finding, Report, has_error
 from maskconv.opening.options import Opening
 from maskconv.opening.source import Source, items_of, report_unpaired
 from maskconv.options import NoOptions, bad_option
 from maskconv.palette.classes import numbered_classes, require_uint8
 from maskconv.palette.loading import SAVED_PALETTE
 from maskconv.palette.rows import DEFAULT_IGNORE
-from maskconv.pipeline import steps
+from maskconv.pipeline import losses, steps
 from maskconv.pipeline.totals import Result, Totals
 from maskconv.pipeline.twins import find_twins, leaks
 from maskconv.rules.earlier_runs import check_output_folders
@@ -80,6 +80,8 @@ def check(held: Sequence[Held], around: Around, runner: Runner) -> Result:
         total.source = replace(source, reading=replace(source.reading, classes=review.palette))
         totals.append(total)
         findings += review.findings
+        if not has_error(f for f in review.findings if f.rule not in skip):
+            findings += losses.check_something_left(total)
     for source in sources[:1]:
         texts = [i.path for s in sources if not s.format.holds.pixels for i in s.dataset.items]
         findings = with_encoding_advice(findings, texts, source.reading.decoding.encoding)
@@ -132,7 +134,10 @@ def _as_indices(source: Source) -> Source:
 
 
 def _ignore_index(expected: Expectation) -> int | None:
-    return expected.mask_classes.ignore_index if expected.mask_classes else DEFAULT_IGNORE
+    if expected.mask_classes:
+        return expected.mask_classes.ignore_index
+    is_a_class = (expected.num_classes or 0) > DEFAULT_IGNORE
+    return None if is_a_class else DEFAULT_IGNORE
 
 
 def check_photos(sources: Sequence[Source], options: Opening) -> list[Finding]:
@@ -199,6 +204,7 @@ def _summarized(
     sources = [one.source for one in totals]
     expected = around.expected
     notes = [*around.notes, *(note for source in sources for note in source.dataset.notes)]
+    notes += losses.joined_names(totals)
     if len(sources) > 1:
         notes.append("The table of classes below counts only the first of these datasets.")
     is_detector = any(source.format.holds.for_detectors for source in sources[:1])

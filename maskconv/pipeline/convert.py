@@ -19,7 +19,7 @@ from maskconv.messages import count
 from maskconv.model import Finding, Report, has_error
 from maskconv.opening.source import items_of, with_items
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline import other_sources, output, photo_scale, placing, resuming, steps
+from maskconv.pipeline import losses, other_sources, output, photo_scale, placing, resuming, steps
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.output_folder import OutputFolder
 from maskconv.pipeline.plan import make_plan
@@ -104,7 +104,8 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
     totals[0].states.update(done=-finished.unwritten, failed=finished.unwritten)
     totals[0].counts.totals.update(finished.totals)
     findings += [*check_sharing(_photo_uses(asked)), *check_kept(writing.out, folder.displaced)]
-    notes = [*run.notes, *scaling.notes, *plan.notes, *finished.notes]
+    findings += (finding for total in totals for finding in losses.check_something_left(total))
+    notes = [*run.notes, *scaling.notes, *plan.notes, *finished.notes, *losses.joined_names(totals)]
     if staying := len(run.others.staying):
         notes.append(
             f"{writing.out} also holds {count(staying, 'image')} of another source. They stay, and "
