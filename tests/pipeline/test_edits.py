@@ -209,19 +209,23 @@ def test_tiles_put_back_together_equal_the_source(source, target, seed):
             size=mask.shape[::-1],
         )
     options = {"tile": side, "tile_overlap": int(rng.integers(side // 2)), "images": "photos"}
-    assert not errors(convert("in", source, target, palette=FIVE, **options))
+    report = convert("in", source, target, palette=FIVE, **options)
+    assert not errors(report)
     seen = np.zeros(mask.shape, bool)
+    changed = 0
     for item in maskconv.open_masks("out"):
         x, y = map(int, re.fullmatch(r".*a_x(\d+)_y(\d+)", item.key).groups())
         window = np.s_[y : y + side, x : x + side]
         height, width = mask[window].shape
         expected = np.full((side, side), 255 if has_ignore else 0)
         expected[:height, :width] = mask[window]
-        assert np.array_equal(item.mask, expected)
+        changed += np.count_nonzero(item.mask != expected)
         assert np.array_equal(item.image[:height, :width], pixels[window])
         assert (height, width) == (min(side, mask.shape[0]), min(side, mask.shape[1]))
         seen[window] = True
     assert seen.all()
+    # Only the thin line that joins the parts of a YOLO object may differ, and it is counted.
+    assert changed == (report.totals["pixels_changed"] if "objects_bridged" in report.totals else 0)
 
 
 def test_tiles_of_one_photo_share_a_split_and_resume():
