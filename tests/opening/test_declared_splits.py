@@ -144,9 +144,14 @@ def test_folders_with_other_words(names):
     assert splits() == SPLITS
 
 
-def test_the_folders_of_the_photos_alone():
-    pairs({split: split for split in SPLITS.values()}, masks="masks", photos="{}_images")
-    assert splits() == SPLITS
+@pytest.mark.parametrize(
+    ("photos", "path"),
+    [("images/{}", "in"), ("images/{}", "in/masks"), ("{}/images", "in"), ("{}_images", "in")],
+)
+def test_the_folders_of_the_photos_alone(photos, path):
+    pairs({split: split for split in SPLITS.values()}, masks="masks", photos=photos)
+    assert splits(path) == SPLITS
+    assert splits(path, "for", trainer="paddleseg") == SPLITS
 
 
 def test_a_scene_with_such_a_word_is_no_split():
