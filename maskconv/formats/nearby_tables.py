@@ -30,11 +30,14 @@ from maskconv.files.text import SYNTAX_ERROR, TEXT_ENCODING, read_bytes
 from maskconv.model import Color, LabelError
 from maskconv.palette.classes import Classes
 from maskconv.palette.loading import SAVED_PALETTE, load_classes
-from maskconv.palette.rows import BAD_PALETTE
+from maskconv.palette.rows import BAD_PALETTE, fold, is_object
+from maskconv.palette.table_files import WORKBOOK_SUFFIXES
+from maskconv.palette.text_tables import VOID_NAMES, is_a_header
 from maskconv.rules.mask_set import ClassTable
 
 _TREES = (".json", ".yaml", ".yml")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".names", ".label", ".labels", *_TREES)
+_OTHER_SUFFIXES = (*WORKBOOK_SUFFIXES, ".xml", ".pbtxt", ".toml", ".ini", ".py", ".mat", ".pkl")
 _MOST_FOLDERS = 20
 _FEW = 12  # files that are alike. Where there are more, each belongs to a photo.
 _LARGEST = 1 << 19  # bytes
@@ -53,7 +56,12 @@ _TRAINING = re.compile(
     r"(?<![a-z])(lr0?|learning.rate|epochs?|batch.?size|optimizer|backbone|architectures)\W*[:=]",
     re.IGNORECASE,
 )
-_KEY_OF_CLASSES = re.compile(r"""(^|[{,])\s*["']?(names|labels|label_map|classes)["']?\s*:""", re.M)
+_KEYS = "(names|labels|label_map|classes|class_names)"
+# In YAML, only at the top. Further in, `labels` is as likely a container's or a chart's.
+_KEY_OF_CLASSES = re.compile(rf'(^\ufeff?{_KEYS}|"{_KEYS}")\s*:', re.MULTILINE)
+_NUMBERED_NAME = re.compile(r"""^\s*["']?\d+["']?\s*:\s*["']?[^\W\d]""", re.MULTILINE)
+_NAMED_COLOR = re.compile(r'"\s*:\s*(\[\s*\d{1,3}\s*,\s*\d{1,3}\s*,\s*\d{1,3}\s*\]|"#\w{6}")')
+_SENTENCE = re.compile(r"\s\S+\s.*[.!?:]$|[\u3002\uff01\uff1f\uff1a]$")
 _KEY_OF_LABELS = re.compile(r'"(shapes|images|annotations|objects|regions|result|imagePath)"\s*:')
 _TITLE_OF_PHOTOS = re.compile(r"(?<![a-z])(image|img|file|photo|patient|case)(.?(name|id|path))?\b")
 _PHOTO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
@@ -97,7 +105,7 @@ def named_tables(labels: Labels) -> list[ClassTable]:
             if _is_meant_as_a_table(path, text, error) and not _is_about_photos(text, keys):
                 raise _unreadable(path, error) from None
             return None
-        if _lists_photos(path, text, classes, keys):
+        if _lists_photos(path, text, classes, keys) or _is_prose(classes):
             return None
         if not is_plainly_a_table(path) and not _reads_like_classes(text, classes):
             return None
@@ -111,7 +119,7 @@ def fitting_tables(
 ) -> list[ClassTable]:
     """Those under any name. `fits` also learns whether the file's own words speak of classes.
 
-    A file that holds the masks' `colors` is their table, even if it cannot be read.
+    A file that holds the masks' `colors`, or has a table's form, must be readable.
     """
     keys = _keys(labels.paths)
 
@@ -124,12 +132,15 @@ def fitting_tables(
         try:
             classes = load_classes(path, labels.encoding)
         except LabelError as error:
-            if _has_colors(text, colors) and not _is_about_photos(text, keys):
+            is_a_table = _has_colors(text, colors) or _has_a_tables_form(text, error)
+            if is_a_table and not _is_about_photos(text, keys):
                 raise _unreadable(path, error) from None
             return None
         if _lists_photos(path, text, classes, keys) or not _reads_like_classes(text, classes):
             return None
-        is_fitting = len(classes.rows) > 1 and fits(classes, _speaks_of_classes(path, text))
+        is_fitting = len(classes.rows) > 1 and fits(
+            classes, _speaks_of_classes(path, text, classes)
+        )
         return ClassTable(classes, path) if is_fitting else None
 
     if tables := _nearest(labels, read):
@@ -138,9 +149,45 @@ def fitting_tables(
     return list(filter(None, map(read, paths)))
 
 
-def _speaks_of_classes(path: str, text: str) -> bool:
-    words = f"{os.path.basename(path)} {text}"
+def require_no_workbook(labels: Labels) -> None:
+    """For labels without a table. `labels.xlsx` is more often a diagnosis for each photo."""
+    for path in with_suffix(of_other_types(labels), WORKBOOK_SUFFIXES):
+        if "label" not in _name_of(path):
+            try:
+                load_classes(path, labels.encoding)
+            except LabelError as error:
+                raise _unreadable(path, error) from None
+
+
+def of_other_types(labels: Labels) -> list[str]:
+    """Files with a table's name that are never read, such as `classes.xlsx` or `colormap.py`."""
+    folders = (folder for home in _homes(labels.paths) for folder in _upward(home, labels.top))
+    paths = []
+    for folder in dict.fromkeys(folders):
+        names = with_suffix(_names_in(folder), _OTHER_SUFFIXES)
+        paths += [join(folder, name) for name in names if _stands_out(name)]
+    return paths
+
+
+def _speaks_of_classes(path: str, text: str, classes: Classes) -> bool:
+    """In its name, a title or a key, or by having a background. `labelme` in a list is no sign."""
+    if any(not is_object(row.name) or fold(row.name) in VOID_NAMES for row in classes.rows):
+        return True
+    names = {row.name for row in classes.rows}
+    around = " ".join(line for line in text.splitlines() if line.strip("\ufeff \t") not in names)
+    words = f"{os.path.basename(path)} {around}"
     return bool(_WORD_OF_A_TABLE.search(words) or _KEY_OF_CLASSES.search(text))
+
+
+def _has_a_tables_form(text: str, error: LabelError) -> bool:
+    has_key = _KEY_OF_CLASSES.search(text) is not None
+    if _is_damaged(error):
+        return has_key or is_a_header(text.lstrip().partition("\n")[0])
+    return has_key and len(_NUMBERED_NAME.findall(text)) > 1
+
+
+def _is_damaged(error: LabelError) -> bool:
+    return error.findings[0].rule in (TEXT_ENCODING.name, SYNTAX_ERROR.name)
 
 
 def _unreadable(path: str, error: LabelError) -> LabelError:
@@ -249,8 +296,12 @@ def is_plainly_a_table(path: str) -> bool:
 
 def is_a_broken_table(path: str) -> bool:
     """For a file that cannot be parsed. `labels.json` may also be a cut COCO file."""
-    is_named = is_plainly_a_table(path) or os.path.basename(path).casefold() in _DATASET_FILES
-    return is_named and size_of_file(path) <= _LARGEST and not _KEY_OF_LABELS.search(_glance(path))
+    if size_of_file(path) > _LARGEST or _KEY_OF_LABELS.search(text := _glance(path)):
+        return False
+    if is_plainly_a_table(path) or os.path.basename(path).casefold() in _DATASET_FILES:
+        return True
+    has_the_form = _KEY_OF_CLASSES.search(text) or len(_NAMED_COLOR.findall(text)) > 1
+    return bool(has_the_form) and not _PHOTO_NAME.search(text)
 
 
 def _has_telling_name(path: str) -> bool:
@@ -275,8 +326,8 @@ def _is_meant_as_a_table(path: str, text: str, error: LabelError) -> bool:
         return True
     if path.lower().endswith(_TREES):
         return _KEY_OF_CLASSES.search(text) is not None and not _TRAINING.search(text)
-    is_damaged = error.findings[0].rule in (TEXT_ENCODING.name, SYNTAX_ERROR.name)
-    return is_damaged and not split_word_in(_name_of(path))
+    has_rows = "\n" in text.strip()
+    return _is_damaged(error) and has_rows and not split_word_in(_name_of(path))
 
 
 def _keys(paths: Sequence[str]) -> set[str]:
@@ -304,6 +355,12 @@ def _lists_photos(path: str, text: str, classes: Classes, keys: set[str]) -> boo
         return True
     is_surely_classes = classes.value_by_color or classes.background is not None
     return not is_surely_classes and not path.endswith(_TREES) and _is_about_photos(text, keys)
+
+
+def _is_prose(classes: Classes) -> bool:
+    rows = classes.rows
+    sentences = [r for r in rows if (r.id, r.color) == (None, None) and _SENTENCE.search(r.name)]
+    return 2 * len(sentences) > len(rows)
 
 
 def _reads_like_classes(text: str, classes: Classes) -> bool:

@@ -54,6 +54,8 @@ def table_of_objects(labels: LabelSet, name: str, options: Opening) -> ClassTabl
     tables = [table for table in nearby_tables.named_tables(search) if _has_names(table)]
     tables = _saved(tables) or tables or nearby_tables.fitting_tables(search, fits)
     tables = [table for table in tables if table.path not in labels.paths]
+    if not tables:
+        nearby_tables.require_no_workbook(search)
     complete = list(map(_with_background, tables))
     if len(set(map(_names, complete))) > 1:
         if options.checking:
@@ -101,6 +103,8 @@ def table_of_masks(
         tables = _colored(named, seen, labels)
     if not tables and (name := layouts.voc_table(paths)):
         tables = [table_at(name, "")]
+    if not tables:
+        _require_none_unread(search, seen, labels)
     tables = _saved(tables) or _with_names(tables, named)
     tables = [table for table in tables if values.readings(seen, table.classes)] or tables
     if len(set(map(_names, tables))) > 1 or _differ_in_colors(tables, seen):
@@ -108,6 +112,22 @@ def table_of_masks(
         answers = [Answer({"palette": table.path}) for table in [*tables, *presets]]
         raise _which_table(labels, tables, answers, presets)
     return max(tables, key=lambda table: len(table.classes.value_by_color), default=None)
+
+
+def _require_none_unread(
+    search: nearby_tables.Labels, seen: Collection[Seen], labels: LabelSet
+) -> None:
+    """A preset that has the same colors may give them other names and numbers."""
+    presets = values.presets_for(seen) if any(pixel.value is None for pixel in seen) else []
+    if presets and (paths := nearby_tables.of_other_types(search)):
+        message = f"has color masks, and maskconv cannot read their class table {paths[0]}"
+        advice = (
+            "Save the table as classes.csv, with the columns name, r, g and b. If the masks have "
+            "the published classes instead, run this:"
+        )
+        answers = [Answer({"palette": preset.path}) for preset in presets]
+        raise question(labels.folder.path, message, advice, answers)
+    nearby_tables.require_no_workbook(search)
 
 
 def _search(labels: LabelSet, paths: Sequence[str], options: Opening) -> nearby_tables.Labels:

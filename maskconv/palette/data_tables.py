@@ -34,7 +34,7 @@ _FIELDS = {
     "index": TITLES["index"],
     "id": (*TITLES["id"], "labelvalue", "gray", "grayvalue"),
 }
-_DEEPEST = 2
+_DEEPEST = 1
 
 
 def read(tree: Any, path: str) -> list[Row] | None:

@@ -15,6 +15,8 @@ from maskconv.model import IGNORE, LabelError
 from maskconv.palette import data_tables, own_form, text_tables, tool_tables
 from maskconv.palette.rows import BAD_PALETTE, DEFAULT_IGNORE, Row, Table, fold, whole_number
 
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+
 
 def read_table_file(source: str, suffix: str, encoding: str) -> Table:
     table = _by_suffix(source, suffix, encoding)
@@ -30,7 +32,7 @@ def _with_void(row: Row) -> Row:
 
 
 def _by_suffix(source: str, suffix: str, encoding: str) -> Table:
-    if suffix in (".xlsx", ".xls", ".ods"):
+    if suffix in WORKBOOK_SUFFIXES:
         raise BAD_PALETTE.error(source, "is a workbook", "Save the sheet as CSV.")
     if suffix == ".json":
         top = json_text.read_json(source, encoding)

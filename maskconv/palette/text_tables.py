@@ -269,6 +269,12 @@ def plain_title(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
 
+def is_a_header(line: str) -> bool:
+    """Whether it has a title for the names, and one for their numbers or colors."""
+    meanings = _meanings(re.split(f"[{_DELIMITERS}]", line))
+    return "name" in meanings and len(meanings) > 1
+
+
 def _meanings(titles: list[str]) -> dict[str, int]:
     plain = [plain_title(title) for title in titles]
     return {

@@ -90,6 +90,13 @@ def test_a_table_of_names_is_known_by_its_content(name, content):
         ("class_counts.json", {"a": 0, "b": 1, "c": 2}),
         ("color_calibration.json", {"gain": 1.5}),
         ("kinds.json", {"a": 0, "b": 7}),
+        ("pip.txt", "labelme\nnumpy\ntorch"),
+        ("folders.txt", "images\nlabels\nmasks"),
+        ("compose.yml", "services:\n  web:\n    labels: [a, b, c]"),
+        ("labels.txt", "The labels were drawn in 2020.\nSee the paper."),
+        ("label_tool.txt", "我们使用了标注工具。".encode("gbk")),
+        ("labels.xlsx", b"PK"),
+        ("classes.py", "class Net: ..."),
     ],
 )
 def test_other_files_are_no_tables(name, content):
@@ -116,6 +123,11 @@ def test_label_files_do_not_crowd_out_the_table(name):
         ("labels.txt", "background\nzebra\nant\n裂缝".encode("gbk"), "text-encoding"),
         ("my_classes.csv", "name,index\nzebra,0\nant,7", "bad-palette"),
         ("data.yaml", "names: [zebra, ant", "syntax-error"),
+        ("pets.yaml", "names: [zebra, ant", "syntax-error"),
+        ("x.json", '{"classes": ["zebra", "ant"],}', "syntax-error"),
+        ("x.csv", "id,name\n0,背景\n1,裂缝".encode("gbk"), "text-encoding"),
+        ("x.yaml", "labels:\n  0: zebra\n  1: ant\ncolor_map:\n  0: [1, 2, 3]", "bad-palette"),
+        ("classes.xlsx", b"PK", "bad-palette"),
         ("dataset.json", {"channel_names": {}, "labels": {"all": [1, 2]}}, "bad-palette"),
     ],
 )
@@ -147,6 +159,18 @@ def test_no_preset_is_taken_over_a_list_of_names():
     assert findings_of(maskconv.convert, "in", "out")[0].rule == "unclear-dataset"
     masks(colors=[[0, 0, 0], [128, 0, 0], [0, 128, 0]])
     assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
+
+
+@pytest.mark.parametrize("name", ["labels.xlsx", "colormap.xml", "class_colors.py"])
+def test_no_preset_is_taken_over_a_type_of_file_that_is_not_read(name):
+    masks(stripes(0, 1, 2, 3), [*COLORS, [128, 128, 128]])
+    write(f"in/{name}", "deer")
+    assert name in findings_of(maskconv.convert, "in", "out")[0].message
+    (command,) = printed_commands("convert in")
+    assert "camvid" in command and cli([*command, "-o", "published"]).exit_code == 0
+    rows = "".join(f"{n},{r},{g},{b}\n" for _, n, (r, g, b) in ROWS)
+    write("in/classes.csv", f"name,r,g,b\n{rows}wall,128,128,128")
+    assert names() == [*NAMES, "wall"]
 
 
 def test_names_and_colors_in_two_files():
