@@ -182,7 +182,7 @@ def _speaks_of_classes(path: str, text: str, classes: Classes) -> bool:
 def _has_a_tables_form(text: str, error: LabelError) -> bool:
     has_key = _KEY_OF_CLASSES.search(text) is not None
     if _is_damaged(error):
-        return has_key or is_a_header(text.lstrip().partition("\n")[0])
+        return has_key or _has_a_header(text)
     return has_key and len(_NUMBERED_NAME.findall(text)) > 1
 
 
@@ -295,11 +295,13 @@ def is_plainly_a_table(path: str) -> bool:
 
 
 def is_a_broken_table(path: str) -> bool:
-    """For a file that cannot be parsed. `labels.json` may also be a cut COCO file."""
+    """Of classes or splits, for a file that cannot be parsed. `labels.json` may be a COCO file."""
     if size_of_file(path) > _LARGEST or _KEY_OF_LABELS.search(text := _glance(path)):
         return False
     if is_plainly_a_table(path) or os.path.basename(path).casefold() in _DATASET_FILES:
         return True
+    if words_of(os.path.basename(path))[0] in ("split", "splits"):
+        return not split_word_in(_name_of(path))
     has_the_form = _KEY_OF_CLASSES.search(text) or len(_NAMED_COLOR.findall(text)) > 1
     return bool(has_the_form) and not _PHOTO_NAME.search(text)
 
@@ -365,8 +367,14 @@ def _is_prose(classes: Classes) -> bool:
 
 def _reads_like_classes(text: str, classes: Classes) -> bool:
     """Any text is a list of lines, and any config is a table of names and numbers."""
-    odd = [row for row in classes.rows if _NO_NAME.search(row.name)]
+    if _has_a_header(text):
+        return True
+    odd = [row for row in classes.rows if not row.color and _NO_NAME.search(row.name)]
     return 4 * len(odd) < len(classes.rows) and not _TRAINING.search(text)
+
+
+def _has_a_header(text: str) -> bool:
+    return is_a_header(text.lstrip().partition("\n")[0])
 
 
 def _has_colors(text: str, colors: Collection[Color]) -> bool:

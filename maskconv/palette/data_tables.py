@@ -65,12 +65,13 @@ def _within(tree: Any, path: str, depth: int) -> list[Row] | None:
     if not isinstance(tree, Mapping):
         return None
     colors = _members(tree, _COLORS)
-    found = [rows for value in _members(tree, _CLASSES) if (rows := _collection(value, path))]
+    classes = _members(tree, _CLASSES)
+    found = [rows for value in classes if (rows := _collection(value, path))]
     if found:
         # Datumaro has the names twice, and only `label_map` has their numbers.
         rows = max(found, key=lambda rows: rows[0].id is not None)
         return _with_colors(rows, colors[0], path) if colors else rows
-    if colors and (of_colors := _collection(colors[0], path)):
+    if colors and not classes and (of_colors := _collection(colors[0], path)):
         return of_colors
     inner = (_within(value, path, depth - 1) for value in tree.values()) if depth else ()
     return next(filter(None, inner), None)
@@ -100,7 +101,10 @@ def _collection(value: Any, path: str) -> list[Row] | None:
     else:
         return None
     found = [row for row in rows if row]
-    return found if len(found) == len(rows) else None
+    if len(found) < len(rows):
+        return None
+    # Sorted keys put "10" before "2", while a list of colors beside them goes by the numbers.
+    return in_id_order(found) if isinstance(value, Mapping) else found
 
 
 def _keyed_row(key: str, value: Any, path: str) -> Row | None:

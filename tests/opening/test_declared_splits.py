@@ -206,6 +206,13 @@ def test_a_split_that_cannot_be_followed_stops_and_each_command_leads_on(files):
         assert cli([*words, "-o", f"out{number}"]).exit_code == 0
 
 
+def test_broken_folds_are_not_taken_for_labels():
+    pairs()
+    write("in/splits_final.json", '[{"train": ["a"], "val": ["b"]},]')
+    found = findings_of(maskconv.convert, "in", "out")
+    assert [finding.rule for finding in found] == ["syntax-error", "unusable-split"]
+
+
 def test_a_list_in_another_encoding_stops():
     pairs()
     write("in/val.txt", "c\nd", "utf-16")

@@ -37,6 +37,7 @@ def names(**options):
     ("name", "content"),
     [
         ("dataset_meta.json", {"label_map": dict(enumerate(NAMES)), "segmentation_colors": COLORS}),
+        ("x.json", {"label_map": {i: n for i, n, _ in ROWS[::-1]}, "colors": COLORS}),
         ("config_v1.2.json", {"labels": [{"name": n, "color": c} for _, n, c in ROWS], "v": 1.2}),
         ("x.json", dict(zip(HEX, NAMES, strict=True))),
         ("x.json", [{"id": i, "name": n, "color": c} for i, n, c in ROWS[::-1]]),
@@ -150,6 +151,18 @@ def test_no_preset_is_taken_over_a_file_with_the_masks_colors():
     masks(colors=COLORS)
     write("in/x.json", {"things": [f"deer is {COLORS[1]}", f"rider is {COLORS[2]}"]})
     assert os.path.basename(findings_of(maskconv.convert, "in", "out")[0].path) == "x.json"
+
+
+def test_an_odd_name_does_not_hide_a_table_of_colors():
+    masks(colors=COLORS)
+    write("in/x.json", dict(zip(["<none>", "deer", "misc."], COLORS, strict=True)))
+    assert names() == ["<none>", "deer", "misc."]
+
+
+def test_colors_are_not_taken_without_names_that_cannot_be_read():
+    masks(colors=COLORS)
+    write("in/x.json", {"label_map": {0: None, 1: "deer", 2: "rider"}, "colors": COLORS})
+    assert findings_of(maskconv.convert, "in", "out")[0].rule == "bad-palette"
 
 
 def test_no_preset_is_taken_over_a_list_of_names():
