@@ -98,8 +98,8 @@ def test_every_other_json_file_converts_or_names_the_cause(corpus):
 def test_every_image_converts_as_ids_or_names_the_cause(corpus):
     images = [path for path in corpus.rglob("*") if path.suffix in (".png", ".jpg", ".bmp", ".tif")]
     found = [f for path in images for f in findings_of(convert, path, "ids", dry_run=True)]
-    unread = {os.path.basename(f.path) for f in found if f.rule == "bad-palette"}
-    assert unread == {"rellis.yaml"}
+    unread = {f.path for f in found if f.rule == "bad-palette"}
+    assert unread == {str(corpus / "rellis" / "rellis.yaml")}
     assert {finding.rule for finding in found} == {
         "bad-palette",
         "color-mask",
