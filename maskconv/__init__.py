@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from maskconv.commands.palette import draft_palette
     from maskconv.commands.palette_class import Palette
     from maskconv.commands.reading import open_masks, read_mask, verify
+    from maskconv.commands.watch import watch
     from maskconv.model import Finding, LabelError, Report
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "open_masks",
     "read_mask",
     "verify",
+    "watch",
 ]
 
 # Names load on first use, so that `maskconv --help` never waits for numpy.
@@ -50,9 +52,13 @@ _HOMES = {
     "open_masks": "commands.reading",
     "read_mask": "commands.reading",
     "verify": "commands.reading",
+    "watch": "commands.watch",
 }
 
 if not TYPE_CHECKING:  # Hidden from type checkers, which would otherwise accept any name.
+    # The first import of the folder `watch` would take the place of the function of that name.
+    import_module("maskconv.watch")
+    del globals()["watch"]
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -14,7 +14,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def count(number: int, noun: str) -> str:
     if number != 1:
         noun = noun[:-1] + "ie" if noun.endswith("ry") else noun
-        noun += "es" if noun.endswith(("s", "x")) else "s"
+        noun += "es" if noun.endswith(("s", "x", "ch")) else "s"
     return f"{number:,} {noun}"
 
 

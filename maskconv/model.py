@@ -343,6 +343,7 @@ class Report:
     loss_weights: tuple[float, ...] | None = None  # by index, where the counts can be trusted
     datasets: tuple[DatasetSummary, ...] = ()
     changes: tuple[Change, ...] = ()
+    batches: int | None = None  # the good ones that `watch` has seen
 
     @property
     def ok(self) -> bool:
@@ -373,4 +374,5 @@ class Report:
             "loss_weights": self.loss_weights and list(self.loss_weights),
             "datasets": list(map(asdict, self.datasets)),
             "changes": list(map(asdict, self.changes)),
+            "batches": self.batches,
         }

@@ -11,7 +11,8 @@ import sys
 
 def main() -> None:
     # Nothing here is linear algebra, and each worker would start a thread for each core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] != ["watch"]:  # A training would inherit it.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting garbage while importing, and again at exit, would slow a short run for nothing.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -13,7 +13,7 @@ import click
 import maskconv as api
 from maskconv.cli.flags import JSON, LIST_BAD, QUIET, flags_of, format_flag, out_flag
 from maskconv.cli.group import Group, LazyCommand, Parameters
-from maskconv.cli.output import run
+from maskconv.cli.output import Result, run
 from maskconv.formats.table import format_named
 from maskconv.options import Decoding, bad_option, build
 
@@ -42,10 +42,11 @@ def maskconv() -> None:
 
 def _add(
     name: str,
-    function: Callable[..., Report | str],
+    function: Callable[..., Result],
     text: str,
     example: str,
     parameters: Callable[[], Parameters],
+    **settings: Any,
 ) -> None:
     maskconv.add_command(
         LazyCommand(
@@ -55,6 +56,7 @@ def _add(
             help=text,
             short_help=text.partition("\n")[0],
             epilog=f"\b\nExample:\n  maskconv {name} {example}",
+            **settings,
         )
     )
 
@@ -155,6 +157,19 @@ def _compare_flags() -> Parameters:
     return [*sides, *flags_of(RECORDS), *_reader_flags(), JSON, QUIET]
 
 
+def _watch(command: tuple[str, ...] = (), **keywords: Any) -> tuple[Report, int]:
+    from maskconv.commands.watch import WatchOptions, watch_command
+
+    is_json = click.get_current_context().params["json"]
+    return watch_command(command, build(WatchOptions, keywords), to_stderr=is_json)
+
+
+def _watch_flags() -> Parameters:
+    from maskconv.commands.watch import WatchOptions
+
+    return [click.Argument(["command"], nargs=-1), *flags_of([WatchOptions]), JSON, QUIET]
+
+
 def _palette(**keywords: Any) -> Report:
     return api.draft_palette(**keywords)
 
@@ -201,6 +216,16 @@ _add(
     "flags as check. Your own files are never changed.",
     "masks --num-classes 2 -o fixed",
     _fix_flags,
+)
+_add(
+    "watch",
+    _watch,
+    "Run a training, and name the file or the line behind a bad label.\n\nCOMMAND is what you "
+    "type to train with PyTorch or Paddle. It runs unchanged, and its environment needs no "
+    "maskconv.",
+    "-- python train.py --epochs 1\n  maskconv watch --steps 20 -- python tools/train.py my.py",
+    _watch_flags,
+    context_settings={"allow_interspersed_args": False},  # PowerShell may drop the `--`.
 )
 _add(
     "compare",

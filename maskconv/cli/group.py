@@ -18,7 +18,7 @@ Parameters = list[click.Parameter]
 
 _SECTIONS = {
     "Start here": ("check", "fix", "convert"),
-    "Look closer": ("compare", "explain", "palette"),
+    "Look closer": ("watch", "compare", "explain", "palette"),
     "Shortcuts for convert": (
         "rgb2index",
         "labelme2index",

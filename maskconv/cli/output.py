@@ -19,9 +19,11 @@ from maskconv.report import text
 
 _INTERRUPTED = 130
 
+Result = Report | str | tuple[Report, int]  # The number is an exit status of the command's own.
+
 
 def run(
-    function: Callable[..., Report | str],
+    function: Callable[..., Result],
     *,
     json: bool = False,
     quiet: bool = False,
@@ -48,6 +50,9 @@ def run(
         _print(f"Stopped.{resume}", err=True)
         sys.exit(_INTERRUPTED)
 
+    status = None
+    if isinstance(result, tuple):
+        result, status = result
     report = Report(notes=(result,)) if isinstance(result, str) else result
     style = _style(sys.stdout)
     if json:
@@ -63,7 +68,7 @@ def run(
             click.echo(os.fsencode(path) if exact else printable(path))
     else:
         _print(text.render(report, style, quiet=quiet))
-    sys.exit(0 if report.ok else 1)
+    sys.exit(status or (0 if report.ok else 1))
 
 
 def _with_resume(error: LabelError) -> tuple[Finding, ...]:

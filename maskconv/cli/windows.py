@@ -16,7 +16,7 @@ _SHOW_ESCAPES_AS_COLOR = 0x0004  # ENABLE_VIRTUAL_TERMINAL_PROCESSING
 def expanded(words: Sequence[str], group: click.Group) -> list[str]:
     """With `~` and with wildcards in paths. Click would also expand `--include "*.png"`."""
     command = group.commands.get(words[0]) if words else None
-    if command is None or command.name == "explain":
+    if command is None or command.name in ("explain", "watch"):
         return list(words)
     options = (one for one in command.params if isinstance(one, click.Option) and not one.is_flag)
     take_values = {name for option in options for name in option.opts}

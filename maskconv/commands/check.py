@@ -16,7 +16,7 @@ from maskconv.dataset.folders import Selection
 from maskconv.files.listing import is_inside
 from maskconv.fixes import offer_fixes
 from maskconv.formats.table import PLAIN_MASKS
-from maskconv.model import Report, Size
+from maskconv.model import Report, Size, to_type
 from maskconv.opening.datasets import open_datasets
 from maskconv.opening.options import Opening
 from maskconv.options import (
@@ -32,6 +32,7 @@ from maskconv.pipeline.totals import Result
 from maskconv.rules.expectation import Expectation
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
+from maskconv.trainers.symptoms import WATCH
 
 if TYPE_CHECKING:
     from maskconv.trainers.config import Config
@@ -93,6 +94,10 @@ class CheckOptions:
 
 
 RECORDS = (Inputs, CheckOptions, Selection, Results, Decoding, Workers)
+_IF_TRAINING_FAILS = (
+    "If training still fails, its own code may change the labels. This finds the line:",
+    to_type(WATCH),
+)
 
 
 def check(
@@ -134,6 +139,8 @@ def check(
         asked = Checking.of(call, paths, runner)
         result, _ = run(asked, runner)
     offered = offer_fixes(result.report, asked.paths, list(call.given.items()))
+    if offered.ok:
+        offered = replace(offered, next_steps=(*offered.next_steps, *_IF_TRAINING_FAILS))
     return shared.finish(result._replace(report=offered), results)
 
 

@@ -80,6 +80,8 @@ def verdict(report: Report) -> str:
 
 
 def files_line(report: Report) -> str:
+    if report.batches is not None:
+        return f"{count(report.batches, 'good batch')} seen"
     files = report.files
     parts = [f"{count(files.read, 'file')} read"]
     if report.out is not None:

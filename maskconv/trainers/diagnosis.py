@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 
 from maskconv.trainers import frameworks
+from maskconv.trainers.symptoms import CHECK_LABELS, WATCH
 from maskconv.trainers.table import trainers
 
 _END = 100_000  # Warnings about the data are at the start of a log, and the error at its end.
 # A terminal's colors, and the frame that some libraries draw around a traceback.
 _DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\u2500-\u257f]")
+_WATCH = (
+    "If the files are clean and you train with PyTorch or Paddle, let maskconv watch the "
+    f"training. It names the file or the line behind a bad label:\n    {WATCH}"
+)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -26,7 +31,7 @@ def _searchable(log: str) -> str:
     return " ".join(log.split())
 
 
-def diagnose(log: str) -> str | None:
+def diagnose(log: str, *, is_watched: bool = False) -> str | None:
     """The likely causes and what to run next, or None for an error that is not known."""
     text = _searchable(log)
     supported = [trainer for _, trainer in trainers()]
@@ -41,5 +46,7 @@ def diagnose(log: str) -> str | None:
             causes = " ".join([symptom.causes, *remarks])
             commands = "\n".join(f"    {command}" for command in symptom.commands)
             parts = [f"{title}.", causes, f"Run next:\n{commands}", symptom.caveat]
+            if not is_watched and any(CHECK_LABELS in command for command in symptom.commands):
+                parts.append(_WATCH)
             return "\n\n".join(filter(None, parts))
     return None

@@ -16,7 +16,9 @@ class Symptom(NamedTuple):
 
 
 CHECK_CONFIG = "maskconv check --config CONFIG.yml"
-CHECK_MASKS = "maskconv check LABELS --num-classes N"
+CHECK_LABELS = "maskconv check LABELS"
+CHECK_MASKS = f"{CHECK_LABELS} --num-classes N"
+WATCH = "maskconv watch -- python train.py"
 CHECK_COCO = "maskconv check ANNOTATIONS.json"
 ONLY_RULES_OUT_FILES = (
     "A clean check only rules out the files. Then look at code that changes labels: a resize "

@@ -1,0 +1,126 @@
+"""`watch`: what the loss really gets, and who made it."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from maskconv.commands.check import check
+from maskconv.messages import near_match
+from maskconv.model import LabelError, Report, has_error
+from maskconv.options import bad_option, build, option
+from maskconv.watch import probe, running, silent
+from maskconv.watch.diagnosis import COMMAND_FAILED, NO_LOSS_SEEN, report_on
+from maskconv.watch.facts import Facts
+
+
+def _steps(given: int | None) -> int | None:
+    if given is not None and given < 1:
+        raise bad_option(f"--steps cannot be {given}", "Give the number of batches, from 1 up.")
+    return given
+
+
+def _rules_to_skip(given: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(name for names in given for name in names.split(","))
+    known = [rule.name for rule in (*silent.RULES, NO_LOSS_SEEN)]
+    for name in names:
+        if name not in known:
+            advice = f"{near_match(name, known)}It can skip {', '.join(known)}."
+            raise bad_option(f"watch cannot skip {name!r}", advice)
+    return names
+
+
+@dataclass(frozen=True)
+class WatchOptions:
+    steps: int | None = option(
+        None, "Stop the training after this many good batches.", "N", type=int, parse=_steps
+    )
+    skip: tuple[str, ...] = option(
+        (),
+        "Let the training go on with this fault that never crashes. You can repeat the flag.",
+        "RULE",
+        repeatable=True,
+        parse=_rules_to_skip,
+    )
+
+
+def _has_silent_fault(facts: Facts, options: WatchOptions) -> bool:
+    return has_error(silent.find_silent_faults(facts, check, options.skip))
+
+
+def watch_command(
+    command: Sequence[str], options: WatchOptions, *, to_stderr: bool
+) -> tuple[Report, int]:
+    """The report and the exit code. `to_stderr` sends the command's own output there."""
+    if not command:
+        advice = "Write it after --, as in `maskconv watch -- python train.py`."
+        raise bad_option("watch needs the command that trains", advice)
+    with running.probe_folder(options.steps) as folder:
+        is_start_judged = False
+
+        def is_at_fault() -> bool:
+            nonlocal is_start_judged
+            facts = Facts(folder)
+            if facts.has("fault"):
+                return True
+            if is_start_judged or not facts.is_past_the_start:
+                return False
+            is_start_judged = True
+            return _has_silent_fault(facts, options)
+
+        code = running.run(command, folder, is_at_fault, to_stderr=to_stderr)
+        facts = Facts(folder)
+        was_stopped = Path(folder, probe.STOP_FILE).exists() or facts.has("done")
+        failure = 0 if was_stopped else code
+        report = report_on(facts, check, options.skip, failure)
+    has_fault = has_error(f for f in report.findings if f.rule != COMMAND_FAILED.name)
+    return report, 1 if has_fault else failure
+
+
+@contextmanager
+def watch(*, steps: int | None = None, skip: str | Iterable[str] = ()) -> Iterator[None]:
+    """Watch the training inside this `with` block, and raise `LabelError` at a fault.
+
+    With `steps`, the block ends after that many good batches. Warnings go to `warnings.warn`.
+    """
+    options = build(WatchOptions, {"steps": steps, "skip": skip})
+    with running.probe_folder(options.steps) as folder:
+
+        def judge_the_start() -> None:
+            if _has_silent_fault(Facts(folder), options):
+                Path(folder, probe.STOP_FILE).touch()
+
+        try:
+            with _probing(folder, probe.Probe(folder, options.steps, judge_the_start)):
+                yield
+        except probe.Stop:
+            pass
+        except Exception:
+            if not Facts(folder).has("fault"):  # A fault in a worker or a thread ends that way.
+                raise
+        report = report_on(Facts(folder), check, options.skip)
+    if not report.ok:
+        raise LabelError(*report.findings)
+    remarks = [*map(str, report.findings), *(f"Not checked: {one}." for one in report.not_checked)]
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=3)
+
+
+@contextmanager
+def _probing(folder: str, own: probe.Probe) -> Iterator[None]:
+    """In this process, and in the workers that it starts by spawn."""
+    before = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = running.search_path(folder)
+    own.install()
+    try:
+        yield
+    finally:
+        own.uninstall()
+        if before is None:
+            os.environ.pop("PYTHONPATH", None)
+        else:
+            os.environ["PYTHONPATH"] = before

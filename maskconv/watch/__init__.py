@@ -1,0 +1,1 @@
+"""The probe that runs inside a trainer, and the diagnosis of what it saw."""

@@ -1,0 +1,153 @@
+"""Faults that are planted in a real PyTorch training, and correct trainings that resemble them."""
+
+import runpy
+import warnings
+
+import numpy as np
+import pytest
+from builders import need, paletted
+from watching import (
+    BINARY,
+    FAULTS,
+    ONE,
+    REDS,
+    Planted,
+    line_of,
+    python_without_maskconv,
+    scenes,
+    table,
+    watched,
+    with_every_class,
+    with_spot,
+    with_void,
+)
+
+import maskconv
+from maskconv.watch import probe
+
+
+@pytest.fixture(autouse=True)
+def torch():
+    return need("torch")
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    return python_without_maskconv(tmp_path_factory.mktemp("environment"))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named_in_an_environment_without_maskconv(name, python):
+    code, report = watched(python, "train.py", *FAULTS[name].plant())
+    FAULTS[name].assert_named(report["findings"])
+    assert (code, report["ok"], report["not_checked"]) == (1, False, [])
+
+
+def train(*words, **options):
+    """As in a notebook. A warning fails."""
+    function = runpy.run_path("train.py")["train"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        with maskconv.watch(**options):
+            return function(*words)
+
+
+IDS = table(7, 8, 11, 12, 26, 33)
+MORE_FAULTS = {
+    "own objects": FAULTS["bad padding"]._replace(words="bad_padding --batch object"),
+    "rare transform": Planted(
+        "rare_bad_padding --epochs 20",
+        "value-made-in-code",
+        (line_of("mask[:4] = 250"), "Pad labels with 255"),
+    ),
+    "padding of a batch": Planted(
+        "plain --batch padded", "value-made-in-code", ("collate_with_padding", "Pad labels")
+    ),
+    "padding with 255 and no ignore value": Planted(
+        "padded_with_ignore --ignore -100", "wrong-ignore-index", ("made by add_border",)
+    ),
+    "void in one_hot": Planted(
+        "plain --loss dice", "wrong-ignore-index", ("one_hot got 255", "set them to 0"), with_void
+    ),
+    "blended void": Planted(
+        "smooth_resize", "value-made-in-code", ("smooth_resize", "nearest-neighbor"), with_void
+    ),
+    "blend into a class that is there": Planted(
+        "smooth_resize --classes 3", "invented-classes", ("gains 1 along",), with_every_class
+    ),
+    "palette as gray": Planted(
+        "as_gray",
+        "palette-read-as-gray",
+        ("masks/scene", "do not convert"),
+        lambda mask: paletted(mask, REDS),
+    ),
+    "one channel of a color mask": Planted(
+        "first_channel", "color-mask", ("masks/scene", "one of its channels"), table(*REDS)
+    ),
+    "color mask as it is": Planted("plain", "color-mask", ("(2, 64, 64, 3)",), table(*REDS)),
+    "extra axis": Planted("extra_axis", "label-shape", ("extra_axis", "squeeze")),
+    "scaled and left as fractions": Planted(
+        "scaled --dtype float32", "label-type", ("to_tensor", "Do not divide")
+    ),
+    "lowered by 1": Planted(
+        "lowered", "value-made-in-code", ("got -1", "from 0 by lowered", line_of("mask -= 1"))
+    ),
+    "lowered in the loop": Planted(
+        "plain --loop lowered", "value-made-in-code", ("got -1", "between the loader and this loss")
+    ),
+    "mapped beyond the model": Planted(
+        "id_mapping --classes 5", "too-few-outputs", ("from 33 by id_mapping", "to 6"), IDS
+    ),
+    "stray value before a table": Planted(
+        "reduce_zero_label", "value-made-in-code", ("scene5.png", "from 40"), with_spot(40), ONE
+    ),
+    "scaled in one line": Planted("scaled_in_one_line", "labels-erased", ("scaled_in_one_line",)),
+    "scaled with void": Planted("scaled", "labels-erased", ("only 0 and 1",), with_void),
+    "scaled in the loop": Planted("plain --loop scaled", "labels-erased", ("between the loader",)),
+    "binary mask of 0 and 1 scaled": Planted(
+        "scaled --loss binary --dtype float32",
+        "labels-erased",
+        ("0 and 0.00392", "to_tensor"),
+        table(0, 1, 1, 1, 1, 1),
+    ),
+    "255 in a binary loss": Planted(
+        "plain --loss binary --dtype float32", "foreground-255", ("maskconv fix masks",), BINARY
+    ),
+    "foreground ignored": Planted("plain --classes 2", "foreground-255", ("never a 1",), BINARY),
+}
+
+
+@pytest.mark.parametrize("name", MORE_FAULTS)
+def test_a_fault_raises_in_a_notebook(name, monkeypatch):
+    monkeypatch.setattr(probe, "REPLAY_ROUNDS", 50 if name == "rare transform" else 2)
+    with pytest.raises(maskconv.LabelError) as raised:
+        train(*MORE_FAULTS[name].plant())
+    MORE_FAULTS[name].assert_named([finding.to_dict() for finding in raised.value.findings])
+
+
+CORRECT = {
+    "plain": with_void,
+    "padded_with_ignore": np.copy,
+    "nearest_resize": with_void,
+    "id_mapping": IDS,
+    "color_mapping": table(*REDS),
+    "reduce_zero_label --classes 5": np.copy,
+    "scaled_and_restored": with_void,
+    "scaled --loss binary --dtype float32": BINARY,
+    "scaled --classes 2": BINARY,
+    "soft_binary --loss binary --dtype float32": BINARY,
+    "thresholded --classes 2": BINARY,
+    "background_crop": np.copy,
+    "scaled_background_crop --classes 2": np.copy,
+    "drawn_boundary --classes 3": np.copy,
+    "one_hot --dtype float32 --ignore -100": np.copy,
+    "one_hot --dtype float32 --loss mixup": np.copy,
+    "plain --loss smoothed": np.copy,
+    "plain --loss dice": np.copy,
+}
+
+
+@pytest.mark.parametrize("words", CORRECT)
+def test_a_correct_training_raises_no_alarm(words):
+    scenes(CORRECT[words])
+    assert len(train(*words.split())) == 12
