@@ -35,13 +35,14 @@ PHOTOS = {
 
 def convert(kind, trainer):
     stored, suffix, _ = PHOTOS[kind]
-    for number in range(5):
+    # The splits are given, since a new one would keep these equal photos together.
+    for number, split in enumerate(["train"] * 4 + ["val"]):
         mask = np.zeros((64, 96), np.uint8)
         mask[8:40, 8 + number : 60] = 1
-        save(f"{kind}/masks/p{number}.png", mask)
-        path = save(f"{kind}/images/p{number}{suffix}", COLOR)
+        save(f"{kind}/masks/{split}/p{number}.png", mask)
+        path = save(f"{kind}/images/{split}/p{number}{suffix}", COLOR)
         (save if suffix == ".png" else tifffile.imwrite)(path, stored)
-    options = {"images": f"{kind}/images", "trainer": trainer, "group_by": "(p.)"}
+    options = {"images": f"{kind}/images", "trainer": trainer}
     if kind == "four bands" and trainer != "nnunet":
         with pytest.raises(maskconv.LabelError, match="has 4 bands"):
             maskconv.convert(f"{kind}/masks", "out", **options)
