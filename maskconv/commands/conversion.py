@@ -115,8 +115,9 @@ def conversion(
     edits = output.edits
     copies = output.placement.copy_images
     copies = copies or (edits.changes_photos and all(map(_has_photos, sources)))
-    if edits.bands and not copies:
-        raise bad_option("--bands needs the photos", "Name the photos' folder with --images.")
+    if (edits.bands or edits.exif) and not copies:
+        flag = "--bands" if edits.bands else "--exif"
+        raise bad_option(f"{flag} needs the photos", "Name the photos' folder with --images.")
     albums = [source.album for source in sources if source.album]
     if copies:
         photo_root = join(output.folder, writer.layout.photo.partition("{")[0].rstrip("/"))

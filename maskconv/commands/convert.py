@@ -100,6 +100,7 @@ def convert(
     simplify: float = 0.0,
     min_area: int = 0,
     bands: str | Sequence[int] | None = None,
+    exif: str | None = None,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 

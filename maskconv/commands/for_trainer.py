@@ -87,7 +87,7 @@ def adapted(asked: Conversion, export: Export, trainer: str, runner: Runner) -> 
     asked = _with_splits(asked, export)
     writer = asked.target.writer
     writing = asked.target.writing
-    photos = survey(asked.sources, writer.photos, asked.target.edits.bands, trainer, runner)
+    photos = survey(asked.sources, writer.photos, asked.target.edits, trainer, runner)
     writer = replace(writer, photos=photos.needs)
     if export.fit:
         writer = export.fit(writer, photos.storage)

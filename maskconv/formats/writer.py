@@ -49,8 +49,7 @@ class PhotoNeeds:
     # These follow from a look at all the photos.
     scale: Scale | None = None  # brings deep photos to 8 bits
     drops_alpha: bool = False  # No photo has data in a band that is marked as transparency.
-    # "stored" or "turned", where the photos that lie on their side show what was labeled.
-    labels_fit: str = ""
+    labels_fit: str = ""  # "stored" or "turned", for a label whose size fits its photo both ways
     band_files: int = 0  # Each band gets a file, as in a_0000.png and a_0001.png.
 
 

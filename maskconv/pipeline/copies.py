@@ -163,8 +163,10 @@ class PhotoCopy:
         """Turned as the label is. One that fits only the stored pixels was drawn on those."""
         from maskconv.files import photo_pixels
 
-        if self.label_size == self.header.shown_size and self.needs.labels_fit != "stored":
-            return photo_pixels.turned(self.stored(), self.header.orientation)
+        header = self.header
+        is_stored = self.needs.labels_fit == "stored" and self.label_size == header.size
+        if self.label_size == header.shown_size and not is_stored:
+            return photo_pixels.turned(self.stored(), header.orientation)
         return self.stored()
 
     @cached_property

@@ -1,4 +1,4 @@
-"""`--resize`, `--tile` and `--bands`: their options, and the samples that one sample becomes."""
+"""The options that change photos, and the samples that `--resize` and `--tile` make of one."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 if TYPE_CHECKING:
     from maskconv.pipeline.tiling import Square
 
+SIDES = ("turned", "stored")
 PHOTO = "photo"
 
 
@@ -61,6 +62,12 @@ class Edits:
         "3,2,1",
         parse=_band_numbers,
     )
+    exif: str | None = option(
+        None,
+        "Say whether the labels were drawn on the photos as their EXIF tag turns them, or as "
+        "they are stored. The copies then fit the labels.",
+        choices=SIDES,
+    )
 
     def __post_init__(self) -> None:
         if self.tile is None:
@@ -76,7 +83,7 @@ class Edits:
 
     @property
     def changes_photos(self) -> bool:
-        return bool(self.tile or self.bands) or self.resize not in (None, PHOTO)
+        return bool(self.tile or self.bands or self.exif) or self.resize not in (None, PHOTO)
 
 
 def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> Sample:

@@ -12,27 +12,20 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import photo_pixels
-from maskconv.files.raster import TOO_MANY_PIXELS, Scale, Storage
+from maskconv.files.raster import TOO_MANY_PIXELS, Storage
 from maskconv.formats.writer import PhotoNeeds
 from maskconv.messages import count, some
-from maskconv.model import LabelError, Rule
+from maskconv.model import LabelError
 from maskconv.opening.questions import Answer, question
 from maskconv.opening.source import Source
 from maskconv.options import bad_option
 from maskconv.pipeline.copies import copy_for
+from maskconv.pipeline.edits import SIDES, Edits
+from maskconv.pipeline.photo_ranges import UNLIKE_PHOTOS, Deep, Range, ranges_of, scale_for
 from maskconv.pipeline.steps import Task
 from maskconv.rules.log import Log
+from maskconv.rules.photos import WHICH_SIDE
 from maskconv.runner.mapping import Runner, map_within_memory
-
-UNLIKE_PHOTOS = Rule(
-    "unlike-photos",
-    "error",
-    "The photos cannot go into one trainer's folder. Their types have such different ranges that "
-    "one scale would flatten some of them, or their channels come in different orders.",
-)
-
-_FEW_LEVELS = 16
-_SAMPLED = 4096  # values of a photo, to see whether it has more than a few levels
 
 
 class Seen(NamedTuple):
@@ -41,10 +34,10 @@ class Seen(NamedTuple):
     path: str
     storage: Storage
     has_plain_alpha: bool = False
-    ends: tuple[float, ...] = ()  # of a deep photo: its two lowest and two highest values
-    is_varied: bool = False
+    ranges: tuple[Range, ...] = ()  # for each band of a deep photo
     lacks_data: bool = False
     label_fits: str = ""  # as in `PhotoNeeds`
+    fits_both_ways: bool = False  # Its label may be drawn on the turned or on the stored pixels.
     is_too_large: bool = False
 
 
@@ -63,11 +56,12 @@ class _Looking:
 def survey(
     sources: Sequence[Source],
     needs: PhotoNeeds,
-    bands: tuple[int, ...] | None,
+    edits: Edits,
     trainer: str,
     runner: Runner,
 ) -> Survey:
     """A photo that cannot be read is left out. The conversion reports it."""
+    bands = edits.bands
     if bands and len(bands) > 3 and not needs.any_bands:
         message = f"--bands names {len(bands)} bands, and {trainer} reads at most 3"
         raise bad_option(message, "Name those for red, green and blue, or one for gray.")
@@ -88,18 +82,31 @@ def survey(
     notes: list[str] = []
     scale = None
     if not needs.any_bands:
-        scale = _scale_of([seen for seen in photos if seen.storage.is_deep], notes)
+        deep = [Deep(s.path, s.storage.dtype, s.ranges) for s in photos if s.storage.is_deep]
+        scale, notes = scale_for(deep, bands)
         notes += _on_colors(storage)
     if lacking := [seen.path for seen in photos if seen.lacks_data]:
         notes.append(
             f"Pixels without data are 0 in the copies of {count(len(lacking), 'photo')}, such as "
             f"{lacking[0]}."
         )
-    needs = replace(needs, scale=scale, drops_alpha=drops_alpha)
-    fits = {seen.label_fits for seen in photos} - {""}
-    if len(fits) == len(sources) == 1:
-        needs = replace(needs, labels_fit=fits.pop())
+    labels_fit = edits.exif or _side_that_labels_fit(photos, len(sources))
+    needs = replace(needs, scale=scale, drops_alpha=drops_alpha, labels_fit=labels_fit)
     return Survey(needs, storage, notes)
+
+
+def _side_that_labels_fit(photos: Sequence[Seen], sources: int) -> str:
+    """Photos that lie on their side show it by their size, for the others of their source."""
+    unclear = [seen.path for seen in photos if seen.fits_both_ways]
+    if not unclear:
+        return ""
+    fits = {seen.label_fits for seen in photos} - {""}
+    if len(fits) == sources == 1:
+        return fits.pop()
+    message = "has an EXIF orientation, and its label's size fits it both turned and as stored"
+    if unclear[1:]:
+        message += f". That is so for {count(len(unclear), 'photo')}"
+    raise question(unclear[0], message, WHICH_SIDE, [Answer({"exif": side}) for side in SIDES])
 
 
 def _look_at_all(source: Source, bands: tuple[int, ...] | None, runner: Runner) -> Iterator[Seen]:
@@ -131,6 +138,8 @@ def _look_at(looking: _Looking, item: Item) -> Seen | None:
             size = looking.task.format.read(item, reading, Log(item)).size
             sides = {header.size: "stored", header.shown_size: "turned"}
             seen = seen._replace(label_fits=sides.get(size, ""))
+        elif header.orientation != 1:
+            seen = seen._replace(fits_both_ways=not looking.task.format.holds.upright)
         if seen.storage.is_deep or seen.storage.may_have_alpha:
             return _with_values(seen, photo.stored())
     except LabelError as error:
@@ -145,17 +154,8 @@ def _with_values(seen: Seen, pixels: NDArray[Any]) -> Seen:
         pixels = pixels[..., :-1]
     if not seen.storage.is_deep:
         return seen
-    values = pixels[~photo_pixels.is_missing(pixels, seen.storage.no_data)]
-    seen = seen._replace(lacks_data=values.size < pixels.size)
-    if not values.size:
-        return seen
-    low = values.min()
-    high = values.max()
-    second_lowest = values.min(initial=high, where=values > low)
-    second_highest = values.max(initial=low, where=values < high)
-    ends = tuple(value.item() for value in (low, second_lowest, second_highest, high))
-    levels = len(np.unique(values[:: 1 + values.size // _SAMPLED]))
-    return seen._replace(ends=ends, is_varied=levels > _FEW_LEVELS)
+    missing = photo_pixels.is_missing(pixels, seen.storage.no_data)
+    return seen._replace(ranges=ranges_of(pixels, missing), lacks_data=bool(missing.any()))
 
 
 def _require_readable(counts: dict[int, Seen], needs: PhotoNeeds, trainer: str) -> None:
@@ -204,45 +204,3 @@ def _on_colors(storage: Storage) -> list[str]:
     if storage.bands == 3 and names:
         return [f"In the copies, red, green and blue are the channels {some(names)}."]
     return []
-
-
-def _scale_of(deep: Sequence[Seen], notes: list[str]) -> Scale | None:
-    if not deep:
-        return None
-    values = sorted({value for seen in deep for value in seen.ends}) or [0]
-    marks = _marks(values) if any(seen.is_varied for seen in deep) else []
-    notes += (
-        f"The value {mark:g} lies far from all others in the photos, and does not set their scale."
-        for mark in marks
-    )
-    values = [value for value in values if value not in marks]
-    scale = Scale.spanning(values[0], values[-1])
-    _require_one_range(deep, marks, scale)
-    return scale
-
-
-def _marks(values: Sequence[float]) -> list[float]:
-    """Many files mark missing data with a value such as -9999, and do not declare it."""
-    far = (values[-2] - values[1]) / 2
-    marks = []
-    if values[1] - values[0] > far:
-        marks.append(values[0])
-    if values[-1] - values[-2] > far:
-        marks.append(values[-1])
-    return marks
-
-
-def _require_one_range(deep: Sequence[Seen], marks: Sequence[float], scale: Scale) -> None:
-    """Floats from 0 to 1 would be black beside 16-bit photos."""
-    varied = [seen for seen in deep if seen.is_varied]
-    dtypes = sorted({seen.storage.dtype for seen in varied})
-    for dtype in dtypes if len(dtypes) > 1 else ():
-        photos = [seen for seen in varied if seen.storage.dtype == dtype]
-        values = [value for seen in photos for value in seen.ends if value not in marks]
-        if (max(values) - min(values)) * 255 < _FEW_LEVELS / 2 * (scale.high - scale.low):
-            message = (
-                f"is among {dtype} photos with values from {min(values):g} to {max(values):g}, "
-                f"which one scale from {scale.low:g} to {scale.high:g} would flatten"
-            )
-            hint = "Export all photos with one type and range, or leave some out with --exclude."
-            raise UNLIKE_PHOTOS.error(photos[0].path, message, hint)

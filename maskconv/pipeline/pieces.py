@@ -94,6 +94,8 @@ def _copy(
     # The files of several channels become one, since a label or a list can name only one.
     if wanted.changes_photos or log.item.photo.more_paths:
         needs = replace(needs, upright=True)
+    if wanted.exif:
+        needs = replace(needs, labels_fit=wanted.exif)
     copy = copy_for(log.item, sample, needs, reading.decoding.max_pixels)
     copy.new_size = wanted.resize if isinstance(wanted.resize, tuple) else None
     copy.is_cut = bool(wanted.tile)

@@ -72,7 +72,8 @@ EXIF_ROTATION = Rule(
     "error",
     "A photo or mask carries an EXIF orientation. OpenCV and labelme apply it and Pillow does not, "
     "so labels and pixels may be turned against each other; a half turn even passes a size check. "
-    "This is only a warning unless the trainer is known to get two different sizes.",
+    "This is only a warning unless the trainer is known to get two different sizes, or maskconv "
+    "must make a copy and cannot tell which way its label was drawn.",
 )
 MISSING_BAND = Rule(
     "missing-band",
@@ -85,6 +86,11 @@ DEEP_PHOTO = Rule(
     "error",
     "A photo has more than 8 bits, and the trainer loads it as black, as white or not at all. "
     "OpenCV keeps only the upper 8 of 16 bits, and Pillow makes every gray above 255 white.",
+)
+
+WHICH_SIDE = (
+    "Open the photo and its label in an image viewer. If they fit each other there, add --exif "
+    "turned. If the label is turned or mirrored against the photo, add --exif stored."
 )
 
 _DARK = 4096  # Below this, the upper 8 bits have at most 16 levels.
@@ -173,10 +179,9 @@ def settle_rotation(photo: str, orientation: int, log: Log, *, is_certain: bool)
     if not is_certain:
         message = (
             f"its photo {photo} has EXIF orientation {orientation}, and the label's size fits it "
-            "both turned and as stored. The copy is turned, as a viewer shows it"
+            "both turned and as stored"
         )
-        hint = "Look at the copy under its label. If they differ, remove the tag from the photo."
-        log.add(EXIF_ROTATION, message, hint, facts={"photo": photo}, as_warning=True)
+        log.add(EXIF_ROTATION, message, WHICH_SIDE, facts={"photo": photo})
 
 
 def check_own_orientation(orientation: int, log: Log) -> None:

@@ -1,5 +1,6 @@
 """--copy-images, and what a trainer's writer can ask of the copies."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -78,9 +79,9 @@ def test_a_mask_that_fits_only_the_stored_photo_keeps_it_so(asking):
 
 def test_a_half_turn_under_a_mask_has_two_readings(asking):
     photo("photos/a.png", orientation=3), save("in/a.png", stripes(0, 1))
-    assert (
-        "both turned and" in only(asking(photos=PhotoNeeds(upright=True)), "exif-rotation").message
-    )
+    report = asking(photos=PhotoNeeds(upright=True))
+    assert "both turned and" in only(report, "exif-rotation").message
+    assert not report.ok and not os.path.exists("out/a.png")
 
 
 @pytest.mark.parametrize(("other", "suffix"), [("b.JPEG", ".jpg"), ("b.bmp", ".png")])

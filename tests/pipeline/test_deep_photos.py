@@ -163,6 +163,43 @@ def test_missing_data_does_not_set_the_scale(dtype, mark, declared):
     assert np.array_equal(copy_of(0)[:5], noise(0)[:5]) and not copy_of(0)[5:].any()
 
 
+def test_faulty_pixels_do_not_darken_the_picture():
+    photos = [twelve_bits(noise(number)) for number in range(3)]
+    for number, pixels in enumerate(photos):
+        pixels[1, :4] = 300, 300, 3360, 3360
+        pixels[9, 9] = 40000 + 9000 * number
+        pixels[20, 3] = 30000
+    dataset(photos)
+    report = convert("mmseg")
+    assert report.ok and scale() == (300, 3360) and "single pixels" in " ".join(report.notes)
+    assert np.array_equal(copy_of(1)[2:9], noise(1)[2:9]) and copy_of(1)[9, 9] == 255
+
+
+def test_small_bright_objects_keep_their_brightness():
+    photos = [noise(number).astype(np.uint16) + 100 for number in range(3)]
+    for number, pixels in enumerate(photos):
+        pixels[9:11, 9:11] = 3000 + 500 * number
+    dataset(photos)
+    assert convert("mmseg").ok and scale() == (100, 4000)
+
+
+def test_one_flat_photo_may_be_empty_but_many_have_another_range():
+    dataset([noise(0).astype(np.uint16), *(noise(n) * np.uint16(257) for n in range(1, 5))])
+    report = convert("mmseg")
+    assert report.ok and any("one color" in note and "p0.tif" in note for note in report.notes)
+    dataset([noise(n).astype(np.uint16) for n in (0, 1)])
+    assert "for 2 photos" in refusal("mmseg", out="other").message
+
+
+def test_a_band_that_the_scale_would_flatten_is_a_question():
+    dataset([noise(number, 4) * np.float32([1, 12, 0.01, 12]) for number in range(3)])
+    finding = refusal("mmseg", bands="4,3,2")
+    assert "its band 3 has values from 0 to 2.55" in finding.message
+    bright, faint = finding.commands
+    assert "4,2" in bright and cli(faint).exit_code == 0
+    assert np.array_equal(copy_of(1), noise(1, 4)[..., 2])
+
+
 def test_a_few_far_levels_all_stay_apart():
     levels = np.array([0, 1000, 2000, 60000], np.uint16)
     dataset([levels[noise(number) // 64] for number in range(3)])
@@ -348,3 +385,25 @@ def test_photos_on_their_side_settle_a_half_turn(labeled):
     assert convert("mmseg").findings == ()
     pixels = np.array(Image.open("d/images/p1.png"))
     assert np.array_equal(copy_of(1), pixels if labeled == "stored" else pixels[::-1, ::-1])
+
+
+@pytest.mark.parametrize("side", ["turned", "stored"])
+def test_a_half_turn_that_nothing_settles_is_a_question(side):
+    for number, orientation in enumerate([3, 1, 1]):
+        photo(f"d/images/p{number}.png", orientation=orientation)
+        save(f"d/masks/p{number}.png", stripes(0, 1))
+    pixels = np.array(Image.open("d/images/p0.png"))
+    expected = pixels if side == "stored" else pixels[::-1, ::-1]
+    commands = refusal("mmseg").commands
+    assert not os.path.exists("out")
+    assert cli(next(words for words in commands if side in words)).exit_code == 0
+    assert np.array_equal(copy_of(0), expected)
+
+    assert "--exif" in only(convert(out="failed", tile=16), "exif-rotation").hint
+    assert convert(out="tiles", tile=16, exif=side).findings == ()
+    assert np.array_equal(load("tiles/images/p0_x0_y0.png"), expected[:16, :16])
+
+
+def test_a_label_that_fits_only_one_way_is_not_turned_by_exif():
+    photo("d/images/p0.png", (24, 32), orientation=6), save("d/masks/p0.png", stripes(0, 1))
+    assert convert(exif="stored").ok and load("out/images/p0.png").shape == (24, 32, 3)

@@ -1,0 +1,191 @@
+"""From the values of deep photos to one scale that shows them all in 8 bits."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.files.raster import Scale
+from maskconv.messages import count
+from maskconv.model import Rule
+from maskconv.opening.questions import Answer, question
+
+UNLIKE_PHOTOS = Rule(
+    "unlike-photos",
+    "error",
+    "The photos cannot go into one trainer's folder. They have such different ranges that one "
+    "scale would flatten many of them, or their channels come in different orders.",
+)
+
+_SAMPLED = 4096  # values of a band, to see whether it has more than a few levels
+_FEW_LEVELS = 16
+_FLAT = 4  # With fewer of the 256 levels, no picture is left.
+_DIM = 64
+_MANY = 0.25  # of the photos. Fewer may well be empty frames.
+
+
+class Range(NamedTuple):
+    """Of one band of one photo. It is empty if the band has no data."""
+
+    ends: tuple[float, ...] = ()  # its two lowest and two highest values
+    shared: tuple[float, ...] = ()  # the lowest and the highest that two neighbors both reach
+    is_varied: bool = False
+
+
+class Deep(NamedTuple):
+    """A photo with more than 8 bits."""
+
+    path: str
+    dtype: str
+    ranges: tuple[Range, ...]
+
+    @property
+    def is_varied(self) -> bool:
+        return any(band.is_varied for band in self.ranges)
+
+
+def ranges_of(pixels: NDArray[Any], missing: NDArray[np.bool_]) -> tuple[Range, ...]:
+    pixels = np.atleast_3d(pixels)
+    missing = np.atleast_3d(missing)
+    return tuple(_range_of(pixels[..., n], missing[..., n]) for n in range(pixels.shape[2]))
+
+
+def _range_of(band: NDArray[Any], missing: NDArray[np.bool_]) -> Range:
+    values = band[~missing]
+    if not values.size:
+        return Range()
+    low = values.min()
+    high = values.max()
+    second_lowest = values.min(initial=high, where=values > low)
+    second_highest = values.max(initial=low, where=values < high)
+    ends = tuple(value.item() for value in (low, second_lowest, second_highest, high))
+    levels = len(np.unique(values[:: 1 + values.size // _SAMPLED]))
+
+    shared_low = high
+    shared_high = low
+    for one, neighbor in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
+        both = ~(missing[one] | missing[neighbor])
+        shared_low = np.maximum(band[one], band[neighbor]).min(initial=shared_low, where=both)
+        shared_high = np.minimum(band[one], band[neighbor]).max(initial=shared_high, where=both)
+    return Range(ends, (shared_low.item(), shared_high.item()), levels > _FEW_LEVELS)
+
+
+def scale_for(
+    photos: Sequence[Deep], chosen: tuple[int, ...] | None
+) -> tuple[Scale | None, list[str]]:
+    """With the notes on it. `chosen` are the bands that --bands names."""
+    if not photos:
+        return None, []
+    ranges = [band for photo in photos for band in photo.ranges]
+    values = sorted({value for band in ranges for value in band.ends}) or [0]
+    if not any(photo.is_varied for photo in photos):
+        return Scale.spanning(values[0], values[-1]), []
+
+    marks = _marks(values)
+    notes = [
+        f"The value {mark:g} lies far from all others in the photos, and does not set their scale."
+        for mark in marks
+    ]
+    scale = _spanning(value for value in values if value not in marks)
+    shared = _spanning(value for band in ranges for value in _without_lone_pixels(band, marks))
+    if _levels(shared, scale) < _DIM:
+        notes.append(
+            f"Only single pixels, such as a sensor's faulty ones, lie outside {shared.low:g} to "
+            f"{shared.high:g}. They do not set the scale, and become black or white."
+        )
+        scale = shared
+    varied = [photo for photo in photos if photo.is_varied]
+    notes += _on_flat_photos(varied, marks, scale)
+    _require_every_band(varied, marks, scale, chosen)
+    return scale, notes
+
+
+def _marks(values: Sequence[float]) -> list[float]:
+    """Many files mark missing data with a value such as -9999, and do not declare it."""
+    far = (values[-2] - values[1]) / 2
+    marks = []
+    if values[1] - values[0] > far:
+        marks.append(values[0])
+    if values[-1] - values[-2] > far:
+        marks.append(values[-1])
+    return marks
+
+
+def _without_lone_pixels(band: Range, marks: Collection[float]) -> list[float]:
+    """Where a mark is the end that neighbors share, the next value stands for it."""
+    if not band.ends:
+        return []
+    low, high = band.shared
+    ends = (band.ends[1] if low in marks else low, band.ends[2] if high in marks else high)
+    return [value for value in ends if value not in marks]
+
+
+def _spanning(values: Iterable[float]) -> Scale:
+    ordered = sorted(values) or [0]
+    return Scale.spanning(ordered[0], ordered[-1])
+
+
+def _extent(ranges: Iterable[Range], marks: Collection[float]) -> Scale:
+    values = [value for band in ranges for value in band.ends if value not in marks] or [0]
+    return Scale(min(values), max(values))
+
+
+def _levels(extent: Scale, scale: Scale) -> float:
+    """How many of the 256 those values get."""
+    return 255 * (extent.high - extent.low) / (scale.high - scale.low)
+
+
+def _flattening(extent: Scale, scale: Scale) -> str:
+    return (
+        f"values from {extent.low:g} to {extent.high:g}, which one scale from {scale.low:g} to "
+        f"{scale.high:g} would flatten"
+    )
+
+
+def _on_flat_photos(photos: Sequence[Deep], marks: Collection[float], scale: Scale) -> list[str]:
+    """Floats from 0 to 1 would be black beside 16-bit photos. An empty frame is rightly flat."""
+    flat = [photo for photo in photos if _levels(_extent(photo.ranges, marks), scale) < _FLAT]
+    if not flat:
+        return []
+    shown_types = {photo.dtype for photo in set(photos).difference(flat)}
+    of_other_types = [photo for photo in flat if photo.dtype not in shown_types]
+    if not of_other_types and len(flat) < _MANY * len(photos):
+        return [
+            f"Nearly one color is all that the scale leaves of {count(len(flat), 'photo')}, such "
+            f"as {flat[0].path}. That is right only if they are empty."
+        ]
+    first = (of_other_types or flat)[0]
+    message = f"has {first.dtype} {_flattening(_extent(first.ranges, marks), scale)}"
+    if flat[1:]:
+        message += f". That is so for {count(len(flat), 'photo')}"
+    hint = (
+        "Export all photos with one type and range, or leave some out with --exclude. "
+        "--for nnunet takes them as they are."
+    )
+    raise UNLIKE_PHOTOS.error(first.path, message, hint)
+
+
+def _require_every_band(
+    photos: Sequence[Deep], marks: Collection[float], scale: Scale, chosen: tuple[int, ...] | None
+) -> None:
+    """A band of heights or a PET channel may have a far smaller range than the others."""
+    bands = max(len(photo.ranges) for photo in photos)
+    photos = [photo for photo in photos if len(photo.ranges) == bands]
+    numbers = chosen or range(1, bands + 1)
+    flat = {}
+    for position in range(bands):
+        ranges = [photo.ranges[position] for photo in photos]
+        extent = _extent(ranges, marks)
+        if any(band.is_varied for band in ranges) and _levels(extent, scale) < _FLAT:
+            flat[numbers[position]] = extent
+    others = [number for number in numbers if number not in flat]
+    if not flat or not others:
+        return
+    number, extent = next(iter(flat.items()))
+    message = f"its band {number} has {_flattening(extent, scale)}"
+    lead = "Choose bands with a like range. --for nnunet keeps every band as it is."
+    answers = [Answer({"bands": ",".join(map(str, choice))}) for choice in (others, flat)]
+    raise question(photos[0].path, message, lead, answers)
