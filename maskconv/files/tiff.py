@@ -74,6 +74,8 @@ def header(file: IO[bytes]) -> Header:
 def _storage(page: TiffPage) -> Storage:
     if page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8:
         return Storage()
+    if page.photometric == PHOTOMETRIC.SEPARATED:  # Inks are no bands to choose from.
+        return Storage()
     bands = int(page.samplesperpixel)
     dtype = "uint8" if page.dtype is None or page.bitspersample < 8 else page.dtype.name
     colors = 3 if page.photometric in _COLOR else 1

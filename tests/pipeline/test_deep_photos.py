@@ -244,6 +244,12 @@ def test_a_fourth_band_is_a_question_that_bands_answers(suffix):
     assert np.array_equal(copy_of(1), noise(1, 4)[..., 3])
 
 
+def test_the_inks_of_a_tiff_are_no_bands():
+    dataset(map(noise, range(3)))
+    Image.fromarray(noise(0, 3)).convert("CMYK").save("d/images/p0.tif")
+    assert "CMYK" in only(convert("mmseg"), "unsupported-image").message
+
+
 def test_only_the_chosen_bands_set_the_scale():
     dataset([twelve_bits(noise(n, 6)) * np.uint16([1, 1, 1, 9, 9, 9]) for n in range(3)])
     assert convert("mmseg", bands="3,2,1").ok and scale() == (300, 3360)
