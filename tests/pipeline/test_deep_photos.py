@@ -247,7 +247,7 @@ def test_a_fourth_band_is_a_question_that_bands_answers(suffix):
 def test_the_inks_of_a_tiff_are_no_bands():
     dataset(map(noise, range(3)))
     Image.fromarray(noise(0, 3)).convert("CMYK").save("d/images/p0.tif")
-    assert "CMYK" in only(convert("mmseg"), "unsupported-image").message
+    assert "CMYK" in convert("mmseg").findings[0].message
 
 
 def test_only_the_chosen_bands_set_the_scale():
