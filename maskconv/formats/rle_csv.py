@@ -86,6 +86,13 @@ class Entry(NamedTuple):
     height: int | None
 
 
+class Rows(NamedTuple):
+    """Of one photo."""
+
+    entries: list[Entry]
+    by_class: bool  # Each row of the table is all of one class, and not one object.
+
+
 class _Header(NamedTuple):
     line: int
     separator: str
@@ -142,7 +149,10 @@ def _list_file(file: Candidate) -> Listing | None:
         sides = (whole_number(cells.get(side)) for side in ("width", "height"))
         by_photo.setdefault(photo, []).append(Entry(line, label, cells["runs"], *sides))
     folders = ("images", "train", "train_images")
-    items = [item_for(file.path, name, own, folders) for name, own in by_photo.items()]
+    by_class = all(len({row.label for row in rows}) == len(rows) for rows in by_photo.values())
+    items = [
+        item_for(file.path, name, Rows(rows, by_class), folders) for name, rows in by_photo.items()
+    ]
     labels = (entry.label for own in by_photo.values() for entry in own)
     return Listing(items, [UNNAMED if label is None else label for label in labels if label != ""])
 
@@ -192,7 +202,8 @@ BAD_RUNS = Rule(
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    entries: list[Entry] = item.content
+    rows: Rows = item.content
+    entries = rows.entries
     sizes = sorted({(row.width, row.height) for row in entries if row.width and row.height})
     if sizes[1:]:
         message = f"its rows record several sizes: {some(map(dimensions, sizes))}"
@@ -214,7 +225,7 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             spans = transposed(spans, size[::-1])
         if (index := class_of(label, place, reading, log)) is not None:
             objects.append(Object(index, [Bitmap(spans, place=place)], label))
-    return Sample(size, objects=objects)
+    return Sample(size, objects=objects, by_class=rows.by_class)
 
 
 def _label(written: str | None, classes: Classes) -> str:

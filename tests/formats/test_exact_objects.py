@@ -365,3 +365,11 @@ def test_a_table_of_runs_may_have_a_nul():
     write("in/a.csv", "ImageId,ClassId,EncodedPixels,width,height\na.jpg,c\0t,3 4,8,8\n")
     converted(target="rle-csv", rle_order="rows")
     assert "a.jpg,c\0t,3 4,8,8" in Path("out/annotations.csv").read_text()
+
+
+@pytest.mark.parametrize(("more", "rows"), [("", 2), ("b.jpg,cat,1 2,8,8\nb.jpg,cat,9 2,8,8\n", 1)])
+def test_a_row_of_runs_is_one_object_only_where_a_class_has_several(more, rows):
+    table = "ImageId,ClassId,EncodedPixels,width,height\na.jpg,cat,1 2 61 2,8,8\n"
+    write("in/a.csv", table + more)
+    converted(target="yolo", rle_order="rows")
+    assert len(Path("out/labels/a.txt").read_text().splitlines()) == rows
