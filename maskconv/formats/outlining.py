@@ -14,13 +14,15 @@ from maskconv.geometry.fills import spans_of
 from maskconv.geometry.outlines import (
     Vertices,
     bridged_outline,
+    corner_borders,
     holes_of,
+    joined_rings,
     simplified,
     with_area,
     with_holes_filled,
 )
 from maskconv.geometry.paint import paint
-from maskconv.geometry.regions import corner_outline, regions_of
+from maskconv.geometry.regions import regions_of
 from maskconv.geometry.rle import Ring, coordinate_fault
 from maskconv.geometry.shapes import PILLOW, PYCOCOTOOLS, Bitmap, Figure, Polygon, Shape, outlines
 from maskconv.geometry.spans import Patch, area, from_patch, union
@@ -98,13 +100,15 @@ def traced(shape: Shape, size: Size, fill: str, tolerance: float, log: Log) -> S
     """The shape's pixels as a ring for each region, for a tool that fills by this rule."""
     rings = []
     for patch in regions_of(spans_of([shape], size), size):
-        if fill == PYCOCOTOOLS:  # A COCO polygon has no holes, and is not expected to have bridges.
-            vertices: Vertices = np.array(corner_outline(patch)).reshape(-1, 2)
+        if fill == PYCOCOTOOLS:
+            borders = [simplified(border, tolerance) for border in corner_borders(patch)]
+            holes = len(borders) - 1
+            rings.append(as_ring(joined_rings(borders), 0))
         else:
             vertices, holes = bridged_outline(patch)
-            if holes:
-                log.totals["holes_bridged"] += holes
-        rings.append(as_ring(vertices, tolerance))
+            rings.append(as_ring(vertices, tolerance))
+        if holes:
+            log.totals["holes_bridged"] += holes
     if not rings or any(map(coordinate_fault, rings)):
         return shape
     return Polygon(rings, fill, place=shape.place, layer=shape.layer)

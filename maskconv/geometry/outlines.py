@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.geometry.regions import opencv
+from maskconv.geometry.regions import corner_outline, opencv, regions
 from maskconv.geometry.spans import Patch
 from maskconv.model import Point
 
@@ -61,10 +61,27 @@ def _corners(ring: Vertices) -> Vertices:
     return ring[turns] if turns.any() else ring
 
 
-def joined_rings(rings: Sequence[Vertices]) -> Vertices:
-    """One ring for an object in parts. A cut without width leads to each part, and back.
+def corner_borders(patch: Patch) -> list[Vertices]:
+    """The borders of a connected region and its holes, along the sides of their pixels.
 
-    Each part is reached from its nearest neighbor, since a fill draws such a cut as a thin line.
+    A pixel of the region lies inside an odd number of them, which is how pycocotools fills a ring.
+    """
+    borders = []
+    pending = [patch]
+    while pending:
+        region = pending.pop()
+        borders.append(np.reshape(corner_outline(region), (-1, 2)))
+        if holes := holes_of(region):
+            enclosed = with_holes_filled(region, holes).pixels & ~region.pixels
+            for _, (x, y, pixels) in regions(enclosed.astype(np.uint8), [1]):
+                pending.append(Patch(region.x + x, region.y + y, pixels))
+    return borders
+
+
+def joined_rings(rings: Sequence[Vertices]) -> Vertices:
+    """One ring for an object with parts or holes. A cut without width leads to each, and back.
+
+    Each part is reached from its nearest neighbor, since OpenCV draws such a cut as a thin line.
     """
     rings = sorted(rings, key=len, reverse=True)
     points = np.concatenate(rings)

@@ -15,7 +15,6 @@ from builders import (
     need,
     photo,
     random_mask,
-    rules,
     save,
     stripes,
 )
@@ -73,13 +72,23 @@ def test_coco_has_an_object_for_each_region():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_polygons_report_the_pixels_that_they_change(seed):
+def test_coco_polygons_keep_every_pixel_and_hole(seed):
     mask = random_mask(np.random.default_rng(seed), 3, ignore=False) if seed else ringed()
     save("in/a.png", mask)
     report = convert("in", "index", "coco", palette=COLORS, polygons=True)
     ((_, drawn),) = coco_masks("out/annotations.json", list(COLORS), smallest=True)
-    assert report.totals.get("pixels_changed", 0) == np.count_nonzero(drawn != mask)
-    assert seed or (rules(report), report.totals) == (["inexact-polygons"], {"pixels_changed": 9})
+    assert np.array_equal(drawn, mask) and not report.findings
+    assert seed or report.totals == {"pixels_changed": 0, "holes_bridged": 1}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_coco_polygons_keep_holes_that_touch_at_their_corners(seed):
+    mask = (np.random.default_rng(seed).random((24, 32)) < 0.6).astype(np.uint8)
+    convert(save("a.png", mask), "index", "coco", palette=COLORS, polygons=True)
+    found = load_json("out/annotations.json")["annotations"]
+    assert all(isinstance(fields["segmentation"], list) for fields in found)
+    ((_, drawn),) = coco_masks("out/annotations.json", list(COLORS), smallest=True)
+    assert np.array_equal(drawn, mask)
 
 
 def test_labelme_output_has_polygons_where_they_are_exact():

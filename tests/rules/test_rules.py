@@ -122,12 +122,6 @@ def rerun(change, **options):
     return convert("in", "index", **options)
 
 
-def ring():
-    array = np.zeros((9, 9), np.uint8)
-    array[1:8, 1:8], array[4, 4] = 1, 0
-    return array
-
-
 CASES = {
     "all-crowd": ("every annotation", lambda: objects(annotation(iscrowd=1))),
     "all-ignored": ("every pixel", lambda: masks(stripes(0, 1, 2), stripes(255))),
@@ -198,10 +192,6 @@ CASES = {
     "ignore-lost": (
         "240 pixels",
         lambda: convert(save("a.png", stripes(0, 1, 255)), "index", "coco"),
-    ),
-    "inexact-polygons": (
-        "1 pixel",
-        lambda: convert(save("a.png", ring()), "index", "coco", polygons=True),
     ),
     "label-in-alpha": (
         "alpha",

@@ -16,25 +16,15 @@ from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Done, Finished, Writing, Written
 from maskconv.geometry.fills import spans_of
-from maskconv.geometry.outlines import holes_of
-from maskconv.geometry.regions import regions_of
 from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault, measure_polygons, to_rle
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Figure, Polygon, outlines
 from maskconv.geometry.spans import area
-from maskconv.messages import count
-from maskconv.model import Rule, Size
+from maskconv.model import Size
 from maskconv.options import not_applicable, option
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import BAD_PALETTE
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import report_cut_away
-
-INEXACT_POLYGONS = Rule(
-    "inexact-polygons",
-    "warning",
-    "With `--polygons`, an object's holes are filled, because COCO polygons cannot hold holes. "
-    "Without that flag the output is RLE, and exact.",
-)
 
 
 @dataclass(frozen=True)
@@ -95,15 +85,13 @@ def document_names(_: Dataset, writing: Writing) -> list[str]:
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
     exact = detections(sample, reading, log)
-    objects, filled = _outlined(exact, sample.size, writing.options, log)
+    objects = _outlined(exact, sample.size, writing.options, log)
     annotations = list(_annotations(objects, sample.size, log))
     overlap = reading.labels.overlap or "order"
-    is_rough = filled or writing.options.simplify or writing.options.min_area
+    is_rough = writing.options.simplify or writing.options.min_area
     if is_rough or (sample.mask is None and _may_be_drawn_otherwise(exact, overlap)):
         written = [_as_read(annotation, sample.size) for annotation in annotations]
-        changed = outlining.count_changed(exact, written, sample.size, overlap, log, "smallest")
-        if filled:
-            _report_filled(filled, changed, log)
+        outlining.count_changed(exact, written, sample.size, overlap, log, "smallest")
     elif writing.options.changes_shapes:
         log.totals["pixels_changed"] += 0
     pixels: Counter[int] = Counter()
@@ -164,30 +152,13 @@ def _rings(one: Object) -> list[Ring]:
     return rings
 
 
-def _outlined(
-    exact: list[Object], size: Size, options: Options, log: Log
-) -> tuple[list[Object], int]:
-    """With the pixels of the holes that this fills."""
+def _outlined(exact: list[Object], size: Size, options: Options, log: Log) -> list[Object]:
     if not options.changes_shapes:
-        return exact, 0
+        return exact
     objects = outlining.without_specks(exact, size, options.min_area, log)
     if not options.wants_polygons:
-        return objects, 0
-    filled = sum(_area_of_holes(found, size) for found in objects if not _rings(found))
-    return outlining.as_polygons(objects, size, PYCOCOTOOLS, options.simplify, log), filled
-
-
-def _report_filled(filled: int, changed: int, log: Log) -> None:
-    message = (
-        f"filling holes adds {count(filled, 'pixel')} to its objects, and the mask that they "
-        f"draw changes in {count(changed, 'pixel')}"
-    )
-    log.add(INEXACT_POLYGONS, message, "Leave out --polygons and --simplify for exact output.")
-
-
-def _area_of_holes(one: Object, size: Size) -> int:
-    holes = (hole for p in regions_of(spans_of(one.parts, size), size) for hole in holes_of(p))
-    return sum(int(hole.pixels.sum()) for hole in holes)
+        return objects
+    return outlining.as_polygons(objects, size, PYCOCOTOOLS, options.simplify, log)
 
 
 def finish(converted: Converted, writing: Writing) -> Finished:
