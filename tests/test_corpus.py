@@ -70,6 +70,14 @@ def test_labelme_semantic_equals_its_publishers_masks(corpus):
     assert sum((load(path) != load(f"out/{path.name}")).sum() for path in published) <= 1
 
 
+def test_xanylabeling_is_near_its_publishers_mask(corpus):
+    home = corpus / "xanylabeling/binary"
+    assert convert(home / "cat_dog.json", "labelme", palette=["background", "pet"]).ok
+    with Image.open(home / "cat_dog.png") as published:
+        differing = (load("out/cat_dog.png") > 0) != (np.array(published.convert("L")) > 0)
+    assert differing.sum() <= 20  # So does today's `cv2.fillPoly`. Pillow's fill differs in 297.
+
+
 @pytest.mark.parametrize("name", DRAWABLE)
 def test_coco_equals_ann_to_mask(corpus, name):
     assert convert(corpus / name, "coco", overlap="order", flat=True).ok

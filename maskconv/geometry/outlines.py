@@ -19,6 +19,7 @@ _Pixel = tuple[int, int]
 Outline = list[Point]
 
 _MOST_LANDINGS = 64  # the vertices of a part from which a cut to another may start
+_MOST_RINGS = 64  # Each is compared with every other, so more are joined in two halves.
 _MOST_EDGES = 3000  # Each is compared with every other.
 
 
@@ -79,10 +80,17 @@ def corner_borders(patch: Patch) -> list[Vertices]:
 
 
 def joined_rings(rings: Sequence[Vertices]) -> Vertices:
-    """One ring for an object with parts or holes. A cut without width leads to each, and back.
+    """One ring for an object with parts or holes. A cut without width leads to each, and back."""
+    if len(rings) > _MOST_RINGS:
+        places = np.array([ring[0] for ring in rings])
+        order = places[:, np.ptp(places, axis=0).argmax()].argsort(kind="stable")
+        halves = np.array_split(order, 2)
+        rings = [joined_rings([rings[number] for number in half]) for half in halves]
+    return _joined_to_nearest(rings)
 
-    Each part is reached from its nearest neighbor, since OpenCV draws such a cut as a thin line.
-    """
+
+def _joined_to_nearest(rings: Sequence[Vertices]) -> Vertices:
+    """The cuts are kept short, since OpenCV draws each as a thin line."""
     rings = sorted(rings, key=len, reverse=True)
     points = np.concatenate(rings)
     ends = np.cumsum([len(ring) for ring in rings]).tolist()

@@ -21,6 +21,7 @@ _TOTALS = {
     "ignore_shapes_lost": "ignored shapes that this format cannot keep",
     "objects_bridged": "objects whose parts are joined by a thin line",
     "polygons_reshaped": "polygons that were not in COCO's own form",
+    "boxes_measured": "empty boxes and areas that are computed from the outline",
     "holes_bridged": "holes joined to their outline by a thin cut",
 }
 _DETECTOR_TOTALS = {

@@ -70,7 +70,7 @@ def test_categories_match_the_palette_by_name():
         coco_of(annotation(category_id=3), categories=[(0, "cat"), (3, "cat")]),
         coco_of(annotation(iscrowd=..., bbox=..., area=..., id=...)),
         coco_of(annotation(iscrowd=False), size=("32", 24.0)),
-        coco_of(annotation(segmentation=[[1, 1, 2, 2], [*RING, 5]])),
+        coco_of(annotation(segmentation=[[1, 1, 2, 2], RING])),
     ],
     ids=["VIA", "Roboflow", "bare", "loose types", "short rings"],
 )

@@ -275,6 +275,24 @@ def test_coco_to_coco_cures_an_error_of_check_or_stops(fault):
         assert len(load_json("out/annotations.json")["annotations"]) == 2
 
 
+@pytest.mark.parametrize("target", ["index", "yolo", "coco"])
+def test_a_polygon_that_lacks_a_number_stops_a_conversion(target):
+    coco("in/a.json", annotation(segmentation=[RING[:2] + RING[3:]]))
+    assert "7 numbers" in errors(maskconv.convert("in", "out", target=target))[0]
+    coco("in/a.json", annotation(segmentation=[[*RING, 5]]))
+    assert only(maskconv.check("in"), "bad-polygon").fix == "unsafe"
+    assert cli("fix in --unsafe -o fixed").exit_code == 0
+    assert not converted("fixed", out="again", target=target).findings
+
+
+@pytest.mark.parametrize("fault", [{"bbox": [0, 0, 0, 0]}, {"bbox": []}, {"area": 0}])
+def test_coco_to_coco_measures_what_a_loader_would_drop(fault):
+    coco("in/a.json", annotation(id=70, **fault))
+    assert converted(target="coco").totals["boxes_measured"] == 1
+    (fields,) = load_json("out/annotations.json")["annotations"]
+    assert (fields["id"], fields["bbox"], fields["area"]) == (70, [2, 2, 6, 6], 36)
+
+
 @pytest.mark.parametrize("home", ["batch/datasets/one", "a/datasets/b/datasets/c"])
 def test_a_nested_supervisely_dataset_has_its_projects_classes(home):
     write("in/meta.json", META)

@@ -83,7 +83,7 @@ def test_coco_polygons_keep_every_pixel_and_hole(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_coco_polygons_keep_holes_that_touch_at_their_corners(seed):
-    mask = (np.random.default_rng(seed).random((24, 32)) < 0.6).astype(np.uint8)
+    mask = (np.random.default_rng(seed).random((48, 64)) < 0.6).astype(np.uint8)
     convert(save("a.png", mask), "index", "coco", palette=COLORS, polygons=True)
     found = load_json("out/annotations.json")["annotations"]
     assert all(isinstance(fields["segmentation"], list) for fields in found)

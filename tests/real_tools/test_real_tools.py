@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from builders import errors, load, load_json, need, photo, random_mask, rules, write
+from builders import errors, in_base64, load, load_json, need, photo, random_mask, rules, write
 from pycocotools import mask as coco_mask
 from tool_files import (
     META,
@@ -98,6 +98,36 @@ def test_a_tangled_supervisely_shape_over_the_edge_is_equal_or_reported(rng):
     assert is_equal or "shape-outside-image" in rules(report)
 
 
+def test_a_nested_supervisely_project_with_bound_shapes():
+    sly = need("supervisely")
+    meta = sly.ProjectMeta.from_json(META)
+    project = sly.Project("in", sly.OpenMode.CREATE)
+    project.set_meta(meta)
+    project.create_dataset("batch")
+    nested = project.create_dataset("batch/one", "batch/datasets/one")
+    shapes = [
+        sly.Label(sly.Rectangle(2, left, 8, left + 3), meta.get_obj_class(name), binding_key=key)
+        for name, left, key in [
+            ("cat", 1, "k"),
+            ("dog", 8, None),
+            ("cat", 15, "k"),
+            ("cat", 22, None),
+        ]
+    ]
+    annotation = sly.Annotation((24, 32), shapes)
+    nested.add_item_file("a.jpg", str(photo("a.jpg")), ann=annotation)
+
+    (item,) = maskconv.open_masks("in")
+    canvas = np.zeros((24, 32, 3), np.uint8)
+    annotation.draw_class_idx_rgb(canvas, INDEX)
+    assert np.array_equal(item.mask, canvas[..., 0])
+    assert not errors(maskconv.convert("in", "out", target="coco"))
+    bindings = annotation.get_bindings()
+    expected = [len(bindings["k"]), *[1] * len(bindings[None])]
+    found = load_json("out/annotations.json")["annotations"]
+    assert [len(fields["segmentation"]) for fields in found] == expected
+
+
 def test_label_studio_brushes(rng):
     brush = need("label_studio_sdk.converter.brush")
     regions, expected = [], np.zeros((24, 32), np.uint8)
@@ -136,6 +166,35 @@ def test_label_studio_boxes_have_the_corners_of_its_export(rng):
     one = region("rectangle", **box, rotation=rng.choice([0, rng.uniform(0, 360)]))
     expected = with_pycocotools(np.ravel(corners(one | one["value"], normalize=False)))
     assert np.array_equal(ours(write("a.json", [task(one)])) == 2, expected)
+
+
+def test_a_label_studio_box_that_is_only_a_labels_result(rng):
+    converter = need("label_studio_sdk.converter").Converter
+    config = """<View><Image name="image" value="$image"/><Labels name="x" toName="image">
+        <Label value="cat"/></Labels></View>"""
+    box = dict(zip(("x", "y", "width", "height"), rng.uniform(10, 50, 4).tolist(), strict=True))
+    result = region("", **box) | {"from_name": "x", "to_name": "image"}
+    photo("coco/images/a.jpg")
+    path = write("a.json", [task(result) | {"id": 1, "data": {"image": "coco/images/a.jpg"}}])
+    converter(config, ".", download_resources=False).convert_to_coco(path, "coco", is_dir=False)
+    (exported,) = load_json("coco/result.json")["annotations"]
+    x, y, width, height = exported["bbox"]
+    expected = with_pycocotools([x, y, x + width, y, x + width, y + height, x, y + height])
+    assert np.array_equal(ours(path) == 2, expected)
+
+
+def test_a_bitmask_that_label_studio_accepts(rng):
+    """Its SDK draws no bitmask, so it only vouches for the form."""
+    interface = need("label_studio_sdk.label_interface").LabelInterface(
+        """<View><Image name="image" value="$image"/><BitmaskLabels name="x" toName="image">
+        <Label value="cat"/></BitmaskLabels></View>"""
+    )
+    pixels = np.zeros((24, 32, 4), np.uint8)
+    pixels[..., 3] = rng.choice([0, 255], (24, 32))
+    result = region("bitmask", imageDataURL=f"data:image/png;base64,{in_base64(pixels)}")
+    result |= {"from_name": "x", "to_name": "image"}
+    assert interface.validate_region(result)
+    assert np.array_equal(ours(write("a.json", [task(result)])) == 2, pixels[..., 3] > 0)
 
 
 def test_cityscapes(rng):

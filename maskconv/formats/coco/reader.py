@@ -14,7 +14,7 @@ from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import decode
 from maskconv.files.raster import require_size
 from maskconv.formats.coco.file import Share, is_crowd, rewriting
-from maskconv.formats.reading import Reading, class_of
+from maskconv.formats.reading import Purpose, Reading, class_of
 from maskconv.geometry.fills import spans_of
 from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault, read_rle
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Polygon, Shape
@@ -28,9 +28,9 @@ BAD_POLYGON = Rule(
     "bad-polygon",
     "error",
     "A COCO polygon is empty, has fewer than three points, has an odd count of numbers, is not "
-    "inside a list, or is written as `[x, y]` pairs. pycocotools stops at the last two, and at a "
-    "short first polygon. The other cases are only warnings. A conversion reads the last two, and "
-    "leaves out a short polygon, which has no pixels. COCO to COCO does that only with `--mend`.",
+    "inside a list, or is written as `[x, y]` pairs. pycocotools stops at the last two, which a "
+    "conversion reads. It also stops at a short first polygon. A conversion leaves out a short "
+    "polygon with a warning, since it has no pixels. COCO to COCO does that only with `--mend`.",
 )
 BAD_RLE = Rule(
     "bad-rle",
@@ -58,7 +58,8 @@ EMPTY_BOX = Rule(
 
 _NUMBERS = {int, float}
 RESHAPED = "polygons_reshaped"  # the total of those that are written in another form than COCO's
-STOPS_LOADERS = "stops_loaders"  # the fact that a trainer could not load a bad polygon
+MEASURED = "boxes_measured"  # the total of the empty boxes and areas that COCO output computes
+NEEDS_MEND = "needs_mend"  # the fact that only leaving something out makes a polygon load
 
 
 class Rle(Struct):
@@ -109,7 +110,9 @@ def _object(
     if checking:
         _check_box(annotation, share.size, place, log)
     elif reading.purpose == "rewrite":  # Any other conversion measures the box anew.
-        _check_box_form(bbox, place, log)
+        is_empty_box = _check_box_form(bbox, place, log) and _has_empty_box(annotation)
+        if is_empty_box or _has_empty_area(annotation):
+            _count_measured(annotation, share.size, log)
     index = class_of(label, place, reading, log, corners(bbox), is_crowd=crowd)
     if index is None:
         return None
@@ -117,7 +120,7 @@ def _object(
     is_empty = isinstance(polygons, list) and polygons and all(ring == [] for ring in polygons)
     if is_empty and reading.purpose == "rewrite":
         hint = "Outline the object, or keep only its box."
-        facts = {STOPS_LOADERS: True}
+        facts = {NEEDS_MEND: True}
         log.add(BAD_POLYGON, "has an empty polygon", hint, place, facts=facts, as_warning=True)
     elif is_empty and checking:
         # Even for a box detector: PaddleDetection's loader then misaligns boxes and classes.
@@ -132,7 +135,7 @@ def _object(
     shape = None
     is_required = reading.loader.masks == "required" and not share.is_among_boxes
     if reading.loader.masks != "unused":
-        shape = _shape(annotation, share.size, place, log, checking, is_required)
+        shape = _shape(annotation, share.size, place, log, reading.purpose, is_required)
     if shape is None and is_required:
         return None
     box = (bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]) if is_box(bbox) else None
@@ -140,7 +143,7 @@ def _object(
 
 
 def _shape(
-    annotation: Annotation, size: Size, place: str, log: Log, checking: bool, is_required: bool
+    annotation: Annotation, size: Size, place: str, log: Log, purpose: Purpose, is_required: bool
 ) -> Shape | None:
     """None where there is nothing to draw."""
     segmentation = annotation.segmentation
@@ -163,7 +166,7 @@ def _shape(
             log.add(NO_SEGMENTATION, "has no mask", hint, place, outline=box)
         log.totals["boxes_without_mask"] += 1
         return None
-    rings = _rings(segmentation, place, log, checking)
+    rings = _rings(segmentation, place, log, purpose)
     return Polygon(rings, PYCOCOTOOLS, place=place) if rings else None
 
 
@@ -185,14 +188,31 @@ def _is_pairs(points: Any) -> bool:
     )
 
 
-def _rings(segmentation: list[Any], place: str, log: Log, checking: bool) -> list[Ring]:
+def _report_odd(ring: Ring, place: str, purpose: Purpose, log: Log) -> None:
+    """After a missing number, every x is read as a y. So the outline may be quite another."""
+    is_rewritten = purpose == "rewrite"  # That writer knows whether --mend was given.
+    log.add(
+        BAD_POLYGON,
+        f"has a polygon of {len(ring)} numbers, so one is missing or extra",
+        "Add the missing number. Only if the last number is extra, remove it.",
+        place,
+        facts={NEEDS_MEND: True},
+        as_warning=is_rewritten,
+        outline=zip(ring[::2], ring[1::2], strict=False),
+        fix=None if is_rewritten else rewriting(log.item.path, safe=False, mend=True),
+    )
+
+
+def _rings(segmentation: list[Any], place: str, log: Log, purpose: Purpose) -> list[Ring]:
+    checking = purpose == "check"
+
     def report(message: str, crashes: bool, ring: Ring, *, safe: bool = False) -> None:
         log.add(
             BAD_POLYGON,
             message,
             "Write each polygon as [x, y, x, y, ...] with three points or more, inside a list.",
             place,
-            facts={STOPS_LOADERS: crashes},
+            facts={NEEDS_MEND: crashes},
             as_warning=not (crashes and checking),
             outline=zip(ring[::2], ring[1::2], strict=False),
             # A conversion draws what can be drawn, so it needs no corrected copy.
@@ -212,14 +232,12 @@ def _rings(segmentation: list[Any], place: str, log: Log, checking: bool) -> lis
         if len(ring) < 6:
             report(f"has a polygon of {count(len(ring) // 2, 'point')}", number == 0, ring)
             continue
-        if is_reshaped and checking:
+        if len(ring) % 2:
+            _report_odd(ring, place, purpose, log)
+        elif is_reshaped and checking:
             is_flat = list not in map(type, segmentation)
             form = "a flat list of numbers" if is_flat else "[x, y] pairs"
-            report(
-                f"has {form} where a list of polygons belongs", True, ring, safe=not len(ring) % 2
-            )
-        elif len(ring) % 2:
-            report(f"has a polygon of {len(ring)} numbers, whose last is left out", False, ring)
+            report(f"has {form} where a list of polygons belongs", True, ring, safe=True)
         rings.append(ring[:-1] if len(ring) % 2 else ring)
     return rings
 
@@ -253,7 +271,7 @@ def measured_fields(annotation: Annotation, size: Size) -> dict[str, Any]:
     if not needs_box and not needs_area:
         return {}
     fields: dict[str, Any] = {}
-    shape = _shape(annotation, size, "", Log(Item("")), checking=False, is_required=False)
+    shape = _shape(annotation, size, "", Log(Item("")), "draw", is_required=False)
     spans = None if shape is None else spans_of([shape], size)
     if spans is None or not len(spans):
         if needs_area and is_box(annotation.bbox) and not needs_box:
@@ -269,6 +287,11 @@ def measured_fields(annotation: Annotation, size: Size) -> dict[str, Any]:
     if needs_area:
         fields["area"] = area(spans)
     return fields
+
+
+def _count_measured(annotation: Annotation, size: Size, log: Log) -> None:
+    if any(measured_fields(annotation, size).values()):
+        log.totals[MEASURED] += 1
 
 
 def _check_box_form(bbox: Any, place: str, log: Log) -> bool:

@@ -17,8 +17,9 @@ from maskconv.formats.coco import writer
 from maskconv.formats.coco.file import CocoFile, Id, as_id
 from maskconv.formats.coco.listing import files_of
 from maskconv.formats.coco.reader import (
+    MEASURED,
+    NEEDS_MEND,
     RESHAPED,
-    STOPS_LOADERS,
     Annotation,
     as_lists_of_numbers,
     measured_fields,
@@ -63,6 +64,7 @@ class Options(Numbering):
 class _Changes:
     ids: dict[Id, int]  # of the categories, by their old ones
     mends: bool
+    renumbers: bool  # the annotations, if it mends
     ends_crowds: bool
 
 
@@ -96,10 +98,13 @@ def document_names(dataset: Dataset, writing: Writing) -> list[str]:
 def count_only(sample: Sample, _: Destination, __: Reading, writing: Writing, log: Log) -> Written:
     """The annotations are rewritten from the file itself. The share says if they need mending."""
     for number, finding in enumerate(log.findings):
-        if finding.facts.get(STOPS_LOADERS) and not writing.options.mend:
-            remark = "To remove every polygon of under three points, add --mend."
+        if finding.facts.get(NEEDS_MEND) and not writing.options.mend:
+            remark = (
+                "--mend leaves out each polygon of under three points, and each odd last number."
+            )
             log.findings[number] = replace(finding, severity="error", remark=remark)
-    return Written(*measure_objects(sample), share=log.totals[RESHAPED] > 0)
+    needs_mending = bool(log.totals[RESHAPED] or log.totals[MEASURED])
+    return Written(*measure_objects(sample), share=needs_mending)
 
 
 def finish(converted: Converted, writing: Writing) -> Finished:
@@ -125,6 +130,7 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         changes = _Changes(
             _new_ids(file, reading, writing),
             mends=writing.options.mend or file.path in unloadable,
+            renumbers=writing.options.mend or not _has_sound_ids(file),
             ends_crowds=reading.labels.crowd == "object"
             or (writing.options.mend and file.only_crowds),
         )
@@ -137,14 +143,19 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         if writing.options.mend and file.only_crowds
     ]
     notes += (
-        f"A trainer could not load {file.path}, so the output has new annotation ids, every "
-        "needed key, and polygons in COCO's own form."
+        f"A trainer could not load all of {file.path}, so its ids, keys, boxes and polygon "
+        "lists are corrected where they need it."
         for file in sound
         if file.path in unloadable and not writing.options.mend
     )
     unwritten = sum(piece.item.path in converted.faulty for piece in converted.done)
     totals = {"annotations_left_out": left_out} if left_out else {}
     return Finished(documents, notes, totals, unwritten)
+
+
+def _has_sound_ids(file: CocoFile) -> bool:
+    ids = {head.id for head in file.heads if type(head.id) is int and head.id > 0}
+    return len(ids) == len(file.heads)
 
 
 def _new_name(old: str, written: Done | None) -> str | None:
@@ -252,7 +263,8 @@ def _annotations(file: CocoFile, keep: Collection[int], changes: _Changes) -> It
         fields: Fields = decode(raw, dict[str, Raw], file.path, "")
         fields["category_id"] = category_id
         if changes.mends:
-            fields |= {"id": number, "image_id": image_ids[image_id]}
+            fields["id"] = number if changes.renumbers else head.id
+            fields["image_id"] = image_ids[image_id]
             fields |= _fixed(decode(raw, Annotation, file.path, ""), sizes[image_id])
             fields.setdefault("iscrowd", 0)
         if changes.ends_crowds:
