@@ -17,7 +17,7 @@ from maskconv.palette.derived import label_rows
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import Row, Table, fold, is_background, resolve
 from maskconv.palette.tool_tables import united
-from maskconv.rules.labels import require_known, similar_labels
+from maskconv.rules.labels import require_known, require_one_class_each, similar_labels
 from maskconv.runner.mapping import Runner
 
 NOT_A_LABEL_FILE = Rule(
@@ -164,6 +164,7 @@ def palette_of_tables(
         return palette_of_labels(dataset, request, runner)
     rows, drop = [row for own in tables.values() for row in own], request.labels.drop
     require_known(drop, [*(row.name for row in rows), *dataset.label_uses])
+    require_one_class_each(drop, (row.name for row in rows))
     dropped = {fold(name) for name in drop if not is_background(name)}
     path = next(iter(tables))
     kept = united(row for row in rows if fold(row.name) not in dropped)

@@ -30,7 +30,7 @@ from maskconv.palette.derived import index_rows, without_repeats
 from maskconv.palette.rows import Row, fold
 from maskconv.palette.tool_tables import Category
 from maskconv.pixels.lookup import packed_colors
-from maskconv.rules.labels import UNKNOWN_LABEL, require_known
+from maskconv.rules.labels import UNKNOWN_LABEL, require_known, require_one_class_each
 from maskconv.rules.log import Log
 from maskconv.rules.masks import LOSSY_MASK
 from maskconv.rules.photos import SIZE_MISMATCH
@@ -124,6 +124,7 @@ def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
     """Every pixel that has a label has a category, so there is no background."""
     by_name = {row.name: row for rows in reversed(dataset.content.values()) for row in rows}
     require_known(request.labels.drop, by_name)
+    require_one_class_each(request.labels.drop, by_name)
     rows = without_repeats(sorted(by_name.values(), key=lambda row: row.id or 0))
     dropped = set(map(fold, request.labels.drop))
     kept = [row for row in rows if fold(row.name) not in dropped]

@@ -88,7 +88,26 @@ def report_unknown(
 def is_dropped(label: str, classes: Classes, options: LabelOptions) -> bool:
     if options.unknown == "drop" and classes.index_of(label) is None:
         return True
-    return bool(options.drop) and fold(label) in map(fold, options.drop)
+    return any(_names_label(name, label, classes.of_source) for name in options.drop)
+
+
+def _names_label(name: str, label: str, classes: Classes) -> bool:
+    """Another spelling does too, unless the classes have the two apart."""
+    return fold(name) == fold(label) and classes.index_of(name) in (None, classes.index_of(label))
+
+
+def require_one_class_each(drop: Collection[str], listed: Iterable[str]) -> None:
+    """For a dataset's own table, from which --drop removes the rows in every spelling."""
+    names = set(map(tidy, listed))
+    given = set(map(tidy, drop))
+    for name in sorted(given):
+        spellings = {other for other in names if fold(other) == fold(name)}
+        if len(spellings) > 1 and not spellings <= given:
+            message = (
+                f"--drop {name!r} matches several classes: {some(map(repr, sorted(spellings)))}"
+            )
+            hint = "Give --drop for each of them, or join one to the background with --map."
+            raise bad_option(message, hint)
 
 
 def require_known(drop: Iterable[str], labels: Iterable[str]) -> None:

@@ -88,6 +88,17 @@ def test_names_that_a_table_lists_apart_stay_apart():
     report = converted(palette=["background", "pawn", "Pawn"])
     assert load("out/a.png")[4, [4, 14]].tolist() == [2, 1]
     assert not report.findings and not any("joined" in note for note in report.notes)
+    converted(out="dropped", palette=["background", "pawn", "Pawn"], drop=["pawn"])
+    assert load("dropped/a.png")[4, [4, 14]].tolist() == [2, 0]
+
+
+def test_drop_never_takes_a_second_class_of_the_datasets_own_table():
+    found = annotation(category_id=1), annotation(category_id=2, segmentation=[box(12, 2, 18, 8)])
+    coco("in/a.json", *found, categories=[(1, "Pawn"), (2, "pawn")])
+    (finding,) = findings_of(maskconv.convert, "in", "out", drop=["pawn"])
+    assert "several classes" in finding.message
+    assert cli("convert in -o out --map pawn=background").exit_code == 0
+    assert load("out/a.png")[4, [4, 14]].tolist() == [1, 0]
 
 
 PAIRS = np.reshape(RING, (-1, 2)).tolist()

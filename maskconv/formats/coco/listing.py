@@ -21,6 +21,7 @@ from maskconv.options import Decoding
 from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.rows import DEFAULT_IGNORE, fold
 from maskconv.palette.tool_tables import Category, category_rows
+from maskconv.rules.labels import require_one_class_each
 from maskconv.runner.mapping import Runner
 
 PARTIAL_PALETTE = Rule(
@@ -166,6 +167,7 @@ def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
     files = files_of(dataset)
     drop = request.labels.drop
     categories = all_categories(files)
+    require_one_class_each(drop, (category.label for category in categories))
     findings = []
     if len(categories) >= DEFAULT_IGNORE and request.purpose == "draw":
         used = {file.names.get(key) for file in files for key in file.used_ids}

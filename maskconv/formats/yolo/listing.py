@@ -23,7 +23,7 @@ from maskconv.model import Finding, LabelError, Rule
 from maskconv.palette.classes import from_rows
 from maskconv.palette.derived import with_background
 from maskconv.palette.rows import Row, fold, is_background
-from maskconv.rules.labels import require_known
+from maskconv.rules.labels import require_known, require_one_class_each
 from maskconv.rules.photos import missing_photo
 from maskconv.runner.mapping import Runner
 
@@ -192,6 +192,7 @@ def _label_uses(numbers: dict[str, Sequence[int]], names: Names | None) -> dict[
 def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
     labels, dropped = list(dataset.label_uses), set(map(fold, request.labels.drop))
     require_known(request.labels.drop, dataset.label_uses)
+    require_one_class_each(request.labels.drop, labels)
     rows = with_background([Row(label) for label in labels if fold(label) not in dropped])
     notes = []
     if any(map(is_background, labels)):
