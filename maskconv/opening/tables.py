@@ -187,7 +187,10 @@ def _fits(seen: Collection[Seen], classes: Classes, speaks_of_classes: bool) -> 
 def _colored(
     tables: Sequence[ClassTable], seen: Collection[Seen], labels: LabelSet
 ) -> list[ClassTable]:
-    """For color masks beside a list of names. No preset may take the place of those names."""
+    """For color masks beside a list of names. No preset may take the place of those names.
+
+    Where nothing says which name has which color, the lists stay without colors.
+    """
     colors = {pixel.color for pixel in seen}
     presets = values.presets_for(seen)
     if same := [preset for preset in presets if _agrees(preset, tables[0])]:
@@ -206,7 +209,7 @@ def _colored(
         )
         answers = [Answer({"palette": preset.path}) for preset in presets]
         raise question(labels.folder.path, message, advice, answers)
-    return []
+    return list(tables)
 
 
 def _agrees(preset: ClassTable, table: ClassTable) -> bool:

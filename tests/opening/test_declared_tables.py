@@ -174,6 +174,18 @@ def test_no_preset_is_taken_over_a_list_of_names():
     assert names() == NAMES and np.array_equal(load("out/p0.png"), MASK)
 
 
+@pytest.mark.parametrize(
+    "colors",
+    [[[0, 0, 0], [255, 0, 0]], [[0, 0, 0], [1, 0, 0], [2, 0, 0]], [[9, 9, 200], [200, 9, 9]]],
+)
+def test_a_list_of_names_beside_color_masks_is_not_dropped(colors):
+    listed = NAMES[: len(colors)]
+    masks(stripes(*range(len(colors))), colors)
+    write("in/classes.txt", "\n".join(listed))
+    is_stopped = cli(["convert", "in", "-o", "out"]).exit_code == 2
+    assert is_stopped or maskconv.Palette.load("out/palette.yml").names == listed
+
+
 @pytest.mark.parametrize("name", ["labels.xlsx", "colormap.xml", "class_colors.py"])
 def test_no_preset_is_taken_over_a_type_of_file_that_is_not_read(name):
     masks(stripes(0, 1, 2, 3), [*COLORS, [128, 128, 128]])
