@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from maskconv.dataset.splits import SPLIT_BY_WORD, split_word_in, words_of
@@ -23,6 +25,7 @@ _LIST_WORDS = re.compile(
     r"|images?|imgs?|data(set)?|samples|cases|pairs?|paths?|seg|final"
 )
 _MOST_LISTS = 60  # in one folder. Any more are labels, such as `train_001.txt`.
+_MOST_KEYS = 60
 _DEEPEST = 2
 
 Entry = Sequence[str]  # the cells of a line, of which one names a photo or a label
@@ -92,9 +95,12 @@ def _lines(path: str, encoding: str) -> list[Entry]:
 
 def _entries(values: Sequence[Any]) -> list[Entry]:
     """Each value is a name, a pair of names, or a record such as `{"image": ..., "label": ...}`."""
+    records = [value for value in values if isinstance(value, dict)]
+    # Records may lack a key, or have their keys in another order.
+    keys = [key for key, _ in Counter(chain(*records)).most_common(_MOST_KEYS)]
     entries: list[Entry] = []
     for value in values:
-        cells = list(value.values()) if isinstance(value, dict) else value
+        cells = list(map(value.get, keys)) if isinstance(value, dict) else value
         cells = cells if isinstance(cells, list) else [cells]
         entries.append([str(cell) if isinstance(cell, str | int) else "" for cell in cells])
     return entries
@@ -108,7 +114,8 @@ def _in_tree(tree: Any, path: str, depth: int) -> Iterator[Listing]:
         return
     if not isinstance(tree, dict):
         return
-    found = list(_by_key(tree, path)) or _by_column(_entries([*map(list, tree.items())]), path)
+    records = [{"": k, **v} if isinstance(v, dict) else [k, v] for k, v in tree.items()]
+    found = list(_by_key(tree, path)) or _by_column(_entries(records), path)
     for value in tree.values() if depth else ():
         if not found and isinstance(value, list):
             found = _by_column(_entries(value), path)

@@ -26,6 +26,7 @@ from maskconv.dataset.split_files import (
 )
 from maskconv.dataset.splits import SPLIT_BY_WORD, named_in, split_word_in, splits_for, words_of
 from maskconv.files.listing import (
+    IMAGE_SUFFIXES,
     is_inside,
     join,
     list_files,
@@ -207,6 +208,11 @@ def _follow_folder_words(search: _Search) -> None:
     known = set(filter(None, search.splits))
     meaning = splits_for({*words.values(), *known})
     found = set(meaning.values())
+    if found == {"train"}:  # Test photos often have no labels.
+        tree = search.everything.tree
+        homes = (home for home in tree if with_suffix(tree[home], IMAGE_SUFFIXES))
+        others = (word_of(join(search.everything.root, home)) for home in homes)
+        found.update(SPLIT_BY_WORD[word] for word in others if word)
     if "train" in found and len(found) > 1:
         search.take({number: meaning[word] for number, word in words.items()})
 
@@ -354,7 +360,8 @@ class _Finder:
     def __init__(self, items: Sequence[Item], numbers: Collection[int]) -> None:
         self._by_ending: dict[str, list[int]] = {}
         self._by_folder: dict[str, list[int]] = {}
-        shared = _shared_ending([items[number].key for number in numbers])
+        self._keys = {number: items[number].key for number in numbers}
+        shared = _shared_ending(list(self._keys.values()))
         for number in numbers:
             item = items[number]
             photo = stem((item.photo.path or "").replace("\\", "/"))
@@ -377,6 +384,26 @@ class _Finder:
                 return found
         return self._by_folder.get(name.casefold(), ())
 
+    @cached_property
+    def _by_serial(self) -> dict[str, list[int]]:
+        """By the one number in which the names differ, such as 7 for `leaf_007_v2`."""
+        serials = {
+            number: [_serial(digits) for digits in re.findall("[0-9]+", posixpath.basename(key))]
+            for number, key in self._keys.items()
+        }
+        varying = [
+            column for column in zip(*serials.values(), strict=False) if len(set(column)) > 1
+        ]
+        found: dict[str, list[int]] = {}
+        if len(varying) == 1:
+            for number, serial in zip(serials, varying[0], strict=True):
+                found.setdefault(serial, []).append(number)
+        return found
+
+    def numbered(self, cell: str) -> Sequence[int]:
+        found = self._by_serial.get(_serial(cell), ()) if cell.isdigit() else ()
+        return found if len(found) == 1 else ()
+
     def column_of(self, entries: Sequence[Entry], home: str) -> int:
         """A column of numbers may fit by chance, so one of file names is preferred."""
         sample = entries[:: len(entries) // _SAMPLED + 1]
@@ -387,6 +414,17 @@ class _Finder:
             return len(found), not all(cell.isdigit() or not cell for cell in cells)
 
         return max(range(max(map(len, sample))), key=score, default=0)
+
+
+def _serial(digits: str) -> str:
+    return digits.lstrip("0")
+
+
+def _bare_number(entry: Entry) -> str:
+    """Beside a name, a number may be a row's or a class's."""
+    cells = {cell for cell in entry if cell and cell.casefold() not in SPLIT_BY_WORD}
+    is_bare = len(cells) == 1 and all(map(str.isdigit, cells))
+    return cells.pop() if is_bare else ""
 
 
 def _shared_ending(keys: Sequence[str]) -> str:
@@ -409,7 +447,7 @@ def _fitting(search: _Search, finder: _Finder, listing: Listing, *, notes: bool)
     lost = []
     for position, entry in enumerate(listing.entries):
         cell = "".join(entry[column : column + 1])
-        found = finder.named_by(cell, home)
+        found = finder.named_by(cell, home) or finder.numbered(_bare_number(entry))
         numbers.update(found)
         is_header = position == 0 and listing.path.lower().endswith((".csv", ".tsv"))
         if not found and not is_header:
@@ -475,7 +513,12 @@ def _follow_lists(search: _Search) -> None:
             if SPLIT_BY_WORD[listing.word] not in by_folders - {"train"}
         ]
         family.named = [_fitting(search, finder, found, notes=False) for found in family.listings]
-    taken = _agreeing(search, [family for family in families if _is_convincing(family)])
+    taken = _agreeing(search, [family for family in families if _is_convincing(family, len(free))])
+    for family in taken:
+        if _may_be_positions(family, finder, len(free)):
+            message = "has numbers that no label has in its name, so they may count the files"
+            search.refuse(family.paths[0], message, choices=[family.paths])
+            return
     named: dict[str, set[int]] = {}
     for family in taken:
         for split, numbers in family.by_split().items():
@@ -488,7 +531,7 @@ def _follow_lists(search: _Search) -> None:
 
     for family in taken or [family for family in families if _is_plainly_a_list(family.name)]:
         for listing, numbers in zip(family.listings, family.named, strict=True):
-            if not numbers and None in search.splits and _is_needed(listing, search):
+            if not numbers and None in search.splits and _is_needed(listing, family, search):
                 message = f"lists the files of {SPLIT_BY_WORD[listing.word]}, and fits no label"
                 example = shorten(" ".join(listing.entries[-1][:1]), 80)
                 message += f": it has {example!r}, and a label is {items[0].path}"
@@ -497,10 +540,18 @@ def _follow_lists(search: _Search) -> None:
                 _fitting(search, finder, listing, notes=True)
 
 
-def _is_needed(listing: Listing, search: _Search) -> bool:
+def _may_be_positions(family: _Family, finder: _Finder, labels: int) -> bool:
+    """0 to 59, for the files 1 to 60, would give each file the split of its neighbor."""
+    numbers = {_bare_number(entry) for listing in family.listings for entry in listing.entries}
+    is_lost = any(not finder.numbered(n) and not finder.named_by(n, "") for n in numbers - {""})
+    return is_lost and len(set().union(*family.named)) < labels
+
+
+def _is_needed(listing: Listing, family: _Family, search: _Search) -> bool:
     """Test photos often have no labels, and a part of the dataset may lack a whole split."""
     is_part = search.options.selection.include or search.top != search.everything.root
-    return SPLIT_BY_WORD[listing.word] != "test" and not is_part
+    is_for_another_part = is_part and (any(family.named) or len(family.listings) == 1)
+    return SPLIT_BY_WORD[listing.word] != "test" and not is_for_another_part
 
 
 def _families(search: _Search) -> list[_Family]:
@@ -547,13 +598,13 @@ def _is_a_log(listings: Iterable[Listing]) -> bool:
     return bool({"loss", "epoch"}.intersection(words_of(" ".join(cells))))
 
 
-def _is_convincing(family: _Family) -> bool:
-    """Under an unusual name, lists must divide the labels, and most of their lines must fit."""
+def _is_convincing(family: _Family, labels: int) -> bool:
+    """Under an unusual name, lists must divide the labels, and fit most lines or most labels."""
     fitting = sum(map(len, family.named))
     if has_usual_name(family.name):
         return fitting > 0
     lines = sum(len(listing.entries) for listing in family.listings if listing.word != "test")
-    return 2 * fitting > lines and sum(map(bool, family.by_split().values())) > 1
+    return 2 * fitting > min(lines, labels) and sum(map(bool, family.by_split().values())) > 1
 
 
 def _agreeing(search: _Search, families: Sequence[_Family]) -> list[_Family]:

@@ -234,3 +234,66 @@ def test_other_files_are_no_lists(name, content):
     pairs()
     write(f"in/{name}", content)
     assert splits() == {}
+
+
+def numbered_pairs():
+    for number, key in enumerate(KEYS, 1):
+        photo(f"in/images/v2_{number:03}_{key}.jpg")
+        save(f"in/masks/v2_{number:03}_{key}.png", stripes(0, 1, 2))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train_test_split.yaml": "train: [1, 2]\nval: [3, 4]\ntest: [5]"},
+        {"parts.json": {"train": [1, 2, 6], "val": [3, 4], "test": [5]}},
+        {"train.txt": "01\n02", "val.txt": "3\n4", "test.txt": "5"},
+        {"split.csv": "id,set\n1,train\n2,train\n3,val\n4,val\n5,test"},
+    ],
+)
+def test_a_list_may_have_only_the_numbers_of_the_names(files):
+    numbered_pairs()
+    for name, content in files.items():
+        write(f"in/{name}", content)
+    assert splits() == SPLITS
+
+
+@pytest.mark.parametrize("options", [{}, {"include": ["masks/*"]}])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("split.yaml", "train: [1, 2]\nval: [3, 4]\ntest: [0]"),
+        ("split.yaml", "train: [x, y]\nval: [z]"),
+        ("split.csv", "row,file,set\n1,x,train\n2,y,train\n3,z,val"),
+    ],
+)
+def test_positions_and_other_names_are_not_taken_for_those_numbers(name, content, options):
+    numbered_pairs()
+    write(f"in/{name}", content)
+    assert findings_of(maskconv.convert, "in", "out", **options)[0].rule == "unusable-split"
+
+
+RECORDS = [{"image_id": f"{key}.jpg", "tags": ["x"], "part": part} for key, part in SPLITS.items()]
+OF_OTHER_PHOTOS = [{"part": part, "image_id": f"z{n}.jpg"} for n, part in enumerate(["train"] * 20)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RECORDS,
+        {"images": [*OF_OTHER_PHOTOS, *RECORDS, {"image_id": "y.jpg", "part": None}]},
+        {"annotations": RECORDS},
+        {key: {"size": 3, "part": part} for key, part in SPLITS.items()},
+    ],
+)
+def test_records_about_the_photos_give_splits_and_are_no_coco_file(content):
+    pairs()
+    write("in/about.json", content)
+    assert splits() == SPLITS
+
+
+@pytest.mark.parametrize(("train", "test"), [("training_set", "test_set"), ("X-TR", "X-TE")])
+def test_the_other_split_may_have_no_labels(train, test):
+    pairs(masks=f"{train}/masks", photos=f"{train}/images")
+    photo(f"in/{test}/images/z.jpg")
+    assert splits() == dict.fromkeys(KEYS, "train")

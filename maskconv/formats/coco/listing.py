@@ -32,6 +32,7 @@ PARTIAL_PALETTE = Rule(
 )
 
 _RECORDS = re.compile(rb"\[\s*[{\]]")  # the start of a list of objects
+_OF_AN_OBJECT = re.compile(rb'"(category_id|segmentation|segments_info|bbox|caption)"\s*:')
 
 
 def files_of(dataset: Dataset) -> list[CocoFile]:
@@ -44,13 +45,18 @@ def recognize(file: Candidate) -> bool:
     if isinstance(top, list):
         return is_results(file)
     members = [top[key] for key in ("images", "annotations") if key in top]
-    # A trainer's settings may have these keys too, for a folder or a number.
-    return bool(members) and ("categories" in top or any(map(_RECORDS.match, members)))
+    if members and "categories" in top:
+        return True
+    # A trainer's settings have these keys for folders, and a dataset's index for facts on photos.
+    if len(members) == 2:
+        return any(map(_RECORDS.match, members))
+    return any(map(_OF_AN_OBJECT.search, members))
 
 
 def is_results(file: Candidate) -> bool:
     """`load` refuses such a file by its name."""
-    return isinstance(file.json, list) and bool(file.json) and b'"image_id"' in bytes(file.json[0])
+    first = bytes(file.json[0]) if isinstance(file.json, list) and file.json else b""
+    return b'"image_id"' in first and _OF_AN_OBJECT.search(first) is not None
 
 
 def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
