@@ -13,8 +13,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
-from maskconv.dataset.image_folders import is_label_folder
+from maskconv.dataset.image_folders import is_label_folder, is_photo_folder
 from maskconv.dataset.splits import split_named, split_word_in, words_of
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
@@ -22,6 +23,8 @@ from maskconv.files.listing import (
     identity,
     is_inside,
     join,
+    matching,
+    relative,
     size_of_file,
     stem,
     with_suffix,
@@ -30,17 +33,20 @@ from maskconv.files.text import SYNTAX_ERROR, TEXT_ENCODING, read_bytes
 from maskconv.model import Color, LabelError
 from maskconv.palette.classes import Classes
 from maskconv.palette.loading import SAVED_PALETTE, load_classes
-from maskconv.palette.rows import BAD_PALETTE, fold, is_object
+from maskconv.palette.rows import BAD_PALETTE, fold, is_background, is_object
 from maskconv.palette.table_files import WORKBOOK_SUFFIXES
-from maskconv.palette.text_tables import VOID_NAMES, is_a_header
+from maskconv.palette.text_tables import VOID_NAMES, is_a_header, is_blank
 from maskconv.rules.mask_set import ClassTable
 
-_TREES = (".json", ".yaml", ".yml")
+_TREES = (".json", ".yaml", ".yml", ".xml", ".pbtxt")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".names", ".label", ".labels", *_TREES)
-_OTHER_SUFFIXES = (*WORKBOOK_SUFFIXES, ".xml", ".pbtxt", ".toml", ".ini", ".py", ".mat", ".pkl")
+_OTHER_SUFFIXES = (*WORKBOOK_SUFFIXES, ".toml", ".ini", ".py", ".mat", ".pkl")
 _MOST_FOLDERS = 20
 _FEW = 12  # files that are alike. Where there are more, each belongs to a photo.
 _LARGEST = 1 << 19  # bytes
+_LONGEST_ROW = 60  # characters
+# Only to notice a table that needs --palette-encoding. No name is ever read by a guess.
+_CODE_PAGES = ("utf-8", "gbk", "big5", "cp932", "cp949", "cp1251", "cp1252", "utf-16")
 
 _SUBJECT = r"(class(es)?|labels?|palettes?|colou?rs?|categor(y|ies)|legend|类别|标签)"
 _KIND = r"(names?|map(ping)?|dict|list|table|ids?|idx|index|indices|codes?|rgb|defs?|info)"
@@ -50,7 +56,8 @@ _DATASET_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.json", "data
 _ABOUT_OTHER_THINGS = re.compile(
     r"\b(read ?me|licen[cs]e|copying|requirements?|changelog|notes?|todo|authors?|citation|logs?"
     r"|guide(lines)?|counts?|weights?|freq\w*|stat(istic)?s|distribution|report|metrics|results?"
-    r"|scores?|hist(ogram)?|predictions?|submission)\b"
+    r"|scores?|hist(ogram)?|predictions?|submission|people|annotators?|contributors?|pip|packages"
+    r"|folders|files)\b"
 )
 _TRAINING = re.compile(
     r"(?<![a-z])(lr0?|learning.rate|epochs?|batch.?size|optimizer|backbone|architectures)\W*[:=]",
@@ -62,10 +69,14 @@ _KEY_OF_CLASSES = re.compile(rf'(^\ufeff?{_KEYS}|"{_KEYS}")\s*:', re.MULTILINE)
 _NUMBERED_NAME = re.compile(r"""^\s*["']?\d+["']?\s*:\s*["']?[^\W\d]""", re.MULTILINE)
 _NAMED_COLOR = re.compile(r'"\s*:\s*(\[\s*\d{1,3}\s*,\s*\d{1,3}\s*,\s*\d{1,3}\s*\]|"#\w{6}")')
 _SENTENCE = re.compile(r"\s\S+\s.*[.!?:]$|[\u3002\uff01\uff1f\uff1a]$")
-_KEY_OF_LABELS = re.compile(r'"(shapes|images|annotations|objects|regions|result|imagePath)"\s*:')
+_KEY_OF_LABELS = re.compile(
+    r'"(shapes|images|annotations|objects|regions|result|imagePath)"\s*:|<annotations?[\s>]'
+)
+_MARKED_UP_CLASS = re.compile(r"""(<(class|label|category)\b|\bitem\s*\{)[^/}]{0,200}\bid\W+\d""")
 _TITLE_OF_PHOTOS = re.compile(r"(?<![a-z])(image|img|file|photo|patient|case)(.?(name|id|path))?\b")
 _PHOTO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
 _NO_NAME = re.compile(r"[=<>{}]|://|[.:!?]$|^[-*#]|(\S+\s+){8}")
+_NAME = re.compile(r"[^\W\d][\w\s/,()'&-]*")
 _WORD_OF_A_TABLE = re.compile(
     r"class|label|categor|background|\bbg\b|void|unlabel|背景|类别", re.IGNORECASE
 )
@@ -79,6 +90,7 @@ class Labels:
     top: str  # the folder that the user gave
     encoding: str  # of a table
     written: str | None = None  # a file that this run writes, and so is no input
+    left_out: Sequence[str] = ()  # the patterns of --exclude
 
 
 def tables_beside(paths: Iterable[str], encoding: str) -> Iterator[ClassTable]:
@@ -115,11 +127,14 @@ def named_tables(labels: Labels) -> list[ClassTable]:
 
 
 def fitting_tables(
-    labels: Labels, fits: Callable[[Classes, bool], bool], colors: Collection[Color] = ()
+    labels: Labels,
+    fits: Callable[[Classes, bool], bool],
+    colors: Collection[Color] = (),
+    names: Callable[[], Collection[str]] = tuple,
 ) -> list[ClassTable]:
     """Those under any name. `fits` also learns whether the file's own words speak of classes.
 
-    A file that holds the masks' `colors`, or has a table's form, must be readable.
+    A file must be readable if it has the masks' `colors`, the objects' `names` or a table's form.
     """
     keys = _keys(labels.paths)
 
@@ -132,7 +147,11 @@ def fitting_tables(
         try:
             classes = load_classes(path, labels.encoding)
         except LabelError as error:
-            is_a_table = _has_colors(text, colors) or _has_a_tables_form(text, error)
+            is_a_table = (
+                _has_colors(text, colors)
+                or _has_a_tables_form(text, error)
+                or _has_rows_of_classes(path, names)
+            )
             if is_a_table and not _is_about_photos(text, keys):
                 raise _unreadable(path, error) from None
             return None
@@ -146,7 +165,20 @@ def fitting_tables(
     if tables := _nearest(labels, read):
         return tables
     paths = (path for folder in _folders_of_documents(labels.top) for path in _candidates(folder))
-    return list(filter(None, map(read, paths)))
+    return list(filter(None, map(read, _inputs(labels, paths))))
+
+
+def possible_tables(labels: Labels, fits: Callable[[Classes], bool]) -> list[ClassTable]:
+    """Lists that nothing marks as classes, nor as anything else, such as `kinds.txt`."""
+
+    def is_possible(classes: Classes, _: bool) -> bool:
+        names = [row.name for row in classes.rows]
+        are_names = all(len(name.split()) <= 4 and _NAME.fullmatch(name) for name in names)
+        are_files = all(os.path.exists(join(labels.top, name)) for name in names)
+        return are_names and not are_files and fits(classes)
+
+    tables = fitting_tables(labels, is_possible)
+    return [table for table in tables if not split_word_in(_name_of(table.path or ""))]
 
 
 def require_no_workbook(labels: Labels) -> None:
@@ -181,9 +213,38 @@ def _speaks_of_classes(path: str, text: str, classes: Classes) -> bool:
 
 def _has_a_tables_form(text: str, error: LabelError) -> bool:
     has_key = _KEY_OF_CLASSES.search(text) is not None
+    if _MARKED_UP_CLASS.search(text):
+        return True
     if _is_damaged(error):
         return has_key or _has_a_header(text)
-    return has_key and len(_NUMBERED_NAME.findall(text)) > 1
+    return _is_a_sheet_of_classes(text) or (has_key and len(_NUMBERED_NAME.findall(text)) > 1)
+
+
+def _is_a_sheet_of_classes(text: str) -> bool:
+    """`id,name,age` has other titles too, and a list of diagnoses repeats its words."""
+    head, _, body = text.lstrip().partition("\n")
+    rows = [row for row in body.splitlines() if not is_blank(row)]
+    words = {re.sub(r"[\W\d]", "", row) for row in rows}
+    return is_a_header(head, has_no_others=True) and 4 * len(words) > 3 * len(rows)
+
+
+def _has_rows_of_classes(path: str, names: Callable[[], Collection[str]]) -> bool:
+    """A background, or most of the `names`, each on a line with nothing else but numbers."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W\d_]", "", text.casefold())
+
+    if path.lower().endswith(_TREES):
+        return False
+    wanted = set(map(letters, names())) - {""}
+    for encoding in _CODE_PAGES:
+        lines = _glance(path, encoding).splitlines()
+        rows = set(map(letters, lines))
+        has_most = 2 * len(rows & wanted) > len(wanted)
+        is_a_list = 2 * len(rows) > len(lines) and max(map(len, lines)) < _LONGEST_ROW
+        if is_a_list and (has_most or "背景" in rows or any(map(is_background, rows))):
+            return True
+    return False
 
 
 def _is_damaged(error: LabelError) -> bool:
@@ -193,19 +254,21 @@ def _is_damaged(error: LabelError) -> bool:
 def _unreadable(path: str, error: LabelError) -> LabelError:
     message = "is the class table of these labels, and cannot be read"
     advice = (
-        "Correct it, or name another table with --palette. If it is no class table, move it out "
-        "of the dataset."
+        "Correct it, or name another table with --palette. If it is no class table, leave it out "
+        "with --exclude."
     )
     return LabelError(*error.findings, BAD_PALETTE.at(path, message, advice))
 
 
 def _nearest(labels: Labels, read: Callable[[str], ClassTable | None]) -> list[ClassTable]:
-    """For each folder of labels, those in the first folder above it that has any."""
-    written = labels.written and identity(labels.written)
+    """For each folder of labels, those in the first folder above it that has any.
+
+    Where there is none, they may lie among the photos.
+    """
 
     @cache
     def tables_in(folder: str) -> list[ClassTable]:
-        paths = [path for path in _candidates(folder) if not written or identity(path) != written]
+        paths = _inputs(labels, _candidates(folder))
         # A palette.yml is how a user settles a doubt, so the others need not be readable.
         saved = [path for path in paths if os.path.basename(path) == SAVED_PALETTE]
         tables = list(filter(None, map(read, saved)))
@@ -219,7 +282,25 @@ def _nearest(labels: Labels, read: Callable[[str], ClassTable | None]) -> list[C
 
     homes = _homes(labels.paths)
     nearest = (next(filter(tables_in, _upward(home, labels.top)), None) for home in homes)
-    return [table for folder in dict.fromkeys(filter(None, nearest)) for table in tables_in(folder)]
+    folders = list(filter(None, nearest))
+    if not folders:
+        above = dict.fromkeys(folder for home in homes for folder in _upward(home, labels.top))
+        folders = [inner for folder in above for inner in _folders_of_photos(folder)]
+    return [table for folder in dict.fromkeys(folders) for table in tables_in(folder)]
+
+
+def _inputs(labels: Labels, paths: Iterable[str]) -> list[str]:
+    written = labels.written and identity(labels.written)
+    paths = (path for path in paths if not written or identity(path) != written)
+    return [path for path in paths if not matching([relative(path, labels.top)], labels.left_out)]
+
+
+def _folders_of_photos(above: str) -> Iterator[str]:
+    """`images` and `images/train`."""
+    for name in filter(is_photo_folder, _few_names_in(above)):
+        folder = join(above, name)
+        yield folder
+        yield from (join(folder, split) for split in filter(split_named, _few_names_in(folder)))
 
 
 def _homes(paths: Sequence[str]) -> list[str]:
@@ -243,11 +324,20 @@ def _is_part_of_a_layout(folder: str) -> bool:
 
 def _folders_of_documents(top: str) -> Iterator[str]:
     """Such as `meta`. A folder with anything but a few text files may be another dataset."""
-    names = _names_in(top)
-    for name in names if len(names) <= 2 * _MOST_FOLDERS else ():
+    for name in _few_names_in(top):
         inside = _names_in(join(top, name))
         if len(inside) <= _FEW and inside == with_suffix(inside, (*_SUFFIXES, ".md")):
             yield join(top, name)
+
+
+def _few_names_in(folder: str) -> list[str]:
+    """None of a folder that is full of photos or labels."""
+    try:
+        with os.scandir(folder or ".") as entries:
+            names = [entry.name for entry in islice(entries, 2 * _MOST_FOLDERS + 1)]
+    except OSError:
+        return []
+    return sorted(names) if len(names) <= 2 * _MOST_FOLDERS else []
 
 
 def _names_in(folder: str) -> list[str]:
@@ -313,10 +403,10 @@ def _has_telling_name(path: str) -> bool:
     return _TELLING_NAME.search(name) is not None and not _ABOUT_OTHER_THINGS.search(name)
 
 
-def _glance(path: str) -> str:
+def _glance(path: str, encoding: str = "utf-8") -> str:
     """Enough of a file's text to tell what it is about, even if it is in another encoding."""
     try:
-        return read_bytes(path).decode(errors="ignore").replace("\0", "")
+        return read_bytes(path).decode(encoding, errors="ignore").replace("\0", "")
     except LabelError:
         return ""
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from maskconv.files import journal
-from maskconv.files.listing import join, with_suffix
+from maskconv.files.listing import join, relative, with_suffix
 from maskconv.formats import nearby_tables
 from maskconv.formats.masks import layouts
 from maskconv.formats.masks.meaning import Seen
@@ -52,7 +52,7 @@ def table_of_objects(labels: LabelSet, name: str, options: Opening) -> ClassTabl
     paths = [join(root, file) for file in labels.folder.candidates(source.suffixes)]
     search = _search(labels, paths, options)
     tables = [table for table in nearby_tables.named_tables(search) if _has_names(table)]
-    tables = _saved(tables) or tables or nearby_tables.fitting_tables(search, fits)
+    tables = _saved(tables) or tables or nearby_tables.fitting_tables(search, fits, names=used)
     tables = [table for table in tables if table.path not in labels.paths]
     if not tables:
         nearby_tables.require_no_workbook(search)
@@ -99,12 +99,17 @@ def table_of_masks(
     if not tables:
         colors = _telling_colors(seen)
         tables = nearby_tables.fitting_tables(search, lambda *found: _fits(seen, *found), colors)
+    if has_only_colors and not any(table.classes.value_by_color for table in tables):
+        named, tables = named or tables, []
     if not tables and named:
         tables = _colored(named, seen, labels)
     if not tables and (name := layouts.voc_table(paths)):
         tables = [table_at(name, "")]
     if not tables:
         _require_none_unread(search, seen, labels)
+        _require_none_possible(search, seen, labels)
+    if not options.source and not options.mapping.has_values:
+        tables = [_with_0(table, seen, labels, options) for table in tables]
     tables = _saved(tables) or _with_names(tables, named)
     tables = [table for table in tables if values.readings(seen, table.classes)] or tables
     if len(set(map(_names, tables))) > 1 or _differ_in_colors(tables, seen):
@@ -130,8 +135,72 @@ def _require_none_unread(
     nearby_tables.require_no_workbook(search)
 
 
+def _require_none_possible(
+    search: nearby_tables.Labels, seen: Collection[Seen], labels: LabelSet
+) -> None:
+    """Any three lines would fit the values 0, 1 and 2, so only the user can tell."""
+    stored = _stored(seen)
+    if not any(stored):
+        return
+
+    def fits(classes: Classes) -> bool:
+        if _are_settings(classes) or len(classes) > 3 * len(stored):
+            return False
+        return any(values.readings(seen, way) for way in (classes, _from_0(classes)))
+
+    for table in nearby_tables.possible_tables(search, fits)[:1]:
+        name = relative(table.path or "", search.top)
+        message = f"has the list {table.path}, which may name the classes of the masks"
+        leaving_out = Answer({"exclude": (*search.left_out, name)})
+        advice, answers = _ways_to_count(table, seen)
+        advice += " If it is no class table, run the last command:"
+        raise question(labels.folder.path, message, advice, [*answers, leaving_out])
+
+
+def _with_0(
+    table: ClassTable, seen: Collection[Seen], labels: LabelSet, options: Opening
+) -> ClassTable:
+    """`1 deer` and `2 rider` leave 0 for the background, unless they only count the lines."""
+    fitting = values.readings(seen, table.classes)
+    is_numbered = all(row.id for row in table.classes.rows)
+    if not is_numbered or fitting.keys() - {"index"} or options.mapping.reduce_zero_label:
+        return table
+    if fitting and any(_stored(seen)) and table.classes.background is None:
+        message = f"has masks with the value 0, and {table.path} has no class with that number"
+        raise question(labels.folder.path, message, *_ways_to_count(table, seen))
+    return table._replace(classes=_from_0(table.classes))
+
+
+def _from_0(classes: Classes) -> Classes:
+    if classes.background is not None or any(row.id == 0 for row in classes.rows):
+        return classes
+    first, *others = add_background(classes).rows
+    is_numbered = all(row.id for row in others)
+    return replace(classes, rows=(replace(first, id=0 if is_numbered else None), *others))
+
+
+def _ways_to_count(table: ClassTable, seen: Collection[Seen]) -> tuple[str, list[Answer]]:
+    name = table.classes.by_index[0].name
+    as_it_is = Answer({"palette": table.path})
+    moved = Answer({"palette": table.path, "source": "index", "unlabeled": "background"})
+    if not values.readings(seen, table.classes):
+        return f"With the first command, 0 is the background and 1 is {name!r}.", [moved]
+    advice = f"With the first command, 0 is {name!r}. With the second, 0 is the background."
+    return advice, [as_it_is, moved]
+
+
+def _stored(seen: Collection[Seen]) -> set[int | None]:
+    return {pixel.value for pixel in seen} - {DEFAULT_IGNORE}
+
+
+def _are_settings(classes: Classes) -> bool:
+    return any(row.id is not None and _SETTING.search(fold(row.name)) for row in classes.rows)
+
+
 def _search(labels: LabelSet, paths: Sequence[str], options: Opening) -> nearby_tables.Labels:
-    return nearby_tables.Labels(paths, labels.folder.root, options.table_encoding, options.out)
+    root = labels.folder.root
+    left_out = options.selection.exclude
+    return nearby_tables.Labels(paths, root, options.table_encoding, options.out, left_out)
 
 
 def _saved(tables: Iterable[ClassTable]) -> list[ClassTable]:
@@ -172,16 +241,15 @@ def _fits(seen: Collection[Seen], classes: Classes, speaks_of_classes: bool) -> 
     """Whether a file with an unusual name is the masks' table."""
     if _telling_colors(seen).intersection(dict(classes.value_by_color)):
         return True
-    fitting = values.readings(seen, classes)
-    if not fitting or not seen:
+    if None in _stored(seen) and not classes.value_by_color:
+        return classes.background is not None and len(classes.rows) >= len(seen)
+    ids = {row.id for row in classes.rows} - {DEFAULT_IGNORE}
+    is_numbered = None not in ids
+    if not seen or not values.readings(seen, _from_0(classes) if is_numbered else classes):
         return False
     if speaks_of_classes or classes.value_by_color:
         return True
-    # Any three lines would fit the values 0, 1 and 2, so only numbered names count here.
-    if any(_SETTING.search(fold(row.name)) for row in classes.rows):
-        return False
-    stored = {pixel.value for pixel in seen} - {DEFAULT_IGNORE}
-    return stored == {row.id for row in classes.rows} - {DEFAULT_IGNORE}
+    return not _are_settings(classes) and ids <= _stored(seen)
 
 
 def _colored(

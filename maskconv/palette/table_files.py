@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,10 +13,12 @@ from maskconv.files.text import read_text
 from maskconv.files.xml_tree import parse_xml
 from maskconv.messages import near_match
 from maskconv.model import IGNORE, LabelError
-from maskconv.palette import data_tables, own_form, text_tables, tool_tables
+from maskconv.palette import data_tables, markup_tables, own_form, text_tables, tool_tables
 from maskconv.palette.rows import BAD_PALETTE, DEFAULT_IGNORE, Row, Table, fold, whole_number
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+_JSON = re.compile(r'\s*(\{\s*"|\[\s*["\[{])')
+_PYTHON = re.compile(r"\s*(\{\s*['\d]|\[\s*')")  # A printed dict or list is valid YAML.
 
 
 def read_table_file(source: str, suffix: str, encoding: str) -> Table:
@@ -35,18 +38,34 @@ def _by_suffix(source: str, suffix: str, encoding: str) -> Table:
     if suffix in WORKBOOK_SUFFIXES:
         raise BAD_PALETTE.error(source, "is a workbook", "Save the sheet as CSV.")
     if suffix == ".json":
-        top = json_text.read_json(source, encoding)
-        return tool_tables.read_json_table(top, source) or _own_or_made_up(
-            json_text.plain(top, source), source
-        )
+        return _json_table(source, encoding)
     text = read_text(source, encoding)
     if suffix == ".xml":
-        rows = tool_tables.xml_rows(parse_xml(text, source))
-        return Table(tool_tables.united(rows) if rows else [])
-    if suffix in (".yml", ".yaml"):
+        return _xml_table(text, source)
+    if suffix == ".pbtxt":
+        return Table(data_tables.read(markup_tables.pbtxt_records(text, source), source) or [])
+    if suffix in (".yml", ".yaml") or _PYTHON.match(text):
         return _yaml_table(text, source)
+    if _JSON.match(text):
+        return _json_table(source, encoding)
     lines = text.split("\n")
     return Table(text_tables.read_csv(lines, source) or text_tables.read_lines(lines, source))
+
+
+def _json_table(source: str, encoding: str) -> Table:
+    top = json_text.read_json(source, encoding)
+    table = tool_tables.read_json_table(top, source)
+    return table or _own_or_made_up(json_text.plain(top, source), source)
+
+
+def _xml_table(text: str, source: str) -> Table:
+    root = parse_xml(text, source)
+    rows = tool_tables.xml_rows(root)
+    records = [] if root.named("meta") else markup_tables.xml_records(root)
+    # The tools do not number their labels, so a table with numbers is someone's own.
+    if rows and not any(record.keys() & {"id", "index"} for record in records):
+        return Table(tool_tables.united(rows))
+    return Table(data_tables.read(records, source) or [])
 
 
 @lru_cache(maxsize=2)  # A table beside the labels is asked for several times, and YAML is slow.

@@ -269,9 +269,12 @@ def plain_title(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
 
-def is_a_header(line: str) -> bool:
+def is_a_header(line: str, *, has_no_others: bool = False) -> bool:
     """Whether it has a title for the names, and one for their numbers or colors."""
-    meanings = _meanings(re.split(f"[{_DELIMITERS}]", line))
+    titles = list(filter(plain_title, re.split(f"[{_DELIMITERS}]", line)))
+    meanings = _meanings(titles)
+    if has_no_others and len(meanings) < len(titles):
+        return False
     return "name" in meanings and len(meanings) > 1
 
 

@@ -64,6 +64,18 @@ def test_a_table_of_colors_is_known_by_its_content(name, content):
         ("x.json", {"label2id": {n: i for i, n, _ in ROWS}}),
         ("x.txt", "ground = 0\ndeer = 1\nrider = 2"),
         ("pets.yaml", "train: images\nval: images\nnames: [ground, deer, rider]"),
+        ("x.txt", '{\n\t"class_names": ["ground", "deer", "rider"]\n}'),
+        ("x.txt", "{0: 'ground', 1: 'deer', 2: 'rider'}"),
+        ("x.xml", "<a>" + "".join(f'<class id="{i}">{n}</class>' for i, n, _ in ROWS) + "</a>"),
+        (
+            "labels.xml",
+            "<a>"
+            + "".join(f"<label><id>{i}</id><name>{n}</name></label>" for i, n, _ in ROWS[::-1])
+            + "</a>",
+        ),
+        ("x.pbtxt", "".join(f"item {{\n id: {i} # }}\n name: '{n}'\n}}\n" for i, n, _ in ROWS)),
+        ("images/classes.txt", "ground\ndeer\nrider"),
+        ("images/x.txt", "0 ground\n1 deer\n2 rider"),
         ("obj.names", "ground\ndeer\nrider"),
         ("类别.txt", "ground\ndeer\nrider"),
     ],
@@ -97,6 +109,15 @@ def test_a_table_of_names_is_known_by_its_content(name, content):
         ("labels.txt", "The labels were drawn in 2020.\nSee the paper."),
         ("label_tool.txt", "我们使用了标注工具。".encode("gbk")),
         ("labels.xlsx", b"PK"),
+        ("x.txt", "images\nmasks"),
+        ("x.txt", "下载数据。\n然后解压。".encode("gbk")),
+        ("x.csv", "id,name,age\n1,Ann,34\n2,Bob,51\n3,Eve,29"),
+        ("x.csv", "id,label\n1,cat\n2,dog\n3,cat\n4,cat"),
+        ("x.xml", '<project><item name="a"/><label for="b">B</label></project>'),
+        ("x.xml", "<unclosed>"),
+        ("p9.xml", "<annotation><object><name>cat</name></object></annotation>"),
+        ("graph.pbtxt", 'node { name: "a" op: "Add" }\nnode { name: "b" op: "Mul" }'),
+        ("images/labels.txt", "p0.jpg 1\np1.jpg 0\np2.jpg 1"),
         ("classes.py", "class Net: ..."),
     ],
 )
@@ -128,6 +149,11 @@ def test_label_files_do_not_crowd_out_the_table(name):
         ("x.json", '{"classes": ["zebra", "ant"],}', "syntax-error"),
         ("x.csv", "id,name\n0,背景\n1,裂缝".encode("gbk"), "text-encoding"),
         ("x.yaml", "labels:\n  0: zebra\n  1: ant\ncolor_map:\n  0: [1, 2, 3]", "bad-palette"),
+        ("x.csv", "id,name\n0,ground\n1,zebra\nz,ant", "bad-palette"),
+        ("x.txt", "0 background\n1 zebra\n1 ant", "bad-palette"),
+        ("x.txt", "背景\n斑马\n蚂蚁".encode("gbk"), "text-encoding"),
+        ("x.xml", '<a><class id="1">zebra</class><class id="2">ant</a>', "syntax-error"),
+        ("x.pbtxt", "item { id: 1 name: 'zebra' }\nitem { id: 2 name: 'ant }", "bad-palette"),
         ("classes.xlsx", b"PK", "bad-palette"),
         ("dataset.json", {"channel_names": {}, "labels": {"all": [1, 2]}}, "bad-palette"),
     ],
@@ -186,7 +212,7 @@ def test_a_list_of_names_beside_color_masks_is_not_dropped(colors):
     assert is_stopped or maskconv.Palette.load("out/palette.yml").names == listed
 
 
-@pytest.mark.parametrize("name", ["labels.xlsx", "colormap.xml", "class_colors.py"])
+@pytest.mark.parametrize("name", ["labels.xlsx", "colormap.toml", "class_colors.py"])
 def test_no_preset_is_taken_over_a_type_of_file_that_is_not_read(name):
     masks(stripes(0, 1, 2, 3), [*COLORS, [128, 128, 128]])
     write(f"in/{name}", "deer")
@@ -284,3 +310,56 @@ def test_palette_fits_the_table_to_the_masks(colors, expected, words):
     (command,) = printed_commands("palette in")
     assert cli([*command, "-o", "out"]).exit_code == 0
     assert maskconv.Palette.load("out/palette.yml").names == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("x.txt", "1 deer\n2 rider"),
+        ("classes.txt", "1 deer\n2 rider"),
+        ("x.csv", "id,name\n1,deer\n2,rider"),
+        ("map.pbtxt", "item{id:1 name:'/m/1' display_name:'deer'} item{id:2 name:'rider'}"),
+    ],
+)
+def test_a_table_that_starts_at_1_leaves_0_for_the_background(name, content):
+    masks()
+    write(f"in/{name}", content)
+    assert names() == ["background", "deer", "rider"] and np.array_equal(load("out/p0.png"), MASK)
+
+
+UNNAMED = ["background", "class_1", "class_2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("x.txt", "ground\ndeer\nrider", [NAMES, ["background", *NAMES], UNNAMED]),
+        ("x.txt", "deer\nrider", [["background", "deer", "rider"], UNNAMED]),
+        ("x.txt", "1 ground\n2 deer\n3 rider", [NAMES, ["background", *NAMES], UNNAMED]),
+        ("classes.txt", "1 ground\n2 deer\n3 rider", [NAMES, ["background", *NAMES]]),
+    ],
+)
+def test_a_list_that_may_name_the_classes_is_a_question(name, content, expected):
+    masks()
+    write(f"in/{name}", content)
+    found = []
+    for number, words in enumerate(printed_commands("convert in")):
+        assert cli([*words, "-o", f"out{number}"]).exit_code == 0
+        assert np.array_equal(load(f"out{number}/p0.png"), MASK)
+        found.append(maskconv.Palette.load(f"out{number}/palette.yml").names)
+    assert found == expected
+
+
+def test_a_list_with_a_background_names_masks_in_vocs_colors():
+    masks(colors=[[0, 0, 0], [128, 0, 0], [0, 128, 0]])
+    write("in/x.txt", "background\ndeer\nrider")
+    assert names() == ["background", "deer", "rider"]
+
+
+@pytest.mark.parametrize(("encoding", "listed"), [("gbk", "裂缝 剥落"), ("cp1251", "яма люк")])
+def test_a_list_of_the_labels_in_another_encoding_stops(encoding, listed):
+    labelme("in/a.json", *map(shape, listed.split()), name="a.jpg")
+    photo("in/a.jpg")
+    write("in/x.txt", listed.replace(" ", "\n"), encoding)
+    assert findings_of(maskconv.convert, "in", "out")[0].rule == "text-encoding"
+    assert names(palette_encoding=encoding) == ["background", *listed.split()]
