@@ -102,7 +102,7 @@ def _entries(values: Sequence[Any]) -> list[Entry]:
     for value in values:
         cells = list(map(value.get, keys)) if isinstance(value, dict) else value
         cells = cells if isinstance(cells, list) else [cells]
-        entries.append([str(cell) if isinstance(cell, str | int) else "" for cell in cells])
+        entries.append([str(cell).strip() if isinstance(cell, str | int) else "" for cell in cells])
     return entries
 
 

@@ -282,7 +282,7 @@ OF_OTHER_PHOTOS = [{"part": part, "image_id": f"z{n}.jpg"} for n, part in enumer
     [
         RECORDS,
         {"images": [*OF_OTHER_PHOTOS, *RECORDS, {"image_id": "y.jpg", "part": None}]},
-        {"annotations": RECORDS},
+        {"annotations": [record | {"part": f" {record['part']} "} for record in RECORDS]},
         {key: {"size": 3, "part": part} for key, part in SPLITS.items()},
     ],
 )
