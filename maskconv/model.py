@@ -97,10 +97,11 @@ class Change:
     rule: str
     message: str  # of the finding that is gone
     safe: bool
+    result: str = ""  # what was done
 
     @classmethod
-    def of(cls, finding: Finding, path: str, *, safe: bool) -> Change:
-        return cls(path, finding.rule, finding.message, safe)
+    def of(cls, finding: Finding, path: str, result: str, *, safe: bool) -> Change:
+        return cls(path, finding.rule, finding.message, safe, result)
 
 
 @dataclass(frozen=True, slots=True)
@@ -344,6 +345,8 @@ class Report:
     datasets: tuple[DatasetSummary, ...] = ()
     changes: tuple[Change, ...] = ()
     batches: int | None = None  # the good ones that `watch` has seen
+    pieces: int = 0  # what the written files became, which is more where they were cut
+    is_of_copy: bool = False  # Its findings are those that `fix` has left.
 
     @property
     def ok(self) -> bool:

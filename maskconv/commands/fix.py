@@ -18,10 +18,10 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
 from maskconv.files.listing import join, native, relative
 from maskconv.fixes import FIXED, offer_fixes
-from maskconv.messages import count
+from maskconv.messages import count, some
 from maskconv.model import Change, Finding, Report, Safety, Size
 from maskconv.options import ENCODING, MAX_PIXELS, option
-from maskconv.pipeline.totals import Result
+from maskconv.pipeline.totals import Fixed, Result
 from maskconv.trainers.config import Config
 
 _MOST_ROUNDS = 10  # Each uncovers the faults that the last one hid, and few lie deeper than three.
@@ -89,7 +89,7 @@ def fix(
         else:
             tables = (one.palette for one in result.report.datasets if not palette)
             base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
-        originals = result.report.findings
+        original = result
         changes: list[Change] = []
         with copying.working_copy(base, files, None if dry_run else out, runner) as copy:
             for _ in range(_MOST_ROUNDS):
@@ -98,12 +98,13 @@ def fix(
                     break
                 changes += made
                 result, _ = checking.run(asked, runner, copy.path_of)
+            corrected = result
             if dry_run:
-                result = _as_originals(result, originals, copy)
+                result = _as_originals(result, original, copy)
             else:
                 copying.publish(copy, out)
                 # Messages, commands and the page's pictures all need the copy's final paths.
-                result, _ = checking.run(asked, runner, copy.path_of)
+                result = corrected = checking.run(asked, runner, copy.path_of)[0]
             final = replace(
                 result.report,
                 changes=tuple(changes),
@@ -112,6 +113,7 @@ def fix(
                     *_settings(trainer_config, copy, dry_run),
                     *_decisions(result.report),
                 ),
+                is_of_copy=True,
                 out=None if dry_run else out,
                 files=replace(result.report.files, written=0 if dry_run else len(files)),
             )
@@ -121,17 +123,18 @@ def fix(
             final = offer_fixes(final, latest, options, [Safety.CHOICE])
             if not unsafe:
                 final = offer_fixes(final, places, options, [Safety.UNSAFE])
-            return shared.finish(result._replace(report=final), results)
+            fixed = Fixed(original, corrected, copy.name_of)
+            return shared.finish(result._replace(report=final), results, fixed)
 
 
 def _outcome(changes: Sequence[Change], out: str | None) -> str:
     files = count(len({change.path for change in changes}), "file")
     if out is None:
         return f"Dry run: {files} would be changed. Nothing was written."
-    return f"{out} is a copy with {files} changed. The findings above are those of the copy."
+    return f"{out} is a copy with {files} changed. The findings are those of the copy."
 
 
-def _as_originals(result: Result, originals: Sequence[Finding], copy: Copy) -> Result:
+def _as_originals(result: Result, original: Result, copy: Copy) -> Result:
     """The copy of a dry run is gone when its report is read, so the report names the originals.
 
     A finding that the originals have too is taken from there, for the paths in its message.
@@ -155,7 +158,7 @@ def _as_originals(result: Result, originals: Sequence[Finding], copy: Copy) -> R
             correction=fix,
         )
 
-    before = _by_fault(originals)
+    before = _by_fault(original.report.findings)
     left = map(at_home, result.report.findings)
     findings: list[Finding] = []
     for fault, group in _by_fault(left).items():
@@ -171,7 +174,7 @@ def _as_originals(result: Result, originals: Sequence[Finding], copy: Copy) -> R
         for dataset in result.report.datasets
     )
     report = replace(result.report, findings=tuple(findings), datasets=datasets)
-    return result._replace(report=report)
+    return original._replace(report=report)
 
 
 def _by_fault(findings: Iterable[Finding]) -> dict[object, list[Finding]]:
@@ -194,5 +197,6 @@ def _settings(config: Config | None, copy: Copy, dry_run: bool) -> Iterator[str]
 
 
 def _decisions(report: Report) -> Iterator[str]:
-    if manual := sum(finding.fix is None for finding in report.findings):
-        yield f"Your decision is needed for {count(manual, 'finding')}. See the hints above."
+    if manual := [finding for finding in report.findings if finding.fix is None]:
+        which = some((f"{f.rule} in {f.path}" if f.path else f.rule for f in manual), 6)
+        yield f"Your decision is needed for {count(len(manual), 'finding')}: {which}."

@@ -23,7 +23,7 @@ from maskconv.options import (
     option,
 )
 from maskconv.pipeline import steps
-from maskconv.pipeline.totals import Result
+from maskconv.pipeline.totals import Fixed, Result
 from maskconv.report.weights import loss_weights
 from maskconv.runner.mapping import Runner
 
@@ -91,7 +91,7 @@ def running(options: Workers) -> Iterator[Runner]:
         runner.stop()
 
 
-def finish(result: Result, options: Results, compared: Compared | None = None) -> Report:
+def finish(result: Result, options: Results, run: Compared | Fixed | None = None) -> Report:
     report = replace(result.report, strict=options.strict)
     report = replace(report, loss_weights=loss_weights(report))
     if options.report is None:
@@ -101,10 +101,10 @@ def finish(result: Result, options: Results, compared: Compared | None = None) -
 
     explanations = {name: rule.explanation for name, rule in catalog().items()}
     path = os.fspath(options.report)
-    if compared:
-        html = render_comparison(report, compared, explanations)
+    if run is None or isinstance(run, Fixed):
+        html = render(report, result.totals, explanations, run)
     else:
-        html = render(report, result.totals, explanations)
+        html = render_comparison(report, run, explanations)
     notes = write_over(path, html.encode(errors="backslashreplace"), is_expendable=_is_a_report)
     return replace(report, notes=(*report.notes, *notes, f"Open {path} in a browser."))
 

@@ -224,9 +224,12 @@ def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
 
     converted = _with_photos(converted, writing)
     has_spaces = any(" " in path for one in converted.done for path in paths(one))
-    separator, note = " ", f"For PaddleSeg, set dataset_root: {writing.out}"
+    separator, note = " ", f"The paths in the lists start in {writing.out}"
     if has_spaces:
-        separator, note = "\t", note + ', and separator: "\\t", as some names hold spaces'
+        separator, note = (
+            "\t",
+            f'{note}. Some names hold spaces, so a tab parts them (separator: "\\t")',
+        )
     documents = {
         f"{split or 'all'}.txt": [
             _line(separator.join(paths(one))) for one in converted.of_split(split)

@@ -189,4 +189,5 @@ def _report(
         out=writing.out,
         detector=ids is not None,
         datasets=asked.summaries,
+        pieces=sum(one.pieces for one in totals),
     )

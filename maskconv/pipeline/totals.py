@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,6 +42,8 @@ class Totals:
     states: Counter[str] = field(default_factory=Counter)  # "done", "skipped" or "failed"
     counts: SetCounts = field(default_factory=SetCounts)
     examples: Examples = field(default_factory=Examples)
+    written: dict[str, list[Item]] = field(default_factory=dict)  # by split
+    pieces: int = 0  # that were written
 
     def add(self, item: Item, outcome: Outcome, skip: Collection[str] = ()) -> None:
         """A check counts what it could read of a faulty item. A conversion counts what it wrote."""
@@ -52,6 +54,9 @@ class Totals:
         self.states["failed" if failed else "skipped" if outcome.skipped else "done"] += 1
         if not failed:
             self.examples.add(item, outcome)
+            self.pieces += 0 if outcome.skipped else len(outcome.pieces)
+            if item.split and outcome.pieces:
+                self.written.setdefault(item.split, []).append(item)
         if checking or not failed:
             self.counts.add(outcome.counts, outcome.objects, item.split)
             if outcome.totals:
@@ -63,6 +68,14 @@ class Totals:
 class Result(NamedTuple):
     report: Report
     totals: list[Totals]  # from which a page takes its pictures
+
+
+class Fixed(NamedTuple):
+    """The checks before and after `fix`, from which a page takes its pictures."""
+
+    before: Result
+    after: Result
+    name_of: Callable[[str], str]  # in the copy, for a path on either side
 
 
 def file_counts(totals: Iterable[Totals], *, written: bool) -> FileCounts:

@@ -3,50 +3,87 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from maskconv.formats.masks.unknown_colors import COLORS_REPLACED, SWAPPED_CHANNELS, UNKNOWN_COLOR
 from maskconv.geometry.shapes import trace
 from maskconv.messages import dimensions
-from maskconv.model import Mark, Point, Size
+from maskconv.model import Finding, Point, Size
 from maskconv.report import pictures
 from maskconv.report.pictures import Box, Picture
-from maskconv.report.previews import Flags, Preview
+from maskconv.report.previews import Preview
+from maskconv.report.regions import Flags, Regions
+from maskconv.rules.masks import LOSSY_MASK
 
 MARK = (255, 0, 255)
 _SMALLEST_CROP = 12  # pixels of the mask, from the center to the top
+_COLOR_RULES = {
+    rule.name for rule in (UNKNOWN_COLOR, SWAPPED_CHANNELS, COLORS_REPLACED, LOSSY_MASK)
+}
 
 
-def of_finding(preview: Preview, mark: Mark, *, by_color: bool) -> list[Picture]:
-    """The marked mask, and a close-up if the marks are small. `by_color` marks strange colors."""
-    flags = preview.strange if by_color else None
-    if mark.values and preview.values is not None:
-        flags = np.isin(preview.values, mark.values)
-    flags = flags if flags is not None and flags.any() else None
+class Pointed(NamedTuple):
+    """What a finding points at. It may be nothing, if the whole file is affected."""
+
+    flags: Flags | None
+    outlines: list[Sequence[Point]]
+
+
+def pointed_at(found: Regions, finding: Finding) -> Pointed:
+    mark = finding.mark
+    flags = found.view.strange if finding.rule in _COLOR_RULES else None
+    if mark.values and found.view.values is not None:
+        flags = np.isin(found.view.values, mark.values)
     named = [
-        trace(part, preview.size)
-        for one in preview.objects
+        trace(part, found.size)
+        for one in found.sample.objects
         if one.label in mark.labels
         for part in one.parts
     ]
-    outlines = [*mark.outlines, *named]
+    outlines = [points for points in (*mark.outlines, *named) if points]
+    return Pointed(flags if flags is not None and flags.any() else None, outlines)
+
+
+def of_class(preview: Preview, index: int, name: str, side: int) -> Picture:
+    """The class marked, in a close-up if it is small."""
+    assert preview.regions is not None
+    is_own = np.array([region.index == index for region in preview.regions.regions])
+    flags = is_own[preview.regions.slots]
+    crop = close_up(preview.size, flags, ()) if flags.any() else None
+    where = f", in a close-up of {_described(crop)}" if crop else ""
+    picture = marked(preview, crop or (0, 0, *preview.size), flags, side=side)
+    return picture._replace(caption=f"{name} is marked in magenta{where}")
+
+
+def _described(crop: Box) -> str:
+    left, top, right, bottom = crop
+    return f"x={left} to {right - 1}, y={top} to {bottom - 1}"
+
+
+def of_finding(preview: Preview, finding: Finding, side: int = pictures.SIDE) -> list[Picture]:
+    """The marked mask, and a close-up if the marks are small."""
+    assert preview.regions is not None
+    flags, outlines = pointed_at(preview.regions, finding)
     if flags is None and not outlines:
-        labels, photo = pictures.of_labels(preview), preview.photo
+        labels, photo = pictures.of_labels(preview, None, side), preview.photo
         if photo is None or photo.size == preview.size:
             return [labels._replace(caption="The whole file is affected")]
         return [
             labels._replace(caption=f"The labels, {dimensions(preview.size)}"),
-            pictures.of_photo(photo)._replace(caption=f"The photo, {dimensions(photo.size)}"),
+            pictures.of_photo(photo, None, side)._replace(
+                caption=f"The photo, {dimensions(photo.size)}"
+            ),
         ]
 
-    crop = _close_up(preview, flags, outlines)
-    whole = marked(preview, (0, 0, *preview.size), flags, outlines, frame=crop)
+    crop = close_up(preview.size, flags, outlines)
+    whole = marked(preview, (0, 0, *preview.size), flags, outlines, frame=crop, side=side)
     made = [whole._replace(caption="The fault is marked in magenta")]
     if crop:
-        left, top, right, bottom = crop
-        caption = f"Close-up of x={left} to {right - 1}, y={top} to {bottom - 1}"
-        made.append(marked(preview, crop, flags, outlines)._replace(caption=caption))
+        caption = f"Close-up of {_described(crop)}"
+        made.append(marked(preview, crop, flags, outlines, side=side)._replace(caption=caption))
     return made
 
 
@@ -75,21 +112,19 @@ def marked(
     return picture._replace(layers=picture.layers | {"marks": pictures.flat_uri(layer)})
 
 
-def _close_up(
-    preview: Preview, flags: Flags | None, outlines: Sequence[Sequence[Point]]
-) -> Box | None:
-    width, height = preview.size
+def close_up(size: Size, flags: Flags | None, outlines: Sequence[Sequence[Point]]) -> Box | None:
+    width, height = size
     if flags is not None:
         if np.count_nonzero(flags) * 40 > flags.size:
             return None
         xs, ys = np.flatnonzero(flags.any(axis=0)), np.flatnonzero(flags.any(axis=1))
         points = np.array([(xs[0], ys[0]), (xs[-1], ys[-1])], float)
-        if (np.ptp(points, axis=0) * 4 > preview.size).any():  # Scattered: show the first.
+        if (np.ptp(points, axis=0) * 4 > size).any():  # Scattered: show the first.
             points = np.array([divmod(int(flags.argmax()), width)[::-1]], float)
     else:
-        points = np.clip(np.array(outlines[0], float), 0, preview.size)
+        points = np.clip(np.array(outlines[0], float), 0, size)
     reach = max(_SMALLEST_CROP, int(np.ptp(points, axis=0).max()))
-    if reach * 4 > min(preview.size):
+    if reach * 4 > min(size):
         return None
     across = min(width // 2, reach * width // height)
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2

@@ -13,12 +13,13 @@ import jinja2
 
 import maskconv
 from maskconv.messages import count, printable, shorten
-from maskconv.model import Color, Report
+from maskconv.model import Report
 from maskconv.opening.source import Source
 from maskconv.pipeline.comparing.run import Compared
-from maskconv.pipeline.totals import Totals
+from maskconv.pipeline.totals import Fixed, Totals
 from maskconv.report import (
     comparison,
+    page_changes,
     page_classes,
     page_comparison,
     page_findings,
@@ -26,10 +27,16 @@ from maskconv.report import (
     weights,
     wording,
 )
+from maskconv.report.colors import css
 from maskconv.report.space import Space
 
 
-def render(report: Report, totals: Sequence[Totals], explanations: dict[str, str]) -> str:
+def render(
+    report: Report,
+    totals: Sequence[Totals],
+    explanations: dict[str, str],
+    fixed: Fixed | None = None,
+) -> str:
     space = Space()
     return _filled(
         "labels.html",
@@ -42,6 +49,8 @@ def render(report: Report, totals: Sequence[Totals], explanations: dict[str, str
         rare=wording.about_rare_classes(report.classes),
         doubt=weights.doubt_about_counts(report),
         can_have_weights=weights.can_have_weights(report),
+        changes=page_changes.changes(report, fixed, space) if fixed else None,
+        splits=page_classes.splits(report, totals, space),
         gallery=page_classes.gallery(report, totals, space),
     )
 
@@ -89,17 +98,17 @@ def _filled(
     )
     environment.filters |= {
         "count": count,
-        "css": _css,
+        "css": css,
         "number": "{:,}".format,
         "percent": summary.percent,
         "pieces": wording.pieces,
         "short": shorten,
         "whole": lambda text: _Whole(printable(text)),
     }
-    style, script = (
-        (files("maskconv.report") / "page_parts" / name).read_text("utf-8")
-        for name in ("page.css", "page.js")
-    )
+    style = _part("shared.css") + _part("page.css")
+    script = _part("shared.js") + _part("page.js")
+    at_fault = page_findings.Files(report, sources)
+    groups = list(page_findings.groups(report, sources, at_fault, space))
     return environment.get_template(template).render(
         report=report,
         summary=summary,
@@ -107,8 +116,9 @@ def _filled(
         command_line=summary.typed_line(),
         working_folder=os.getcwd(),
         folders=_folders(sources),
-        at_fault=page_findings.files_at_fault(report, space),
-        groups=list(page_findings.groups(report, sources, space)),
+        at_fault=page_findings.files_at_fault(report, at_fault, space),
+        groups=groups,
+        more_pictures=list(page_findings.more_pictures(report, at_fault, groups, space)),
         left_out=space.left_out,
         style=style,
         script=script,
@@ -118,9 +128,9 @@ def _filled(
     )
 
 
+def _part(name: str) -> str:
+    return (files("maskconv.report") / "page_parts" / name).read_text("utf-8")
+
+
 class _Whole(str):
     """Still escaped, but not shortened."""
-
-
-def _css(color: Color) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*color)

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
-from maskconv.messages import count
+from maskconv.messages import count, shorten
 from maskconv.model import IGNORE, ClassStats, Color, Report
 from maskconv.pipeline.totals import Totals
-from maskconv.report import pictures, previews
+from maskconv.report import marks, pictures
+from maskconv.report.colors import shown_color
 from maskconv.report.pictures import Picture
-from maskconv.report.space import Space
+from maskconv.report.space import SMALL_SIDE, Row, Rows, Space
 
 _BARS = 1500  # enough for LVIS
 _GALLERY = 12  # at least, where there are that many files
 _LEGEND = 40
+_MARKED = 100  # classes
 
 
 class ClassRow(NamedTuple):
@@ -31,6 +33,7 @@ class Entry(NamedTuple):
     legend: list[tuple[str, Color]]
     shows: list[int]  # the classes in it, by their index in the table
     best_for: list[int]
+    marked: list[tuple[int, Picture]]  # for each of those, a picture with only it marked
 
 
 def file_name(item: Item) -> str:
@@ -57,12 +60,22 @@ def class_rows(report: Report, totals: Sequence[Totals], space: Space) -> list[C
     return [
         ClassRow(
             row,
-            previews.shown_color(classes, row.index) if classes else row.color,
+            shown_color(classes, row.index) if classes else row.color,
             share,
             [(split, part, round(100 * part / longest, 2)) for split, part in own],
         )
         for row, share, own in zip(rows, shares, bars, strict=True)
     ]
+
+
+def splits(report: Report, totals: Sequence[Totals], space: Space) -> list[tuple[str, Rows]]:
+    """The files that a conversion put in each split. The smallest split comes first."""
+    by_split: dict[str, list[Row]] = {}
+    for part in totals if report.out is not None else ():
+        for split, items in part.written.items():
+            by_split.setdefault(split, []).extend(Row(file_name(item)) for item in items)
+    ordered = sorted(by_split.items(), key=lambda pair: len(pair[1]))
+    return [(split, space.rows(rows, f"the files in {split}")) for split, rows in ordered]
 
 
 def gallery(report: Report, totals: Sequence[Totals], space: Space) -> list[Entry]:
@@ -84,6 +97,7 @@ def _entries(part: Totals, in_table: dict[str, int], space: Space) -> Iterator[E
     for item in part.examples.first[: max(0, _GALLERY - len(items))]:
         items.setdefault(file_name(item), item)
     seen: set[int] = set()
+    to_mark = set(wanted[:_MARKED]) - {classes.background}
     for done, (name, item) in enumerate(items.items()):
         own = [index for index in wanted if file_name(best[index][1]) == name]
         room = space.left["gallery"] // (len(items) - done)
@@ -91,14 +105,20 @@ def _entries(part: Totals, in_table: dict[str, int], space: Space) -> Iterator[E
             continue
         if not (preview := space.preview("gallery", item, part.source)):
             continue
-        seen.update(preview.indices)
+        seen.update(preview.legend)
         (picture,) = space.spend("gallery", [pictures.within(room, preview)])
-        first = sorted(preview.indices, key=lambda index: index not in own)[:_LEGEND]
+        first = sorted(preview.legend, key=lambda index: index not in own)[:_LEGEND]
         space.left["gallery"] -= 200 * len(first)
+        marked = []
+        for index in (index for index in own if names[index] in in_table):
+            if index in to_mark and space.left["chosen"] > 0:
+                made = marks.of_class(preview, index, shorten(names[index], 60), SMALL_SIDE)
+                marked.append((in_table[names[index]], space.spend("chosen", [made])[0]))
         yield Entry(
             name,
             picture,
-            [(names[index], previews.shown_color(classes, index)) for index in first],
-            [in_table[names[index]] for index in preview.indices if names[index] in in_table],
+            [(names[index], preview.legend[index]) for index in first],
+            [in_table[names[index]] for index in preview.legend if names[index] in in_table],
             [in_table[names[index]] for index in own if names[index] in in_table],
+            marked,
         )

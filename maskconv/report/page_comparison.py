@@ -10,14 +10,16 @@ import numpy as np
 from maskconv.dataset.samples import Sample
 from maskconv.messages import count
 from maskconv.model import IGNORE, Color, ComparedFile, Comparison
-from maskconv.palette.derived import voc_color
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.comparing.counting import read_pair
 from maskconv.pipeline.comparing.run import Compared
 from maskconv.pixels.runs import count_values
 from maskconv.report import marks, pictures, previews
+from maskconv.report.colors import IGNORED as IGNORED_COLOR
+from maskconv.report.colors import bright_color, shown_color
 from maskconv.report.comparison import IGNORED, Score
 from maskconv.report.pictures import Picture
+from maskconv.report.regions import MAX_PIXELS
 from maskconv.report.space import Space
 from maskconv.rules.log import Log
 
@@ -39,10 +41,10 @@ class Worst(NamedTuple):
 def colors_of(compared: Compared) -> list[Color]:
     """For each class the color that TRUTH gives it, and at the end that of IGNORE."""
     matching, classes = compared.matching, compared.sources[0].reading.classes
-    own = {matching.truth[n]: previews.shown_color(classes, n) for n in range(len(classes))}
+    own = {matching.truth[n]: shown_color(classes, n) for n in range(len(classes))}
     taken = set(own.values())
-    spare = (color for color in map(voc_color, range(1, 2000)) if color not in taken)
-    return [*(own.get(n) or next(spare) for n in range(len(matching.names))), previews.IGNORED]
+    spare = (color for color in map(bright_color, range(1, 2000)) if color not in taken)
+    return [*(own.get(n) or next(spare) for n in range(len(matching.names))), IGNORED_COLOR]
 
 
 def matrix(comparison: Comparison, scores: Sequence[Score], space: Space) -> Matrix:
@@ -66,7 +68,7 @@ def matrix(comparison: Comparison, scores: Sequence[Score], space: Space) -> Mat
 
 def worst(compared: Compared, files: Sequence[ComparedFile], space: Space) -> Iterator[Worst]:
     matching, colors, sides = compared.matching, colors_of(compared), compared.sides
-    limit = min(previews.MAX_PIXELS, sides.truth.reading.decoding.max_pixels)
+    limit = min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels)
     sides = sides.limited(limit)
     names, table = [*matching.names, IGNORED], np.array(colors, np.uint8)
     is_labeled = np.array([not is_background(name) for name in names])

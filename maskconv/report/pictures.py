@@ -30,16 +30,30 @@ class Picture(NamedTuple):
 def of_labels(preview: Preview, box: Box | None = None, side: int = SIDE) -> Picture:
     box = box or (0, 0, *preview.size)
     size = fitted(box, side)
+    mask, overlay = _layers(preview, box, size)
+    if preview.photo is None or overlay is None:
+        return Picture({"alone": flat_uri(mask)}, size)
+    photo = of_photo(preview.photo, box, side).layers["alone"]
+    return Picture({"photo": photo, "mask": flat_uri(mask), "overlay": flat_uri(overlay)}, size)
+
+
+def _layers(preview: Preview, box: Box, size: Size) -> tuple[Image.Image, Image.Image | None]:
+    """The mask, and what goes on top of the photo if one fits."""
     mask = scaled(Image.fromarray(np.ascontiguousarray(preview.colors)), box, size)
     has_photo = preview.photo is not None and preview.photo.size == preview.size
     overlay = _overlay(mask, preview, box) if has_photo else None
     for corners, color in preview.boxes:
         for layer in filter(None, (mask, overlay)):
             outline(layer, corners, box, color)
+    return mask, overlay
+
+
+def flattened(preview: Preview) -> Image.Image:
+    """At its own size, with the labels on the photo."""
+    mask, overlay = _layers(preview, (0, 0, *preview.size), preview.size)
     if preview.photo is None or overlay is None:
-        return Picture({"alone": flat_uri(mask)}, size)
-    photo = of_photo(preview.photo, box, side).layers["alone"]
-    return Picture({"photo": photo, "mask": flat_uri(mask), "overlay": flat_uri(overlay)}, size)
+        return mask
+    return Image.alpha_composite(preview.photo.convert("RGBA"), overlay).convert("RGB")
 
 
 def within(room: int, preview: Preview) -> Picture:
@@ -110,6 +124,11 @@ def flat_uri(image: Image.Image) -> str:
 
 
 def _uri(image: Image.Image, kind: str, **settings: int) -> str:
+    data = base64.b64encode(encoded(image, kind, **settings)).decode()
+    return f"data:image/{kind.lower()};base64,{data}"
+
+
+def encoded(image: Image.Image, kind: str, **settings: int) -> bytes:
     file = io.BytesIO()
     image.save(file, kind, **settings)
-    return f"data:image/{kind.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()

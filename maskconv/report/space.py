@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,10 +17,16 @@ from maskconv.report import previews
 from maskconv.report.pictures import Picture
 from maskconv.report.wording import pieces
 
-_BYTES = {"findings": 1_800_000, "gallery": 4_000_000, "lists": 2_000_000}
+_BYTES = {"findings": 1_800_000, "gallery": 4_000_000, "lists": 2_000_000, "chosen": 1_400_000}
 _FIRST_ROWS = 10
+SMALL_SIDE = 400  # of the pictures that are seen only when their file or class is chosen
 
-Row = tuple[str, str]  # a place, and what there is to say about it
+
+class Row(NamedTuple):
+    place: str
+    text: str = ""  # what there is to say about it
+    command: str = ""  # that shows it
+    facts: Mapping[str, float] = {}  # by which the page's script can choose and order rows
 
 
 class Rows(NamedTuple):
@@ -49,13 +55,13 @@ class Space:
             return None
 
     def rows(self, rows: Sequence[Row], title: str) -> Rows:
-        if len(rows) <= _FIRST_ROWS:
+        if len(rows) <= _FIRST_ROWS and not any(row.facts for row in rows):
             return Rows(rows, len(rows))
         kept, packed = rows, _pack(rows)
         room = self.left["lists"] // 2  # The other half is for the lists that follow.
         if len(packed) > room:
             self.left_out.append(f"the details in the list of {title}")
-            kept = [(place, "") for place, _ in rows]
+            kept = [Row(row.place) for row in rows]
             while len(packed := _pack(kept)) > room and len(kept) > _FIRST_ROWS:
                 kept = kept[: max(_FIRST_ROWS, len(kept) * 3 // 4)]
         if len(kept) < len(rows):
@@ -65,5 +71,8 @@ class Space:
 
 
 def _pack(rows: Sequence[Row]) -> str:
-    shown = [(printable(place), *pieces(printable(shorten(text, 700)))) for place, text in rows]
+    shown = [
+        (printable(row.place), pieces(printable(shorten(row.text, 700))), row.command, row.facts)
+        for row in rows
+    ]
     return base64.b64encode(gzip.compress(json.dumps(shown).encode(), 6, mtime=0)).decode()

@@ -85,8 +85,15 @@ def files_line(report: Report) -> str:
         return f"{count(report.batches, 'good batch')} seen"
     files = report.files
     parts = [f"{count(files.read, 'file')} read"]
+    if report.is_of_copy:
+        changed = len({change.path for change in report.changes})
+        parts.append(f"{changed:,} {'changed' if report.out else 'would be changed'}")
+        if files.failed:
+            parts.append(f"{files.failed:,} still with errors")
+        return ", ".join(parts)
     if report.out is not None:
-        parts.append(f"{files.written:,} written to {report.out}")
+        cut = f" as {count(report.pieces, 'piece')}" if report.pieces > files.written > 0 else ""
+        parts.append(f"{files.written:,} written{cut} to {report.out}")
     if files.skipped:
         parts.append(f"{files.skipped:,} already done")
     if files.failed:

@@ -13,6 +13,7 @@ from maskconv.report import comparison, summary
 
 _SHOWN = 5  # findings for each rule
 _ROWS = 100
+_FEW_ROWS = 10
 _CODES = {
     "error": "1;31",
     "warning": "1;33",
@@ -84,15 +85,16 @@ def findings(found: Sequence[Finding], style: Style, at_the_end: Collection[str]
 
 
 def _changes(changes: Sequence[Change], style: Style) -> Iterator[str]:
-    groups: dict[tuple[str, bool], list[Change]] = {}
+    groups: dict[tuple[str, bool, str], list[Change]] = {}
     for change in changes:
-        groups.setdefault((change.rule, change.safe), []).append(change)
-    for (rule, is_safe), own in groups.items():
+        groups.setdefault((change.rule, change.safe, change.result), []).append(change)
+    for (rule, is_safe, result), own in groups.items():
         how = count(len(own), "file") + ("" if is_safe else ", with --unsafe")
         yield f"{style.paint('fixed', 'ok')} {style.paint(rule, 'bold')} in {how}"
         yield style.wrap(f"{own[0].path}: {shorten(own[0].message, 300)}", "  ")
         if own[1:]:
             yield style.wrap(f"also {some((change.path for change in own[1:]), 20)}", "  ")
+        yield style.wrap(f"done: {shorten(result, 700)}", "  ")
 
 
 def _group(
@@ -177,6 +179,8 @@ def _table(report: Report, style: Style) -> Iterator[str]:
     classes = report.classes
     if len(classes) > _ROWS:
         classes = tuple(row for row in classes if row.files)[:256]
+    if report.findings and len(classes) > _ROWS:  # It would push them off the screen.
+        classes = classes[:_FEW_ROWS]
     if not classes:
         return
     columns = {

@@ -24,6 +24,8 @@ def pieces(text: str) -> list[str]:
 
 
 def headline(report: Report) -> str:
+    if report.is_of_copy:
+        return _about_copy(report)
     if has_error(report.findings):
         if report.out is not None:
             return "The conversion has errors. Fix them before you train"
@@ -34,6 +36,15 @@ def headline(report: Report) -> str:
     if report.strict:
         return "This run fails because it has warnings, and --strict is on"
     return f"{done}, but read the warnings"
+
+
+def _about_copy(report: Report) -> str:
+    files = len({change.path for change in report.changes})
+    verb = "was" if files == 1 else "were"
+    done = f"{count(files, 'file')} {verb if report.out else 'would be'} corrected"
+    if has_error(report.findings):
+        return f"{done}, but errors are left. Do not train yet"
+    return f"{done}, but read the warnings" if report.findings else f"{done}, and no fault is left"
 
 
 def about_rare_classes(rows: Sequence[ClassStats]) -> list[str]:

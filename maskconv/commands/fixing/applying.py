@@ -23,6 +23,7 @@ from maskconv.opening.source import Source
 from maskconv.options import Decoding
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.convert import convert
+from maskconv.report.changes import what_was_done
 from maskconv.runner.mapping import Runner, is_breakdown
 
 
@@ -53,7 +54,8 @@ def apply_all(
             name = copy.name_of(path)
             done.add(name)
             by_rule = {f.rule: f for f in causes.get(os.path.abspath(path), solved[:1])}
-            changes += (Change.of(finding, name, safe=fix.is_safe) for finding in by_rule.values())
+            result = what_was_done(fix.action)
+            changes += (Change.of(f, name, result, safe=fix.is_safe) for f in by_rule.values())
     return changes
 
 

@@ -1,60 +1,67 @@
-"use strict";
-// Users' text is only ever set as text here, never as HTML.
-const one = (selector, within = document) => within.querySelector(selector);
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const on = (selector, event, act) =>
-  all(selector).forEach(element => element.addEventListener(event, () => act(element)));
-const make = (tag, textContent = "", className = "") =>
-  Object.assign(document.createElement(tag), { textContent, className });
-const matches = (text, search) => text.toLowerCase().includes(search.value.trim().toLowerCase());
-const number = value => value.toLocaleString("en");
-
-async function copy(button, text) {
-  let copied = true;
-  try {
-    await navigator.clipboard.writeText(text);
-  } catch {  // A page that is served over plain HTTP has no `clipboard`.
-    const field = make("textarea", text);
-    button.after(field);
-    field.select();
-    copied = document.execCommand("copy");
-    field.remove();
-    button.focus();
-  }
-  button.dataset.label ??= button.textContent;
-  button.textContent = copied ? "Copied" : "Could not copy";
-  setTimeout(() => { button.textContent = button.dataset.label; }, 1500);
-}
 on(".copy", "click", button => copy(button, one("pre", button.parentNode).textContent));
 
-// A long list of files is packed. Each row is a place, then plain text and code in turn.
+// A chosen file shows its picture, or else the command that shows it.
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".choose");
+  if (!button) return;
+  const frame = all("[data-file]").find(frame => frame.dataset.file === button.textContent);
+  if (frame) return enlarge(frame, button);
+  all(".how").forEach(other => other.remove());
+  const how = make("div", "This page has no picture of it. This command shows it:", "how soft");
+  how.append(copyable(button.dataset.command));
+  button.parentNode.append(how);
+  how.scrollIntoView({ block: "nearest" });
+});
+
+// A list is one stop for Tab, and the arrow keys go through its files.
+document.addEventListener("keydown", event => {
+  const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  if (!by || !event.target.matches(".choose")) return;
+  const buttons = all(".choose", event.target.closest("ul"));
+  buttons[buttons.indexOf(event.target) + by]?.focus();
+  event.preventDefault();
+});
+
+function line({ place, pieces, command }, position) {
+  const item = make("li"), name = make("code", place, "place"), button = make("button", "", "choose");
+  button.dataset.command = command;
+  button.tabIndex = position ? -1 : 0;
+  if (command) button.append(name);
+  item.append(command ? button : name, " ", ...prose(pieces));
+  return item;
+}
+
+async function unpack(packed) {
+  const rows = await new Response(inflated(packed, "gzip")).json();
+  return rows.map(([place, pieces, command, facts]) => ({ place, pieces, command, facts }));
+}
+
+// A long list of files is packed. Its `narrow` takes a function that chooses among the rows.
 for (const list of all(".files[data-rows]")) {
   const search = one("input", list), more = one(".more", list), lines = one("ul", list);
-  let unpacked, shown = lines.children.length;
+  const names = one(".copy-names", list);
+  let unpacked, shown = lines.children.length, choose = rows => rows;
   const found = async () => {
-    const bytes = () => Uint8Array.from(atob(list.dataset.rows), letter => letter.charCodeAt(0));
-    unpacked ??= new Response(
-      new Blob([bytes()]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-    return (await unpacked).filter(row => matches(row.join(" "), search));
+    unpacked ??= unpack(list.dataset.rows);
+    return choose(await unpacked).filter(row => matches(row.place, search));
   };
   const show = async most => {
     const rows = await found();
     shown = Math.min(most, rows.length);
-    lines.replaceChildren(...rows.slice(0, shown).map(([place, ...pieces]) => {
-      const line = make("li");
-      line.append(make("code", place, "place"), " ",
-        ...pieces.map((piece, n) => n % 2 ? make("code", piece) : piece));
-      return line;
-    }));
+    lines.replaceChildren(...rows.slice(0, shown).map(line));
     lines.tabIndex = 0;
     more.setAttribute("aria-disabled", shown === rows.length);
-    one("[role=status]", list).textContent = `${number(shown)} of ${number(rows.length)} are shown.`;
+    names.setAttribute("aria-disabled", !rows.length);
+    one("[role=status]", list).textContent = rows.length
+      ? `${number(shown)} of ${number(rows.length)} are shown.` : "No file has that name.";
   };
+  list.narrow = chooser => { choose = chooser; return show(500); };
   search.addEventListener("input", () => show(500));
   more.addEventListener("click", () => show(shown + 500));
-  const names = one(".copy-names", list);
-  names.addEventListener("click", async () =>
-    copy(names, [...new Set((await found()).map(row => row[0]))].join("\n")));
+  names.addEventListener("click", async () => {
+    const places = new Set((await found()).map(row => row.place));
+    if (places.size) copy(names, [...places].join("\n"));
+  });
 }
 
 on(".switch input", "change", chosen => {
@@ -63,9 +70,10 @@ on(".switch input", "change", chosen => {
 });
 
 const dialog = one("dialog");
-let enlarged;
-function enlarge(frame) {
+let enlarged, opener;
+function enlarge(frame, from = frame) {
   enlarged = frame;
+  opener = from;
   const large = make("div", "", frame.className);
   large.style.cssText = frame.style.cssText;
   large.append(...all("img", frame).map(image => image.cloneNode()));
@@ -76,14 +84,24 @@ function enlarge(frame) {
   if (!dialog.open) dialog.showModal();
 }
 function step(by) {
-  const frames = all("button.frame").filter(frame => frame.offsetParent);
-  enlarge(frames.at((frames.indexOf(enlarged) + by) % frames.length));
+  const isShown = frame => Boolean(frame.offsetParent);
+  const frames = all("button.frame").filter(frame => isShown(frame) === isShown(enlarged));
+  const next = frames.at((frames.indexOf(enlarged) + by) % frames.length);
+  enlarge(next, isShown(next) ? next : opener);
 }
 on("button.frame", "click", enlarge);
 on("#previous", "click", () => step(-1));
 on("#next", "click", () => step(1));
 on("#close", "click", () => dialog.close());
-dialog.addEventListener("close", () => enlarged.focus());
+dialog.addEventListener("close", () => opener.focus());
+dialog.addEventListener("keydown", ({ key, target }) => {
+  const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (by && target.type !== "radio") step(by);
+});
+dialog.addEventListener("click", ({ target, clientX: x, clientY: y }) => {
+  const { left, right, top, bottom } = dialog.getBoundingClientRect();
+  if (target === dialog && (x < left || x > right || y < top || y > bottom)) dialog.close();
+});
 
 on(".sort", "click", button => {
   const head = button.parentNode, body = one("tbody", head.closest("table"));
@@ -92,9 +110,12 @@ on(".sort", "click", button => {
   head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const cell = row => row.cells[head.cellIndex];
   const value = row => parseFloat(cell(row).dataset.value ?? cell(row).textContent.replaceAll(",", ""));
-  body.append(...[...body.rows].sort((a, b) => head.classList.contains("name")
-    ? sign * cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true })
-    : isNaN(value(a)) - isNaN(value(b)) || sign * (value(a) - value(b))));
+  const byName = (a, b) =>
+    sign * cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
+  // A class that occurs nowhere has no place among the small ones.
+  const isLast = row => isNaN(value(row)) || (head.cellIndex > 0 && row.matches(".empty"));
+  const byValue = (a, b) => isLast(a) - isLast(b) || sign * (value(a) - value(b));
+  body.append(...[...body.rows].sort(head.matches(".name") ? byName : byValue));
 });
 
 on(".class-search", "input", search => {
@@ -104,12 +125,13 @@ on(".class-search", "input", search => {
   one("[role=status]", search.parentNode).textContent = `${shown} of ${rows.length} classes`;
 });
 
-const figures = all("#gallery figure"), about = one("#gallery [role=status]");
+const figures = all("#gallery .gallery figure"), about = one("#gallery [role=status]");
 const aboutAll = about?.textContent;
 function showClass(index, sentence) {
   const has = (figure, key) => figure.dataset[key].split(" ").includes(index);
   figures.forEach(figure => { figure.hidden = index !== null && !has(figure, "shows"); });
   one(".gallery").append(...[...figures].sort((a, b) => has(b, "best") - has(a, "best")));
+  all("[data-class]").forEach(marked => { marked.hidden = marked.dataset.class !== index; });
   about.textContent = sentence;
   one("#every-class").hidden = index === null;
   one("#pictures").focus();

@@ -1,0 +1,57 @@
+"""What a fix did, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from maskconv.formats.table import format_named
+from maskconv.messages import some
+from maskconv.model import Convert, Edit
+
+_UNKNOWN = {
+    "ignore": "The pixels that had no class now hold the ignore value.",
+    "nearest": "Each pixel that had no class now has the class of the nearest color.",
+    "repair": "The blurred pixels now have the class of a region beside them.",
+    "drop": "The labels that had no class are left out.",
+}
+
+
+def what_was_done(action: Convert | Edit) -> str:
+    return " ".join(_edited(action) if isinstance(action, Edit) else _converted(action))
+
+
+def _edited(action: Edit) -> Iterator[str]:
+    if action.spellings:
+        pairs = some((f"{old!r} is now {new!r}" for old, new in action.spellings), 10)
+        yield f"Labels have their usual spelling: {pairs}."
+    if action.drops_broken:
+        yield "The shapes that cannot be drawn are left out."
+    if not action.spellings and not action.drops_broken:
+        yield "The faulty rows are corrected, or left out where they hold no outline."
+
+
+def _converted(action: Convert) -> Iterator[str]:
+    holds = format_named(action.source).holds
+    if action.palette == "binary":
+        yield "The foreground, which was white or 255, is now 1."
+    elif holds.colors:
+        yield "Each color is now the index of its class."
+    elif holds.needs_palette:
+        yield "Each id is now the index of its class."
+    if action.map:
+        pairs = (pair.rpartition("=") for pair in action.map.split(","))
+        yield f"Values are changed: {some((f'{old} is now {new}' for old, _, new in pairs), 20)}."
+    if action.reduce_zero_label:
+        yield "0 is now the ignore value, and every class is one lower."
+    if action.unknown in _UNKNOWN:
+        yield _UNKNOWN[action.unknown]
+    if action.resize:
+        yield "The mask is scaled to the size of its photo."
+    if action.remap_ids:
+        yield f"The categories are numbered from {action.first_id or 0}, without gaps."
+    if action.mend:
+        yield "The annotations have the ids, keys, boxes and polygons that loaders need."
+    if format_named(action.target).holds.pixels:
+        yield "The file is an 8-bit PNG of indices."
+    elif not action.remap_ids and not action.mend:
+        yield "The file is written again in the usual form."

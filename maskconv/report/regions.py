@@ -1,0 +1,141 @@
+"""One item's labels as numbered regions, read again for a picture. It shows a faulty one too."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.dataset.items import Item
+from maskconv.dataset.samples import Sample, layers
+from maskconv.formats.format import Format, StoredView
+from maskconv.formats.reading import Reading
+from maskconv.geometry.paint import paint
+from maskconv.model import IGNORE, Color, Size
+from maskconv.pixels.lookup import packed_colors
+from maskconv.pixels.runs import Mask, count_values, find_runs, map_values
+from maskconv.rules.expectation import Loader
+from maskconv.rules.log import Log
+
+MAX_PIXELS = 40_000_000  # Beyond this, one picture would take seconds.
+_MOST_COLORS = 4000  # A JPEG has more. The rarest become one region.
+_MOST_OBJECTS = 255
+_NO_SAMPLE = Sample((0, 0))
+_NO_VIEW = StoredView()
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """The pixels of one stored value, of one color, or of one object."""
+
+    index: int | None  # its class or IGNORE; None where it is no class
+    stored: str = ""  # the value or the color, or the object's place in its file
+    color: Color | None = None  # as stored
+    is_unlabeled: bool = False
+
+
+@dataclass
+class Regions:
+    slots: NDArray[Any]  # for each pixel, its position in `regions`
+    regions: list[Region]
+    sample: Sample = _NO_SAMPLE
+    view: StoredView = _NO_VIEW
+
+    @property
+    def size(self) -> Size:
+        return self.slots.shape[1], self.slots.shape[0]
+
+
+def read(item: Item, source: Format, reading: Reading) -> Regions:
+    """Raises LabelError for a file that cannot be shown."""
+    decoding = replace(reading.decoding, max_pixels=min(MAX_PIXELS, reading.decoding.max_pixels))
+    reading = replace(reading, purpose="draw", decoding=decoding, loader=Loader())
+    if source.view:
+        view = source.view(item, reading)
+        if view.colors is None:
+            return _of_values(view, reading)
+        return _of_colors(view, view.colors, reading)
+    if reading.labels.unknown == "error":
+        reading = replace(reading, labels=replace(reading.labels, unknown="ignore"))
+    sample = source.read(item, reading, Log(item))
+    if sample.mask is None:
+        return _of_objects(sample, reading)
+    return replace(_of_values(StoredView(sample.mask), reading), sample=sample)
+
+
+def _class_of(value: int | None, reading: Reading) -> int | None:
+    if value is not None and value == reading.ignore_index:
+        return IGNORE
+    return value if value in range(len(reading.classes)) else None
+
+
+def _of_values(view: StoredView, reading: Reading) -> Regions:
+    values = view.values
+    assert values is not None
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values).astype(np.int32)
+    stored = sorted(count_values(values))
+    slot_of = {value: min(slot, _MOST_COLORS) for slot, value in enumerate(stored)}
+    regions = [
+        Region(_class_of(view.index_of(value), reading), f"value {value}")
+        for value in stored[:_MOST_COLORS]
+    ]
+    if len(stored) > _MOST_COLORS:
+        regions.append(Region(None, f"a value above {stored[_MOST_COLORS - 1]}"))
+    slots = map_values(values, slot_of, np.uint16)
+    return Regions(slots, regions, view=view._replace(values=values))
+
+
+def _of_colors(view: StoredView, colors: Mask, reading: Reading) -> Regions:
+    runs = find_runs(packed_colors(colors, None))
+    _, firsts, numbers = np.unique(runs.values, return_index=True, return_inverse=True)
+    by_area = np.argsort(-np.bincount(numbers, runs.lengths), kind="stable")
+    ranks = np.minimum(by_area.argsort(), _MOST_COLORS).astype(np.uint16)
+    height, width, _ = colors.shape
+    slots = ranks[numbers].repeat(runs.lengths).reshape(height, width)
+    regions = []
+    for offset in runs.starts[firsts[by_area[:_MOST_COLORS]]].tolist():
+        place = divmod(offset, width)
+        red, green, blue = colors[place].tolist()
+        is_strange = view.strange is not None and view.strange[place]
+        index = None
+        if view.values is not None and not is_strange:
+            index = _class_of(int(view.values[place]), reading)
+        regions.append(Region(index, f"color {red}, {green}, {blue}", (red, green, blue)))
+    if len(by_area) > _MOST_COLORS:
+        regions.append(Region(None, "a rare color"))
+    return Regions(slots, regions, view=view)
+
+
+def _of_objects(sample: Sample, reading: Reading) -> Regions:
+    """Each object is a region. Of more than a mask holds, those of one class share regions."""
+    size = max(1, sample.size[0]), max(1, sample.size[1])
+    classes = len({one.index for one in sample.objects})
+    is_crowded = len(sample.objects) > _MOST_OBJECTS
+    turns = max(1, _MOST_OBJECTS // classes) if is_crowded else _MOST_OBJECTS
+    regions = [Region(reading.classes.background, "no shape", is_unlabeled=True)]
+    slot_of_turn: dict[tuple[int, int], int] = {}
+    slot_of_object = {}
+    seen: Counter[int] = Counter()
+    for one in sample.objects:
+        turn = one.index, seen[one.index] % turns
+        seen[one.index] += 1
+        if turn not in slot_of_turn and len(regions) <= _MOST_OBJECTS:
+            slot_of_turn[turn] = len(regions)
+            place = one.parts[0].place if one.parts and not is_crowded else ""
+            regions.append(Region(one.index, place))
+        slot_of_object[id(one)] = slot_of_turn.get(turn, 0)
+    stack = [(one, shape) for one, shape in layers(sample.objects) if slot_of_object[id(one)]]
+    painted = paint(
+        [shape for _, shape in stack],
+        [slot_of_object[id(one)] for one, _ in stack],
+        size,
+        overlap=(reading.labels.overlap or "order").replace("ignore", "smallest"),
+        unlabeled=0,
+    )
+    return Regions(painted.mask, regions, sample)
