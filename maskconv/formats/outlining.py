@@ -21,13 +21,14 @@ from maskconv.geometry.outlines import (
     with_area,
     with_holes_filled,
 )
-from maskconv.geometry.paint import paint
+from maskconv.geometry.paint import paint_columns
 from maskconv.geometry.regions import regions_of
 from maskconv.geometry.rle import Ring, coordinate_fault
 from maskconv.geometry.shapes import PILLOW, PYCOCOTOOLS, Bitmap, Figure, Polygon, Shape, outlines
 from maskconv.geometry.spans import Patch, area, from_patch, union
 from maskconv.model import Size
 from maskconv.options import bad_option, option
+from maskconv.pixels.runs import count_differing
 from maskconv.rules.log import Log
 
 _NEEDS = "a new file of shapes as output: labelme, COCO or YOLO"
@@ -149,15 +150,11 @@ def count_changed(
     # A detector may have more classes than a mask has values.
     values = {index: n % 255 + 1 for n, index in enumerate({one.index for one in before})}
     old, new = (
-        paint(
-            [shape for _, shape in stack],
-            [values[one.index] for one, _ in stack],
-            size,
-            overlap=mode,
-            unlabeled=0,
-        ).mask
+        paint_columns(
+            [shape for _, shape in stack], [values[one.index] for one, _ in stack], size, mode
+        )
         for stack, mode in ((layers(before), overlap), (layers(after), new_overlap or overlap))
     )
-    changed = int(np.count_nonzero(old != new))
+    changed = count_differing(old, new)
     log.totals["pixels_changed"] += changed
     return changed

@@ -13,7 +13,16 @@ from maskconv.geometry.pillow import draw_numbered
 from maskconv.geometry.shapes import Shape
 from maskconv.geometry.spans import Spans, area, covered, cuts, ranges
 from maskconv.model import Counts, Size
-from maskconv.pixels.runs import AnyMask, ColumnRuns, Ints, Mask, RowRuns, as_array, find_runs
+from maskconv.pixels.runs import (
+    AnyMask,
+    ColumnRuns,
+    Ints,
+    Mask,
+    RowRuns,
+    as_array,
+    find_column_runs,
+    find_runs,
+)
 
 _SEGMENTS = 1 << 20
 
@@ -67,6 +76,22 @@ def paint(
     counts = {value: pixels for value, pixels in counts.items() if pixels}
     overlapped = area(np.concatenate(objects)) - sum(owned[1:-1]) if objects else 0
     return Painted(mask, counts, owned[1:-1], owned[0], overlapped, objects)
+
+
+def paint_columns(
+    shapes: Sequence[Shape], values: Sequence[int], size: Size, overlap: str
+) -> ColumnRuns:
+    """The mask of `paint` alone, in a form that can be compared. Other pixels are 0."""
+    table = [0, *values, 0]
+    numbered = draw_numbered(shapes, size) if overlap == "order" else None
+    if numbered is not None:
+        runs = find_column_runs(numbered)
+        owners, offsets = runs.values, runs.offsets
+    else:
+        objects = list(each_spans(shapes, size))
+        offsets = cuts(objects, size[0] * size[1])
+        owners = _owners(objects, offsets, table, overlap)
+    return ColumnRuns(size[::-1], np.array(table, np.uint8).take(owners), offsets)
 
 
 def what_shows(shapes: Sequence[Shape], size: Size, overlap: str) -> NDArray[np.uint32]:

@@ -23,6 +23,7 @@ _WEIGHTS = 32 ** np.arange(9, dtype=np.int64)
 _MORE = bytes(range(ord("P"), 256))
 
 Ring = Sequence[float]  # x, y, x, y, ...
+Filled = Any  # an object's pixels as pycocotools holds them, in compressed RLE
 
 
 def coordinate_fault(ring: Sequence[float | None]) -> str | None:
@@ -50,7 +51,13 @@ def draw_polygons(rings: Sequence[Ring], size: Size) -> Spans:
 
 def draw_each(objects: Sequence[Sequence[Ring]], size: Size) -> list[Spans]:
     """`draw_polygons` for each, in about the time that one takes. Each has a ring."""
-    texts = [encoded["counts"] for encoded in _encode(objects, size)]
+    return unpacked(fill_each(objects, size))
+
+
+def unpacked(objects: Sequence[Filled]) -> list[Spans]:
+    if not objects:
+        return []
+    texts = [filled["counts"] for filled in objects]
     numbers = [len(text.translate(None, _MORE)) for text in texts]
     # With an even count of numbers in each, all gaps lie in one column and all spans in the other.
     evened = b"".join(text + b"0" * (n % 2) for text, n in zip(texts, numbers, strict=True))
@@ -75,19 +82,18 @@ def _add_up(numbers: Ints, firsts: Ints) -> None:
     numbers.cumsum(axis=0, out=numbers)
 
 
-def measure_polygons(
-    objects: Sequence[Sequence[Ring]], size: Size
-) -> Iterator[tuple[int, list[float]]]:
-    """The area and box of what `draw_polygons` gives for each, without expanding its runs."""
+def measured(objects: Sequence[Filled]) -> Iterator[tuple[int, list[float]]]:
+    """The area and box of each, without expanding its runs."""
     # Each call has a cost of its own, but with numpy 2 `area` overflows past 255 objects.
     for start in range(0, len(objects), 255):
-        encoded = _encode(objects[start : start + 255], size)
-        areas = coco_mask.area(encoded).tolist()
-        boxes = coco_mask.toBbox(encoded).tolist()
-        yield from zip(areas, boxes, strict=True)
+        some = list(objects[start : start + 255])
+        yield from zip(coco_mask.area(some).tolist(), coco_mask.toBbox(some).tolist(), strict=True)
 
 
-def _encode(objects: Sequence[Sequence[Ring]], size: Size) -> list[Any]:
+def fill_each(objects: Sequence[Sequence[Ring]], size: Size) -> list[Filled]:
+    """Each object has a ring, and each ring has three points or more and no `coordinate_fault`."""
+    if not objects:
+        return []
     every_ring = [ring for rings in objects for ring in rings]
     parts = iter(coco_mask.frPyObjects(every_ring, size[1], size[0]))
     return [

@@ -200,6 +200,28 @@ def as_array(mask: AnyMask) -> Mask:
     return mask if isinstance(mask, np.ndarray) else mask.array
 
 
+def find_column_runs(array: NDArray[Any]) -> ColumnRuns:
+    """Each row is compared with the one above, since transposing is slower."""
+    height, width = array.shape
+    flat = array.reshape(-1)
+    y, x = np.divmod(differences(flat[width:], flat[:-width])[1:] - 1 + width, width)
+    offsets = np.concatenate([x * height + y, np.arange(width + 1) * height])
+    offsets.sort()
+    x, y = np.divmod(offsets[:-1], height)
+    return ColumnRuns((height, width), flat.take(y * width + x), offsets)
+
+
+def count_differing(first: ColumnRuns, second: ColumnRuns) -> int:
+    """The pixels that have another value, in two masks of one size."""
+    offsets = np.concatenate([first.offsets[:-1], second.offsets[:-1]])
+    # How much the first is above the second changes wherever a run of either begins.
+    ours, theirs = (np.diff(runs.values.astype(np.int64), prepend=0) for runs in (first, second))
+    order = offsets.argsort(kind="stable")
+    gaps = np.concatenate([ours, -theirs]).take(order).cumsum()
+    lengths = run_lengths(offsets.take(order), first.shape[0] * first.shape[1])
+    return int(lengths.sum(where=gaps != 0))
+
+
 def _added_up(rows: NDArray[Any]) -> NDArray[Any]:
     """In place. `cumsum` would go down one column at a time."""
     for above, row in pairwise(rows):

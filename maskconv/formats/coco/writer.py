@@ -16,7 +16,16 @@ from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Done, Finished, Writing, Written
 from maskconv.geometry.fills import spans_of
-from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault, measure_polygons, to_rle
+from maskconv.geometry.rle import (
+    Filled,
+    Ring,
+    bounding_box,
+    coordinate_fault,
+    fill_each,
+    measured,
+    to_rle,
+    unpacked,
+)
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Figure, Polygon, outlines
 from maskconv.geometry.spans import area
 from maskconv.model import Size
@@ -52,6 +61,7 @@ class _Annotation(NamedTuple):
     area: int
     bbox: list[float]
     segmentation: Any
+    filled: Filled | None = None  # the pixels of its polygons, if it has some
 
 
 def category_ids(classes: Classes, options: Numbering) -> dict[int, int]:
@@ -90,7 +100,7 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     overlap = reading.labels.overlap or "order"
     is_rough = writing.options.simplify or writing.options.min_area
     if is_rough or (sample.mask is None and _may_be_drawn_otherwise(exact, overlap)):
-        written = [_as_read(annotation, sample.size) for annotation in annotations]
+        written = list(_as_read(annotations, sample.size))
         outlining.count_changed(exact, written, sample.size, overlap, log, "smallest")
     elif writing.options.changes_shapes:
         log.totals["pixels_changed"] += 0
@@ -110,10 +120,12 @@ def _may_be_drawn_otherwise(objects: Sequence[Object], overlap: str) -> bool:
     return not all(isinstance(part, Polygon) and part.fill == PYCOCOTOOLS for part in parts)
 
 
-def _as_read(annotation: _Annotation, size: Size) -> Object:
-    if isinstance(annotation.segmentation, list):
-        return Object(annotation.of.index, [Polygon(annotation.segmentation, PYCOCOTOOLS)])
-    return Object(annotation.of.index, [Bitmap(spans_of(annotation.of.parts, size))])
+def _as_read(annotations: Sequence[_Annotation], size: Size) -> Iterator[Object]:
+    """With the pixels that a reader of the file gets."""
+    of_polygons = iter(unpacked([one.filled for one in annotations if one.filled]))
+    for one in annotations:
+        spans = next(of_polygons) if one.filled else spans_of(one.of.parts, size)
+        yield Object(one.of.index, [Bitmap(spans)])
 
 
 def _encode(annotation: _Annotation, category_id: int) -> bytes:
@@ -129,11 +141,12 @@ def _encode(annotation: _Annotation, category_id: int) -> bytes:
 
 def _annotations(objects: Sequence[Object], size: Size, log: Log) -> Iterator[_Annotation]:
     every_ring = list(map(_rings, objects))
-    measures = measure_polygons([rings for rings in every_ring if rings], size)
+    fills = fill_each([rings for rings in every_ring if rings], size)
+    polygons = zip(fills, measured(fills), strict=True)
     for one, rings in zip(objects, every_ring, strict=True):
-        pixels, box = next(measures) if rings else (0, [])
+        filled, (pixels, box) = next(polygons) if rings else (None, (0, []))
         if pixels:
-            yield _Annotation(one, pixels, box, rings)
+            yield _Annotation(one, pixels, box, rings, filled)
         elif len(spans := spans_of(one.parts, size)):
             yield _Annotation(one, area(spans), bounding_box(spans, size), to_rle(spans, size))
         else:
