@@ -27,6 +27,10 @@ def modules():
         yield folder, path, ast.parse(path.read_bytes())
 
 
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
 def imported(tree):
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -54,10 +58,7 @@ def test_imports_run_one_way():
 
 def test_no_modules_import_each_other_in_a_circle():
     """Imports inside functions count too, since they only hide a circle."""
-    trees = {}
-    for _, path, tree in modules():
-        name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        trees[name.removesuffix(".__init__")] = tree
+    trees = {module_name(path): tree for _, path, tree in modules()}
     needs = {}
     for module, tree in trees.items():
         names = {name if name in trees else name.rpartition(".")[0] for name in imported(tree)}
@@ -75,76 +76,76 @@ def test_the_pipeline_imports_no_format_and_no_trainer():
             assert not [name for name in imported(tree) if name.startswith(tuple(owned))], path
 
 
-def names_compared(tree):
-    """The texts that a comparison or a `case` holds something against."""
+NAMES = {name.casefold() for name in (*FORMAT_NAMES, *TRAINERS)}
+# Only their pixels tell these apart, which is the job of `opening`.
+PLAIN_MASK_FORMATS = {"rgb", "index", "ids"}
+
+
+def value_of(node, constants):
+    if isinstance(node, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Name):
+        return constants.get(node.id)
+    if isinstance(node, ast.Attribute):
+        owner = value_of(node.value, constants)
+        return getattr(owner, node.attr, None) if inspect.ismodule(owner) else None
+    return None
+
+
+def names_in(node, constants):
+    """The formats and trainers that one side of a comparison names."""
+    if isinstance(node, ast.Tuple | ast.List | ast.Set):
+        return set().union(*(names_in(part, constants) for part in node.elts))
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("set", "frozenset", "tuple"):
+        return set().union(*(names_in(part, constants) for part in node.args))
+    value = value_of(node, constants)
+    if isinstance(value, str):
+        return {value.casefold()} & NAMES
+    if not isinstance(value, tuple | list | set | frozenset | dict):
+        return set()
+    words = {str(word).casefold() for word in value}
+    is_whole_table = value is FORMAT_NAMES or value is TRAINERS
+    # Among other words, `index` is a key and no format.
+    return words if words <= NAMES and not is_whole_table else set()
+
+
+def names_compared(tree, constants):
+    """What a comparison or a `case` holds something against, as text or through a constant."""
     for node in ast.walk(tree):
         sides = [node.value] if isinstance(node, ast.MatchValue) else []
         if isinstance(node, ast.Compare):
             # The left of `"index" in row` is a key that is looked up.
-            is_lookup = isinstance(node.ops[0], ast.In | ast.NotIn)
-            sides = node.comparators if is_lookup else [node.left, *node.comparators]
+            is_key = isinstance(node.ops[0], ast.In | ast.NotIn)
+            is_key = is_key and isinstance(node.left, ast.Constant)
+            sides = node.comparators if is_key else [node.left, *node.comparators]
         for side in sides:
-            for one in getattr(side, "elts", [side]):
-                if isinstance(one, ast.Constant) and isinstance(one.value, str):
-                    yield one.value.casefold(), node.lineno
-
-
-def test_only_formats_and_trainers_compare_their_names():
-    names = {name.casefold() for name in (*FORMAT_NAMES, *TRAINERS)}
-    sample = ast.parse('if a == "coco" or b in ("x", "PaddleSeg") or "index" in c: pass')
-    assert {name for name, _ in names_compared(sample)} & names == {"coco", "paddleseg"}
-    found = [
-        f"{path}:{line}"
-        for own, path, tree in modules()
-        for name, line in names_compared(tree)
-        if own not in ("formats", "trainers", "opening") and name in names
-    ]
-    assert found == []
-
-
-TEXTS = {"message", "advice", "remark", "guidance", "hint"}
-# They show a finding, or store it whole.
-MAY_SHOW_TEXTS = ("model.py", "report/", "pipeline/resuming.py")
-
-
-def texts_used(tree, *, may_show):
-    """The lines that take a finding's text. Where it may be shown, those that look into it."""
-    for node in ast.walk(tree):
-        parts = [node]
-        if may_show and isinstance(node, ast.Attribute | ast.Subscript):
-            parts = [node.value]
-        elif may_show and isinstance(node, ast.Compare):
-            parts = [node.left, *node.comparators]
-        elif may_show:
-            is_search = isinstance(node, ast.Call) and ast.unparse(node.func).startswith("re.")
-            parts = node.args if is_search else []
-        for part in parts:
-            if isinstance(part, ast.Attribute) and part.attr in TEXTS:
-                yield part.lineno
+            yield from ((name, node.lineno) for name in names_in(side, constants))
 
 
 @pytest.mark.parametrize(
-    ("code", "where_shown"),
+    ("code", "names"),
     [
-        ("f.message.startswith('its')", True),
-        ("'bit' in f.message", True),
-        ("f.hint[:5]", True),
-        ("re.match('x', f.advice)", True),
-        ("text = f.hint", False),
-        ("replace(f, advice=f.advice + ' More.')", False),
+        ('a == "coco" or b in ("x", "PaddleSeg") or "index" in c', {"coco", "paddleseg"}),
+        ("a == MASKS", {"index"}),
+        ("MASKS in found", {"index"}),
+        ("{a, b} <= set(SOME)", {"yolo", "via"}),
+        ("a in KEYS or a in FORMAT_NAMES", set()),
     ],
 )
-def test_a_use_of_a_text_is_seen(code, where_shown):
-    assert list(texts_used(ast.parse(code), may_show=False))
-    assert bool(list(texts_used(ast.parse(code), may_show=True))) == where_shown
+def test_a_name_is_seen_behind_a_constant(code, names):
+    constants = {"MASKS": "index", "SOME": ("yolo", "via"), "KEYS": ("name", "index")}
+    constants["FORMAT_NAMES"] = FORMAT_NAMES
+    assert {name for name, _ in names_compared(ast.parse(code), constants)} == names
 
 
-def test_no_code_reads_or_patches_the_text_of_a_finding():
+def test_only_formats_and_trainers_compare_their_names():
     found = []
-    for _, path, tree in modules():
-        name = path.relative_to(PACKAGE).as_posix()
-        lines = texts_used(tree, may_show=name.startswith(MAY_SHOW_TEXTS))
-        found += [f"{name}:{line}" for line in lines if name != "commands/compare.py"]
+    for layer, path, tree in modules():
+        if layer in ("formats", "trainers", "__main__"):
+            continue
+        allowed = PLAIN_MASK_FORMATS if layer == "opening" else set()
+        compared = names_compared(tree, vars(import_module(module_name(path))))
+        found += (f"{path}:{line} {name}" for name, line in compared if name not in allowed)
     assert found == []
 
 

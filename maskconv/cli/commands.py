@@ -177,7 +177,16 @@ def _palette(**keywords: Any) -> Report:
 def _palette_flags() -> Parameters:
     from maskconv.commands.conversion import RECORDS
 
-    taken = ("images", "include", "exclude", "dry_run", "overwrite", "encoding", "max_pixels")
+    taken = (
+        "images",
+        "pair",
+        "include",
+        "exclude",
+        "dry_run",
+        "overwrite",
+        "encoding",
+        "max_pixels",
+    )
     return [
         _SOURCE,
         out_flag("FILE", "Write to this file. The default is palette.yml."),

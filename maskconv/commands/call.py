@@ -9,15 +9,17 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from maskconv.commands.palette_class import Palette, PathLike
-from maskconv.dataset.folders import Selection
+from maskconv.dataset.folders import Pairing, Selection
 from maskconv.files.listing import native
 from maskconv.formats.table import all_formats
 from maskconv.messages import path_word
 from maskconv.model import Command, Finding, LabelError
 from maskconv.opening.options import FormatOptions, Opening
-from maskconv.opening.questions import Answer, Question
+from maskconv.opening.source import Source
 from maskconv.options import Decoding, as_flags, build, option
+from maskconv.palette.loading import DERIVED
 from maskconv.palette.mapping import MapOptions
+from maskconv.questions import Answer, Question
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.mask_set import ClassTable
 
@@ -31,7 +33,8 @@ _NOT_FOR_A_COMMAND = ("progress", "executor")
 class Inputs:
     palette: Any = option(
         None,
-        "Use this class table, or a preset: voc, cityscapes, coco, ade20k, camvid or binary.",
+        "Use this class table, or a preset: voc, cityscapes, coco, ade20k, camvid or binary. "
+        "With auto, each color or value of the masks is a class.",
         "FILE",
     )
     num_classes: int | None = option(
@@ -85,7 +88,8 @@ class Call:
         inputs = self.build(Inputs)
         decoding = self.build(Decoding)
         palette = None
-        if inputs.palette is not None:
+        derives_palette = isinstance(inputs.palette, str) and inputs.palette == DERIVED
+        if inputs.palette is not None and not derives_palette:
             encoding = inputs.palette_encoding or decoding.encoding
             is_named = isinstance(inputs.palette, str | os.PathLike)
             classes = Palette.load(inputs.palette, encoding=encoding)._classes
@@ -93,10 +97,12 @@ class Call:
         options = Opening(
             source=self.given.get("source"),
             palette=palette,
+            derives_palette=derives_palette,
             num_classes=inputs.num_classes,
             palette_encoding=inputs.palette_encoding,
             images=None if inputs.images is None else native(os.fspath(inputs.images)),
             selection=self.build(Selection),
+            pairing=self.build(Pairing),
             decoding=decoding,
             labels=self.build(LabelOptions),
             mapping=self.build(MapOptions),
@@ -129,10 +135,20 @@ class Call:
             answers = [_renamed(answer, keywords) for answer in question.answers]
             raise LabelError(self._with_answers(question, answers)) from None
 
+    def with_remarks(self, sources: Sequence[Source], **more: object) -> list[Source]:
+        """A remark on another reading becomes a warning. Its command also has `more`."""
+        result = []
+        for source in sources:
+            if remark := source.remark:
+                finding = self.but(**more)._with_answers(remark, remark.answers)
+                source = source.with_dataset(findings=[*source.dataset.findings, finding])
+            result.append(source)
+        return result
+
     def _with_answers(self, question: Question, answers: Sequence[Answer]) -> Finding:
         (finding,) = question.findings
         if not self.can_be_typed:
-            advice = f"{question.lead} In Python, give {' or '.join(map(_in_python, answers))}."
+            advice = f"{question.lead.rstrip(':.')}. In Python, give {_in_python(answers)}."
             return replace(finding, advice=advice)
         commands = []
         for answer in answers:
@@ -150,7 +166,11 @@ def _renamed(answer: Answer, keywords: Mapping[str, str]) -> Answer:
     return replace(answer, options=options)
 
 
-def _in_python(answer: Answer) -> str:
+def _in_python(answers: Sequence[Answer]) -> str:
+    return " or ".join(map(_as_keywords, answers))
+
+
+def _as_keywords(answer: Answer) -> str:
     parts = [f"the path {answer.path!r}"] if answer.path else []
     parts += (f"{name}={value!r}" for name, value in answer.options.items() if value)
     return ", ".join(parts)

@@ -12,11 +12,11 @@ from maskconv.commands import shared
 from maskconv.commands.call import Call, Inputs
 from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
-from maskconv.dataset.folders import Selection
+from maskconv.dataset.folders import Pairing, Selection
 from maskconv.files.listing import is_inside
 from maskconv.fixes import offer_fixes
 from maskconv.formats.table import PLAIN_MASKS
-from maskconv.model import Report, Size, to_type
+from maskconv.model import Report, Size
 from maskconv.opening.datasets import open_datasets
 from maskconv.opening.options import Opening
 from maskconv.options import (
@@ -93,10 +93,9 @@ class CheckOptions:
     )
 
 
-RECORDS = (Inputs, CheckOptions, Selection, Results, Decoding, Workers)
+RECORDS = (Inputs, CheckOptions, Selection, Pairing, Results, Decoding, Workers)
 _IF_TRAINING_FAILS = (
-    "If training still fails, its own code may change the labels. This finds the line:",
-    to_type(WATCH),
+    f"If training still fails, its own code may change the labels. `{WATCH}` finds the line."
 )
 
 
@@ -128,6 +127,8 @@ def check(
     rle_order: str | None = None,
     class_attribute: str | None = None,
     annotator: str | None = None,
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
 ) -> Report:
     """Check the labels under these paths, or everything that a trainer's `config` names.
 
@@ -137,10 +138,11 @@ def check(
     results = call.build(Results)
     with shared.running(call.build(Workers)) as runner:
         asked = Checking.of(call, paths, runner)
-        result, _ = run(asked, runner)
+        with call.on(asked.paths).asking():
+            result, _ = run(asked, runner)
     offered = offer_fixes(result.report, asked.paths, list(call.given.items()))
-    if offered.ok:
-        offered = replace(offered, next_steps=(*offered.next_steps, *_IF_TRAINING_FAILS))
+    if offered.ok:  # Only the user knows their training command, so this is none to paste.
+        offered = replace(offered, notes=(*offered.notes, _IF_TRAINING_FAILS))
     return shared.finish(result._replace(report=offered), results)
 
 

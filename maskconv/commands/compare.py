@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +12,11 @@ from maskconv.commands import shared
 from maskconv.commands.call import Call, Inputs
 from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
-from maskconv.dataset.folders import Selection
-from maskconv.formats.table import FORMAT_NAMES, PLAIN_MASKS
+from maskconv.dataset.folders import Pairing, Selection
+from maskconv.formats.table import FORMAT_NAMES
 from maskconv.messages import some
 from maskconv.model import Finding, Report, Rule, Size
 from maskconv.opening.options import Opening, require_used
-from maskconv.opening.questions import Question
 from maskconv.opening.source import Source, require_writable
 from maskconv.options import (
     ENCODING,
@@ -29,6 +28,7 @@ from maskconv.options import (
 )
 from maskconv.palette.classes import Classes, numbered_classes
 from maskconv.palette.loading import is_preset
+from maskconv.palette.mapping import MapOptions
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pipeline.comparing import run
 from maskconv.pipeline.comparing.counting import Resize
@@ -80,7 +80,17 @@ class CompareOptions:
     )
 
 
-RECORDS = (CompareOptions, Inputs, Selection, LabelOptions, Results, Decoding, Workers)
+RECORDS = (
+    CompareOptions,
+    Inputs,
+    Selection,
+    Pairing,
+    LabelOptions,
+    MapOptions,
+    Results,
+    Decoding,
+    Workers,
+)
 
 
 def compare(
@@ -119,6 +129,10 @@ def compare(
     encoding: str = ENCODING,
     palette_encoding: str | None = None,
     max_pixels: int = MAX_PIXELS,
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
+    map: str | Mapping[Any, Any] | None = None,
+    reduce_zero_label: bool = False,
 ) -> Report:
     """Compare two sets of labels in any formats, pixel by pixel. Each flag is a keyword.
 
@@ -129,13 +143,14 @@ def compare(
     results = call.build(Results)
     if min_iou is not None and not 0 <= min_iou <= 1:
         raise bad_option(f"--min-iou cannot be {min_iou}", "Give a fraction, such as 0.9 for 90%.")
-    for_truth = call.opening(lent_palette=_any_index)
+    patterns = call.build(Pairing).pair  # Here they pair the two sides, and no photos.
+    for_truth = call.opening(lent_palette=_any_index, pairing=Pairing())
     for_other = call.but(
         source=other_from,
         palette=other_palette,
         num_classes=None,
         include=options.other_include or call.given.get("include"),
-    ).opening()
+    ).opening(pairing=Pairing(), mapping=MapOptions(), is_prediction=True)
     with shared.running(call.build(Workers)) as runner:
         call = call.on([shared.path_for(truth, runner), shared.path_for(other, runner)])
         with call.asking():
@@ -143,9 +158,9 @@ def compare(
         lent = partial(_borrowed, ours.side.classes, palette is not None)
         for_other = replace(for_other, lent_palette=lent)
         with call.asking(_FOR_OTHER):
-            others = _labels(_open_other(call.paths[1], for_other, runner, num_classes is not None))
+            others = _labels(_open_other(call.paths[1], for_other, ours.source, runner))
         require_used(for_truth, [(side.source.format, "draw") for side in (ours, others)])
-        compared = run.compare(ours, others, options.resize, min_iou, runner)
+        compared = run.compare(ours, others, patterns, options.resize, min_iou, runner)
     doubts = [] if palette else list(_guessed_order(ours, others, "--"))
     doubts += [] if palette or other_palette else _guessed_order(others, ours, "--other-")
     judged = replace(compared.report, findings=(*doubts, *compared.report.findings))
@@ -166,17 +181,17 @@ def _guessed_order(named: Labels, numbered: Labels, prefix: str) -> Iterator[Fin
         yield GUESSED_ORDER.at(named.path, message, hint)
 
 
-def _open_other(path: str, options: Opening, runner: Runner, is_counted: bool) -> Source:
-    # An untrained model's predictions look like a photo, but --num-classes says what they are.
-    # And a few predictions hold only some of the indices, which says nothing about ids.
-    try:
-        return shared.opened([path], options, runner)[0]
-    except Question as question:
-        formats = [answer.options.get("source") for answer in question.answers]
-        may_be_indices = formats[-1:] == [PLAIN_MASKS] or (is_counted and any(formats))
-        if options.palette or not may_be_indices:
-            raise
-    return shared.opened([path], replace(options, source=PLAIN_MASKS), runner)[0]
+def _open_other(path: str, options: Opening, truth: Source, runner: Runner) -> Source:
+    """Masks without a table may store the same ids as the truth does, in place of indices."""
+    (other,) = shared.opened([path], options, runner)
+    classes = truth.reading.classes
+    stored = set().union(*(other.dataset.stored_values or {}).values())
+    are_ids = (
+        stored <= classes.value_by_id.keys() and not stored <= classes.plain.value_by_index.keys()
+    )
+    if options.source or other.table or not truth.format.holds.ids or not are_ids:
+        return other
+    return shared.opened([path], replace(options, source=truth.name), runner)[0]
 
 
 def _any_index(source: Source) -> Classes | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from maskconv.commands.call import Call, Inputs
 from maskconv.commands.shared import Results, Workers
 from maskconv.dataset.arranging import UNLISTED, with_every_split
-from maskconv.dataset.folders import Selection
+from maskconv.dataset.folders import Pairing, Selection
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.keys import with_distinct_keys
 from maskconv.dataset.splits import SplitOptions, settled
@@ -47,6 +47,7 @@ RECORDS = (
     MapOptions,
     Edits,
     Selection,
+    Pairing,
     Placement,
     SplitOptions,
     RunOptions,
@@ -139,6 +140,7 @@ def conversion(
         *(source.reading.options for source in sources),
         writer_options,
         options.selection,
+        options.pairing,
         output.placement,
         output.splits,
         replace(options.decoding, max_pixels=MAX_PIXELS),  # It changes nothing that is written.

@@ -16,7 +16,7 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
 from maskconv.dataset.folders import Selection
 from maskconv.files.listing import is_inside
-from maskconv.formats.table import PLAIN_MASKS, SHORTCUT_FORMATS, format_named
+from maskconv.formats.table import PLAIN_MASKS, format_named, is_shortcut
 from maskconv.model import Report, Size
 from maskconv.opening.choosing import choose
 from maskconv.opening.options import Opening
@@ -33,6 +33,8 @@ from maskconv.pipeline.totals import Result
 from maskconv.runner.mapping import Runner
 
 Paths = PathLike | Sequence[PathLike]
+
+_AGAIN = {"overwrite": True, "resume": None}  # for a command that is run after this one
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ def convert(
     min_area: int = 0,
     bands: str | Sequence[int] | None = None,
     exif: str | None = None,
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -133,10 +137,11 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
     output = Output.of(call, shared.path_for(call.given.get("out", target), runner), target)
     if output.splits.group_by and not output.splits.split:
         raise not_applicable("group_by", "--split")
-    formats = {call.given.get("source"), call.given.get("target")}
+    keeps_folders = is_shortcut(call.given.get("source"), call.given.get("target"))
     options = call.opening(
         purpose=writer_for(target).purpose,
-        keeps_folders=formats <= set(SHORTCUT_FORMATS),
+        keeps_folders=keeps_folders,
+        needs_photos=output.placement.copy_images or not keeps_folders,
         needs_splits=not output.splits.split,
         out=output.folder,
     )
@@ -144,6 +149,7 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
         options = replace(options, rewritten=rewritten_format(output, options))
     with call.asking():
         sources = shared.opened(call.paths, options, runner)
+    sources = call.with_remarks(sources, **_AGAIN)
     writer = writer_for(target, rewrites=sources[0].name == options.rewritten)
     return converting.convert(conversion(sources, options, output, writer), runner).result
 
@@ -159,10 +165,14 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
     output = Output.of(whole, shared.path_for(out, runner), export.format)
     writer = for_trainer.writer_of(export)
     options = whole.opening(
-        purpose=writer.purpose, needs_splits=not output.splits.split, out=output.folder
+        purpose=writer.purpose,
+        needs_photos=True,
+        needs_splits=not output.splits.split,
+        out=output.folder,
     )
     with call.asking():
         sources = shared.opened(call.paths, options, runner)
+        sources = call.with_remarks(sources, **_AGAIN)
         asked = conversion(sources, options, output, writer)
         asked = for_trainer.adapted(asked, export, trainer, runner)
     result, written = converting.convert(asked, runner)

@@ -67,6 +67,8 @@ def fix(
     rle_order: str | None = None,
     class_attribute: str | None = None,
     annotator: str | None = None,
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
 ) -> Report:
     """Write a corrected copy of the labels to `out`, and check that copy.
 

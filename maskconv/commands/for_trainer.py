@@ -19,7 +19,6 @@ from maskconv.formats.writer import Converted, Finished, Writer, Writing
 from maskconv.messages import count, some
 from maskconv.model import Finding, LabelError, Report, has_error
 from maskconv.opening.options import Opening
-from maskconv.opening.questions import Answer, Question, question
 from maskconv.opening.source import Source, items_of, photos_embedded
 from maskconv.options import Decoding, bad_option
 from maskconv.palette.classes import Classes
@@ -27,6 +26,7 @@ from maskconv.palette.rows import fold
 from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.photo_survey import survey
+from maskconv.questions import Answer, Question, question
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PhotoUse, check_sharing
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS

@@ -53,6 +53,8 @@ def draft_palette(
     class_attribute: str | None = None,
     annotator: str | None = None,
     palette_encoding: str | None = None,
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
 ) -> Report:
     """Write a palette for labels in any format, a class table or a preset."""
     call = Call.of(draft_palette, locals(), "palette").on([src])

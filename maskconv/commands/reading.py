@@ -183,6 +183,9 @@ def open_masks(
     map: str | Mapping[Any, Any] | None = None,
     reduce_zero_label: bool = False,
     drop: Iterable[str] = (),
+    pair: str | Iterable[str] = (),
+    channel: str | None = None,
+    num_classes: int | None = None,
 ) -> Masks:
     """Labels in any format, as a picklable sequence.
 

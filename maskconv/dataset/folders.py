@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.pairing import Patterns, parse_patterns
 from maskconv.files import journal
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
@@ -40,12 +41,25 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class Pairing:
+    pair: Patterns = option(
+        (),
+        'Say which photo a label belongs to, as in "*_mask=*_scan". You can repeat the flag.',
+        "LABEL=PHOTO",
+        repeatable=True,
+        parse=parse_patterns,
+    )
+
+
+@dataclass(frozen=True)
 class Folder:
     path: str  # as it was given: a folder, or one file
     root: str
     names: list[str]  # relative to `root`, with `/`
     images: str | None = None  # the folder of the photos, if one was given
     outputs: tuple[str, ...] = ()  # the folders in it that maskconv wrote, which `names` leave out
+    # For masks of one class each, where their photos tell: the item's key, and the class.
+    parts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def is_one_file(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -52,6 +52,9 @@ class Dataset:
     label_uses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     table: str | None = None  # the file or the preset that its classes come from
     content: Any = None  # what its format knows about the whole set
+    # For masks, if all were opened for their meaning: the values of each, by its path.
+    stored_values: Mapping[str, Collection[int]] | None = None
+    void_in: str | None = None  # a file that shows 255 to be void, where the masks alone do not
 
     def files(self) -> Iterator[str]:
         """Everything that is read for it, some files more than once."""

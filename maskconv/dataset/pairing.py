@@ -7,12 +7,16 @@ not offered again, so a label whose photo is missing never gets that of another 
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from maskconv.dataset.varying import by_what_varies
 from maskconv.files.listing import JPEG_SUFFIXES, stem, with_suffix
+from maskconv.options import bad_option
 
 _LABEL_SUFFIX = re.compile(
     r"(_gt(fine|coarse)_[a-z]+|\.(jpe?g|png|tiff?|bmp)"
@@ -21,6 +25,7 @@ _LABEL_SUFFIX = re.compile(
 )
 _PHOTO_SUFFIX = re.compile(r"[-_. ](leftimg8bit|image|img|photo|rgb|sat)$|_0000$")  # nnU-Net's
 
+Patterns = tuple[tuple[str, str], ...]  # of --pair: each for a label's name, and for its photo's
 Spelling = Callable[[str], str]
 Place = Callable[[str], Hashable]
 
@@ -30,6 +35,7 @@ class Label(NamedTuple):
 
     key: str  # its own, without the extension
     names_photo: str = ""  # the photo that it names, if it does
+    suffix: str = ""  # its own extension, which a pattern may name
 
 
 class Pair(NamedTuple):
@@ -37,8 +43,85 @@ class Pair(NamedTuple):
     candidates: tuple[str, ...] = ()  # the photos that fit equally, if there is no one photo
 
 
-def pair(labels: Sequence[Label], photos: Iterable[str], *, nearby: bool = False) -> list[Pair]:
+def pair(
+    labels: Sequence[Label], photos: Iterable[str], *, nearby: bool = False, patterns: Patterns = ()
+) -> list[Pair]:
     """With `nearby`, a photo must lie in the folder of the same name as its label's."""
+    photos = list(photos)
+    if patterns:
+        return _by_patterns(labels, photos, patterns)
+    pairs = _by_likeness(labels, photos, nearby=nearby)
+    # A label that names its photo has said that no other one is its own.
+    waiting = {n for n, found in enumerate(pairs) if not found.photo and not labels[n].names_photo}
+    if nearby or not waiting:
+        return pairs
+    taken = {found.photo for found in pairs}
+    free = {number for number, photo in enumerate(photos) if photo not in taken}
+    if not free:
+        return pairs
+    fitting = by_what_varies(
+        [label.key for label in labels], list(map(stem, photos)), waiting, free
+    )
+    homes: dict[int, set[str]] = {}
+    for number, places in fitting.items():
+        homes.setdefault(places[0], set()).add(_folder(labels[number].key))
+    for number, places in fitting.items():
+        if len(places) == len(homes[places[0]]) == 1:
+            pairs[number] = Pair(photos[places[0]])
+        elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
+            pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
+    return pairs
+
+
+def parse_patterns(given: Sequence[str]) -> Patterns:
+    patterns = []
+    for text in given:
+        label, _, photo = text.replace("\\", "/").partition("=")
+        if not label or not photo or label.count("*") != photo.count("*"):
+            advice = (
+                'Write it as "*_mask=*_scan": the name of a label, and then that of its photo. '
+                "Each * stands for the same text on both sides."
+            )
+            raise bad_option(f"--pair cannot be {text!r}", advice)
+        patterns.append((label, photo))
+    return tuple(patterns)
+
+
+@lru_cache(maxsize=64)
+def _as_expression(pattern: str) -> re.Pattern[str]:
+    """It fits the end of a path. An extension may be left out."""
+    body = "([^/]*)".join(map(re.escape, _fold(pattern).split("*")))
+    return re.compile(rf"(?:(.*)/)?{body}")
+
+
+def by_pattern(name: str, suffix: str, pattern: str) -> str | None:
+    """The name with only what the stars stand for, in its folder. None if it does not fit."""
+    expression = _as_expression(pattern)
+    match = expression.fullmatch(_fold(name)) or expression.fullmatch(_fold(name + suffix))
+    if match is None:
+        return None
+    folder, *stars = match.groups()
+    return f"{folder or ''}/{'|'.join(stars)}|".lstrip("/")
+
+
+def _by_patterns(labels: Sequence[Label], photos: Sequence[str], patterns: Patterns) -> list[Pair]:
+    pairs = [Pair()] * len(labels)
+    for ours, theirs in patterns:
+        keys = {n: by_pattern(label.key, label.suffix, ours) for n, label in enumerate(labels)}
+        waiting = {n: key for n, key in keys.items() if key and not pairs[n].photo}
+        offered = {}
+        for number, photo in enumerate(photos):
+            if key := by_pattern(*os.path.splitext(photo), theirs):
+                offered[f"{key}.{number}"] = photo
+        found = _by_likeness([Label(key) for key in waiting.values()], offered, nearby=False)
+        for number, (photo_key, candidates) in zip(waiting, found, strict=True):
+            pairs[number] = Pair(
+                offered.get(photo_key or ""), tuple(map(offered.__getitem__, candidates))
+            )
+    return pairs
+
+
+def _by_likeness(labels: Sequence[Label], photos: Iterable[str], *, nearby: bool) -> list[Pair]:
     free = dict.fromkeys(photos)
     pairs = [Pair(label.names_photo if label.names_photo in free else None) for label in labels]
     for found in pairs:
@@ -82,7 +165,7 @@ def _round(
 
 def _places(labels: Sequence[Label], photos: Sequence[str]) -> list[Place]:
     """`v1/0.png` pairs with `v1/rgb/0.jpg`: only the folder names that both sides use count."""
-    label_words = _words(name for label in labels for name in label)
+    label_words = _words(name for label in labels for name in label[:2])
     shared = label_words & _words(photos)
 
     def in_order(name: str) -> tuple[str, ...]:

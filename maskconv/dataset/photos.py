@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote
 
 from maskconv.dataset.folders import names_under
 from maskconv.dataset.items import Item, Photo
-from maskconv.dataset.pairing import Label, pair
+from maskconv.dataset.pairing import Label, Patterns, pair
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
     identity,
@@ -70,14 +70,14 @@ def _path_in_address(address: str) -> str:
     return "/" + re.sub(r"[^\w/.-]+", "_", f"{unquote(path)} {query}".strip()).lstrip("/")
 
 
-def open_album(folder: str, items: Iterable[Item], out: str | None = None) -> Album:
+def open_album(folder: str, label_files: Iterable[str], out: str | None = None) -> Album:
     """Labels that lie among the photos are not photos."""
     require_path(folder)
     if not os.path.isdir(folder):
         raise bad_option(f"--images {folder} is a file", "Give the folder that holds the photos.")
     everything = names_under(folder, out)
-    files = {path for item in items for path in (item.path, *item.more_files)}
-    labels, root = set(map(os.path.abspath, files)), os.path.abspath(folder)
+    labels = set(map(os.path.abspath, label_files))
+    root = os.path.abspath(folder)
     names = [n for n in with_suffix(everything, IMAGE_SUFFIXES) if join(root, n) not in labels]
     if not names:
         raise nothing_found(folder, "photos", everything, "Give --images the photos' folder.")
@@ -151,11 +151,11 @@ def _portable(path: str) -> str:
     return os.path.abspath(path).replace(os.sep, "/")
 
 
-def pair_with_album(items: Sequence[Item], album: Album) -> Paired:
+def pair_with_album(items: Sequence[Item], album: Album, patterns: Patterns = ()) -> Paired:
     known = set(album.names)
     labels = [_label(item, album.folder, known) for item in items]
     paired, unpaired = [], []
-    for item, found in zip(items, pair(labels, album.names), strict=True):
+    for item, found in zip(items, pair(labels, album.names, patterns=patterns), strict=True):
         if found.photo:
             photo = item.photo._replace(path=join(album.folder, found.photo), is_given=True)
             item = item._replace(photo=photo)
@@ -171,7 +171,7 @@ def _label(item: Item, folder: str, known: Collection[str]) -> Label:
         key = f"{item.split}/{item.key}" if item.split else item.key
         return Label(key, posixpath.normpath(photo.name) if photo.name else "")
     if not photo.expected:
-        return Label(item.key)
+        return Label(item.key, suffix=os.path.splitext(item.path)[1])
     name = relative(photo.expected, folder)
     if name not in known:
         name = posixpath.join(posixpath.dirname(item.key), posixpath.basename(name))

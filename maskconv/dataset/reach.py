@@ -88,7 +88,7 @@ def _is_photo_of(name: str, label: str) -> bool:
     if not label or not name.lower().endswith(PHOTO_SUFFIXES):
         return False
     own, photo = stem(os.path.basename(label)), last_part(name)
-    return own == stem(photo) or pair([Label(own)], [photo])[0].photo is not None
+    return own == stem(photo) or pair([Label(own)], [photo], nearby=True)[0].photo is not None
 
 
 def last_part(name: str) -> str:

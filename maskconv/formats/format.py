@@ -35,6 +35,7 @@ class Holds:
     colors: bool = False  # Its pixels are colors, not numbers.
     needs_palette: bool = False  # Its pixels mean nothing without one.
     one_file: bool = False  # for many photos. Otherwise each photo has a file of its own.
+    file_for_each_class: bool = False  # of a photo
     crowds: bool = False
     # Its objects are stored as pixels. Its reader settles the pixels that none of them has.
     bitmaps: bool = False
@@ -42,6 +43,11 @@ class Holds:
     for_detectors: bool = False
     class_table: bool = False  # Its own files, or those that its tool saves, list the classes.
     upright: bool = False  # Its tool shows a photo as its EXIF orientation turns it.
+
+    @property
+    def ids(self) -> bool:
+        """Its pixels are numbers that a palette turns into indices."""
+        return self.needs_palette and not self.colors
 
 
 @dataclass
@@ -127,8 +133,6 @@ class Format:
     # on every folder, which may have 100,000 names: go by `Folder.tree`, open a few files at most,
     # and raise nothing. Images that nobody claims are class masks or photos.
     claim: Callable[[Folder, Decoding], Iterable[Claim]] = _no_claims
-    # Whether class masks may be in this format instead. `convert` then asks for --from.
-    resembles: Callable[[Folder, Decoding], bool] = _never
     suffixes: tuple[str, ...] = ()  # of the files that `recognize` is asked about
     recognize: Callable[[Candidate], bool] = _never
     # Whether a recognized file is only a model's output, which is skipped beside any labels.

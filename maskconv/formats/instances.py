@@ -14,13 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.dataset.folders import Folder
-from maskconv.dataset.image_folders import GLANCE_PIXELS
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.files import json_text, png
-from maskconv.files.images import read_raster
 from maskconv.files.json_text import member, read_json
 from maskconv.files.listing import in_photo_folder, join, relative, with_suffix
+from maskconv.files.raster import Raster
 from maskconv.files.text import reading
 from maskconv.formats.drawing import draw
 from maskconv.formats.entries import UNNAMED, only_label
@@ -29,7 +28,7 @@ from maskconv.formats.label_files import classes_of_labels, palette_saved_in
 from maskconv.formats.masks import index, layouts, meaning, rgb
 from maskconv.formats.masks import listing as masks
 from maskconv.formats.masks.colors import colors_of
-from maskconv.formats.masks.values import UNKNOWN_ID, stored_values
+from maskconv.formats.masks.values import UNKNOWN_ID, Options, raster_of, stored_values
 from maskconv.formats.reading import Reading, Request, class_of, with_classes
 from maskconv.formats.writer import (
     Converted,
@@ -53,7 +52,7 @@ from maskconv.palette.loading import load_classes
 from maskconv.palette.presets import PRESETS
 from maskconv.palette.rows import IGNORE_NAME
 from maskconv.pixels.lookup import packed_colors
-from maskconv.pixels.runs import Mask, count_values
+from maskconv.pixels.runs import Mask
 from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
@@ -62,7 +61,6 @@ TABLE, TABLE_KEY = "objects.json", "classes_of_objects"
 _CITYSCAPES = "_instanceIds.png"
 _OBJECTS = re.compile(r"SegmentationObject(PNG)?")
 _CELLS = re.compile(r"_(cp_)?masks\.(png|tiff?)$")
-_MANY = 12  # With more values than this in 16 bits, they are more likely objects than classes.
 
 
 class Content(NamedTuple):
@@ -86,20 +84,6 @@ def claim(folder: Folder, decoding: Decoding) -> Iterator[Claim]:
         name for name in folder.names if name.endswith(("_cp_masks.png", "_cp_masks.tif"))
     ]:
         yield Claim(names)
-
-
-def resembles(folder: Folder, decoding: Decoding) -> bool:
-    """As StarDist's and Cellpose's do, the first has many values in more than 8 bits."""
-    first = folder.names[0]
-    try:
-        raster = read_raster(join(folder.root, first), min(decoding.max_pixels, GLANCE_PIXELS))
-    except LabelError:
-        return False
-    pixels = raster.pixels
-    if pixels.ndim == 3 or pixels.itemsize == 1 or pixels.dtype.kind == "f":
-        return False
-    counts = count_values(pixels)
-    return len(counts) > _MANY and max(counts, key=counts.__getitem__) == 0
 
 
 def _table_for(root: str) -> str | None:
@@ -180,9 +164,9 @@ Found = tuple[int, str, Spans, bool]  # its number, its label, its pixels, and i
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     content: Content = item.content
-    raster = read_raster(item.path, reading.decoding.max_pixels)
-    if content.kind == "twin" and raster.pixels.ndim == 3 and not raster.lossy:
-        values = packed_colors(*colors_of(raster, item.path)) & 0xFFFFFF  # CVAT's are colors.
+    raster = raster_of(item, reading)
+    if content.kind in ("twin", "plain") and _has_colors(raster):
+        values = packed_colors(*colors_of(raster, item.path)) & 0xFFFFFF
     elif (stored := stored_values(raster, log, checking=reading.checking)) is not None:
         values = stored
     else:
@@ -199,6 +183,14 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
         if (index := class_of(label, place, reading, log, is_crowd=is_crowd)) is not None:
             objects.append(Object(index, [Bitmap(spans, place=place)], label, is_crowd))
     return Sample(raster.size, objects=objects)
+
+
+def _has_colors(raster: Raster) -> bool:
+    """Each object then has a color of its own."""
+    pixels = raster.pixels
+    if pixels.ndim == 2 or raster.lossy or pixels.dtype != np.uint8:
+        return False
+    return bool((pixels != pixels[..., :1])[..., :3].any()) and pixels.shape[2] > 2
 
 
 @cache
@@ -313,10 +305,10 @@ FORMAT = Format(
     title="instance masks",
     holds=Holds(bitmaps=True, crowds=True),
     claim=claim,
-    resembles=resembles,
     open=open_dataset,
     palette=palette,
     read=read,
+    options=Options,
     writer=Writer(
         files=one_file(".png"),
         documents=document_names,

@@ -40,6 +40,7 @@ from maskconv.model import LabelError, Size
 from maskconv.options import BAD_OPTION, option
 from maskconv.palette.rows import Row
 from maskconv.palette.tool_tables import xml_rows
+from maskconv.questions import Answer, Question
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import UNKNOWN_SIZE
 from maskconv.runner.mapping import Runner
@@ -186,7 +187,9 @@ def _require_one_each(tasks: Sequence[_Task], annotator: str | None, path: str) 
     everyone = dict.fromkeys(" or ".join(names) for own in authors for names in own if names)
     hint = f"Choose one with --annotator: {some(everyone, 20)}."
     if annotator is None and any(len(set(map(tuple, own))) > 1 for own in authors):
-        raise BAD_OPTION.error(path, "has photos that several people have labeled", hint)
+        finding = BAD_OPTION.at(path, "has photos that several people have labeled", hint)
+        people = dict.fromkeys(names[0] for own in authors for names in own if names)
+        raise Question(finding, hint, [Answer({"annotator": name}) for name in people][:20])
     if annotator is not None and not any(annotator in names for own in authors for names in own):
         hint = hint if everyone else "Leave out --annotator."
         raise BAD_OPTION.error(path, f"has no annotation by {annotator!r}", hint)

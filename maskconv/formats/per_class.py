@@ -29,6 +29,7 @@ from maskconv.files.listing import (
 )
 from maskconv.files.raster import Raster
 from maskconv.formats.drawing import class_layers
+from maskconv.formats.entries import UNNAMED
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.label_files import palette_of_labels, palette_saved_in
 from maskconv.formats.masks import listing as masks
@@ -58,18 +59,18 @@ from maskconv.runner.mapping import Runner
 Parts = dict[str, tuple[str, str]]  # by file: its item's key, and its class
 
 _SAMPLE = 400  # names
-_NO_CLASS = re.compile(r"masks?|labels?|gt|seg|ann\w*|color|image|img|rgb|\d+", re.IGNORECASE)
+_NO_CLASS = re.compile(r"masks?|labels?|gt|seg|ann\w*|color|image|img|rgb|[a-z]?\d+", re.IGNORECASE)
 
 
 def resembles(folder: Folder, decoding: Decoding) -> bool:
-    """Two videos with the same frame names look just the same."""
+    """For masks without photos. Two videos with the same frame names look just the same."""
     few = _spread(folder, with_suffix(folder.names, IMAGE_SUFFIXES))
     parts = _parts(few)
     classes = {name for _, name in parts.values()}
     if len(classes) < 2 or any(_NO_CLASS.fullmatch(name) for name in classes):
         return False
     joins_files = len({key for key, _ in parts.values()}) < len(parts)
-    return joins_files and _are_binary(folder, few, decoding)
+    return joins_files and are_binary(folder, few, decoding)
 
 
 def _spread(folder: Folder, images: Sequence[str]) -> Sequence[str]:
@@ -79,7 +80,7 @@ def _spread(folder: Folder, images: Sequence[str]) -> Sequence[str]:
     return [n for home in homes for n in with_suffix(folder.tree[home][:40], IMAGE_SUFFIXES)]
 
 
-def _are_binary(folder: Folder, names: Sequence[str], decoding: Decoding) -> bool:
+def are_binary(folder: Folder, names: Sequence[str], decoding: Decoding) -> bool:
     try:
         for name in names[:: max(1, len(names) // 4)]:
             path = join(folder.root, name)
@@ -105,6 +106,22 @@ def _parts(names: Sequence[str]) -> Parts:
 
     best = min(ways, key=rank)
     return dict(zip(names, best, strict=True)) if not rank(best)[0] else {}
+
+
+def parts_of(folder: Folder) -> Parts:
+    """Names spell a class as its owner did, so they count wherever the photos agree with them."""
+    names = with_suffix(folder.names, IMAGE_SUFFIXES)
+    by_name = _parts(names)
+    by_photo = folder.parts
+    if not by_photo:
+        return by_name
+    scenes = {(by_name.get(name, ("",))[0], key) for name, (key, _) in by_photo.items()}
+    agree = len(scenes) == len(dict(scenes)) == len({key for _, key in scenes})
+    classes = {by_name.get(name, ("", ""))[1] for name in by_photo}
+    if by_name and agree and len(classes) <= len({label for _, label in by_photo.values()}):
+        return by_name
+    # A mask whose photo is missing can be read only by its name.
+    return {n: by_photo.get(n) or by_name.get(n) or (stem(n), UNNAMED) for n in names}
 
 
 def _by_folder(stems: Sequence[str], level: int) -> list[tuple[str, str]]:
@@ -150,7 +167,7 @@ def _by_file_name(stems: Sequence[str]) -> list[tuple[str, str]]:
 def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     found = masks.open_dataset(folder, request, runner)
     names = {item.key + item.path[len(stem(item.path)) :]: item.path for item in found.items}
-    parts = _written_parts(folder.root, list(names), request) or _parts(list(names))
+    parts = _written_parts(folder.root, list(names), request) or parts_of(folder)
     groups: dict[str, list[tuple[str, str]]] = {}
     uses: dict[str, list[str]] = {}
     for name, (key, label) in parts.items():
@@ -282,8 +299,7 @@ def finish(_: Converted, __: Writing) -> Finished:
 
 FORMAT = Format(
     title="masks for each class",
-    holds=Holds(bitmaps=True, class_table=True),
-    resembles=resembles,
+    holds=Holds(bitmaps=True, class_table=True, file_for_each_class=True),
     open=open_dataset,
     palette=palette,
     read=read,

@@ -32,10 +32,11 @@ from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Spans, transposed, without_empty
 from maskconv.messages import dimensions, some
 from maskconv.model import LabelError, Rule, Size
-from maskconv.options import bad_option, option
+from maskconv.options import BAD_OPTION, option
 from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.derived import with_background
 from maskconv.palette.rows import Row, whole_number
+from maskconv.questions import Answer, Question
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import UNKNOWN_SIZE
 from maskconv.runner.mapping import Runner
@@ -70,7 +71,9 @@ class Order:
                 "Add --rle-order columns, as for Severstal and Airbus, or --rle-order rows, as for "
                 "Carvana, UW-Madison and Sartorius. The wrong one scrambles the masks."
             )
-            raise bad_option("a table does not say in which order its pixels are counted", hint)
+            message = "a table does not say in which order its pixels are counted"
+            answers = [Answer({"rle_order": order}) for order in ("columns", "rows")]
+            raise Question(BAD_OPTION.at("", message, hint), hint, answers)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,7 @@ _MODULES = {
     "rle-csv": "rle_csv",
 }
 FORMAT_NAMES = tuple(_MODULES)
-# Between two of these, both named, each output has the path of its input.
-SHORTCUT_FORMATS = ("rgb", "index", "ids", "labelme", "coco")
+_SHORTCUT_FORMATS = ("rgb", "index", "ids", "labelme", "coco")
 PLAIN_MASKS = "index"  # what images are taken for when nothing says otherwise
 
 
@@ -43,6 +42,11 @@ def format_named(name: str, flag: str = "--from") -> Format:
     require_choice(flag, name, FORMAT_NAMES)
     found: Format = import_module(f"maskconv.formats.{_MODULES[name]}").FORMAT
     return found
+
+
+def is_shortcut(source: str | None, target: str | None) -> bool:
+    """Between two such formats, both named, each output has the path of its input."""
+    return source in _SHORTCUT_FORMATS and target in _SHORTCUT_FORMATS
 
 
 def all_formats() -> Iterator[tuple[str, Format]]:

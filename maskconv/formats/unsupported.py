@@ -35,6 +35,7 @@ _BY_TEXT = {
     r"<annotation[\s>]": ("a PASCAL VOC file of boxes", "Give the folder of masks."),
 }
 _LOOKED_AT = 20
+_BRUSH = re.compile(r"(^|/)task-\d+-annotation-\d+-by-.*-\d+\.(png|npy)$")
 
 
 def refusal(root: str, names: Sequence[str], encoding: str) -> Finding | None:
@@ -52,6 +53,15 @@ def refusal(root: str, names: Sequence[str], encoding: str) -> Finding | None:
         for pattern, (title, hint) in _BY_TEXT.items():
             if re.search(pattern, start):
                 return _refuse(join(root, name), title, hint)
+    return None
+
+
+def refusal_of_images(root: str, names: Sequence[str]) -> Finding | None:
+    """For files that would pass for masks."""
+    if all(map(_BRUSH.search, names)):
+        title = "one region from Label Studio's export of brush labels"
+        hint = 'Those files do not name their photos. Export the project again as "JSON".'
+        return _refuse(join(root, names[0]), title, hint)
     return None
 
 

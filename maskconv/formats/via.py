@@ -22,6 +22,7 @@ from maskconv.geometry.shapes import PYCOCOTOOLS, SKIMAGE, Bitmap, Shape, corner
 from maskconv.messages import near_match, shorten, some
 from maskconv.model import Size
 from maskconv.options import BAD_OPTION, option
+from maskconv.questions import Answer, Question
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 
@@ -115,7 +116,10 @@ def _class_attribute(regions: Sequence[_Region], chosen: str | None, path: str) 
         message = f"has no region attribute {chosen!r}"
     listed = some((f"{n!r} (such as {shorten(v, 30)!r})" for n, v in examples.items()), 12)
     hint = f"{near_match(chosen or '', examples)}Name one with --class-attribute: {listed}."
-    raise BAD_OPTION.error(path, message, hint if examples else "Leave out --class-attribute.")
+    if not examples:
+        raise BAD_OPTION.error(path, message, "Leave out --class-attribute.")
+    answers = [Answer({"class_attribute": name}) for name in examples]
+    raise Question(BAD_OPTION.at(path, message, hint), hint, answers[:12])
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:

@@ -5,25 +5,26 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.folders import Folder, open_folder, selected
-from maskconv.dataset.image_folders import has_photo_pixels, is_label_folder
+from maskconv.dataset.image_folders import kind_of_folder
 from maskconv.dataset.split_files import split_lists
 from maskconv.files import journal
-from maskconv.files.listing import IMAGE_SUFFIXES, join, nothing_found, stem, with_suffix
+from maskconv.files.listing import join, nothing_found, stem
 from maskconv.formats.format import Claim
 from maskconv.formats.label_files import skipped
 from maskconv.formats.table import PLAIN_MASKS, format_named
-from maskconv.formats.unsupported import refusal, unread_labels
+from maskconv.formats.unsupported import refusal, refusal_of_images, unread_labels
 from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError
+from maskconv.opening import mask_choices
 from maskconv.opening.data_file import in_masks_dir
-from maskconv.opening.discovery import Discovery, LabelSet, discover, doubtful_formats
+from maskconv.opening.discovery import Discovery, LabelSet, discover
 from maskconv.opening.options import Opening
-from maskconv.opening.questions import Answer, question
+from maskconv.opening.plain_masks import Images
 from maskconv.options import Decoding
-from maskconv.rules.selection import patterns_for
+from maskconv.questions import Answer, question
 
 _NO_OUTPUTS = "?"  # No output is in this format, so all of them are left out.
 
@@ -35,7 +36,7 @@ class Choice:
     everything: Folder
     label_sets: list[LabelSet]
     others: list[LabelSet] = field(default_factory=list)  # that are left out
-    photos: Sequence[str] = ()  # as in `Folder.names`
+    images: Images = field(default_factory=Images)
     notes: Sequence[str] = ()
     findings: Sequence[Finding] = ()
 
@@ -53,91 +54,108 @@ def choose(path: str, options: Opening) -> Choice:
     everything, found = _discover(path, options, _NO_OUTPUTS)
     if not found.label_sets:  # What maskconv wrote is read only where there is nothing else.
         everything, found = _discover(path, options, named)
-    present = [s for s in found.label_sets if not _are_photos(s, found.label_sets, options)]
+    present = [s for s in found.label_sets if not _are_parts(s, found.label_sets, options)]
     fitting = _in_format(present, named) if named else present
     chosen = selected(everything, options.selection)
     if not fitting and named:  # Its own listing may still find some, or says what is missing.
-        return Choice(everything, [LabelSet(named, chosen, Claim([]))], present, found.photos)
+        rest = replace(chosen, names=[]) if _is_made_of_images(named) else chosen
+        return Choice(everything, [LabelSet(named, rest, Claim([]))], present, found.images)
     if not fitting:
         raise no_labels(chosen, options.decoding.encoding)
-    if not named and not present[1:]:
-        _require_masks(present[0], everything, options)
+    if not named and not any(labels.is_known for labels in present):
+        _require_masks(present[0], everything, found.images, options)
+    if named and _takes_together(fitting, named, options):
+        present = [labels for labels in present if labels.is_known]
+        fitting = [mask_choices.as_one(fitting)]
     if not options.takes_all:
-        fitting = [_the_one(fitting, everything, options)]
+        fitting = [_the_one(fitting, everything, found.images, options)]
+    if not options.checking:
+        mask_choices.require_one_photo_each(fitting[0], everything, found.images, options)
     others = [labels for labels in present if not any(labels is taken for taken in fitting)]
     notes = [f"Left out {described(s)}. {_to_read(s, fitting[0].name)}" for s in others]
+    notes += found.images.notes
     notes += unread_labels(everything.root, everything.names)
     findings = _unknown_files(everything, found.unknown) if options.takes_all else []
-    return Choice(everything, fitting, others, found.photos, notes, findings)
+    return Choice(everything, fitting, others, found.images, notes, findings)
 
 
 def _discover(path: str, options: Opening, wanted: str | None) -> tuple[Folder, Discovery]:
     everything = open_folder(path, images=options.images, out=options.out, wanted=wanted)
     chosen = selected(everything, options.selection)
-    return everything, discover(everything, chosen, options.decoding)
+    return everything, discover(everything, chosen, options)
 
 
 def _in_format(label_sets: Sequence[LabelSet], name: str) -> list[LabelSet]:
-    holds = format_named(name).holds
     if known := [labels for labels in label_sets if labels.name == name and labels.is_known]:
         return known
-    is_image = holds.pixels or (holds.bitmaps and not holds.one_file)
-    return [labels for labels in label_sets if is_image and labels.name == PLAIN_MASKS]
+    if not _is_made_of_images(name):
+        return []
+    return [labels for labels in label_sets if labels.name == PLAIN_MASKS]
 
 
-def _the_one(label_sets: Sequence[LabelSet], everything: Folder, options: Opening) -> LabelSet:
+def _is_made_of_images(name: str) -> bool:
+    holds = format_named(name).holds
+    return holds.pixels or (holds.bitmaps and not holds.one_file)
+
+
+def _takes_together(label_sets: Sequence[LabelSet], name: str, options: Opening) -> bool:
+    if any(labels.is_known for labels in label_sets):
+        return False
+    if format_named(name).holds.file_for_each_class:
+        return True
+    # Where each output has the path of its input, several masks of a photo stay what they are.
+    kinds = {kind_of_folder(posixpath.dirname(labels.claim.names[0])) for labels in label_sets}
+    return options.keeps_folders and len(label_sets) > len(kinds) == 1
+
+
+def _the_one(
+    label_sets: Sequence[LabelSet], everything: Folder, images: Images, options: Opening
+) -> LabelSet:
     usual = [labels for labels in label_sets if not labels.claim.is_spare] or label_sets
     in_layout = [s for s in usual if s.is_known and format_named(s.name).holds.pixels]
     choices = in_masks_dir(label_sets, everything, options) or in_layout or usual
-    if choices[1:]:
-        raise question(
-            everything.path,
-            f"holds several datasets: {some(map(described, choices))}",
-            "Run the command for the one that you want:",
-            [_answer_for(labels, everything) for labels in choices],
-        )
-    return choices[0]
+    if not choices[1:]:
+        return choices[0]
+    answers = [_answer_for(labels, everything, images) for labels in choices]
+    advice = "Run the command for the one that you want:"
+    if together := mask_choices.as_parts(choices) or mask_choices.as_classes(choices, options):
+        advice = f"Run the command for the one that you want. The last {together.effect}:"
+        answers.append(Answer(together.options))
+    message = f"holds several datasets: {some(map(described, choices))}"
+    raise question(everything.path, message, advice, answers)
 
 
-def _are_photos(labels: LabelSet, label_sets: Sequence[LabelSet], options: Opening) -> bool:
-    """Beside labels in another format, only a folder that is named for masks holds masks."""
-    if labels.is_known:
-        return False
-    some_paths = labels.paths[:: max(1, len(labels.claim.names) // 20)]
-    if options.images and all(_is_in(path, options.images) for path in some_paths):
-        return len(label_sets) > 1
-    if options.source and format_named(options.source).holds.pixels:
+def _are_parts(labels: LabelSet, label_sets: Sequence[LabelSet], options: Opening) -> bool:
+    """Images that lie among the labels of another format belong to those."""
+    if labels.is_known or (options.source and _is_made_of_images(options.source)):
         return False
     others = [other for other in label_sets if format_named(other.name).suffixes]
     homes = {posixpath.dirname(name) for other in others for name in other.claim.names}
     # The PNGs of a panoptic file lie in a folder with its name.
     with_pngs = (other for other in others if format_named(other.name).holds.bitmaps)
     homes.update(stem(name) for other in with_pngs for name in other.claim.names)
-    return bool(others) and (not labels.kind or posixpath.dirname(labels.claim.names[0]) in homes)
+    home = posixpath.dirname(labels.claim.names[0])
+    has_photos = bool(labels.masks and labels.masks.photos)
+    is_stray = not labels.claim.names[2:] and not has_photos and not kind_of_folder(home)
+    return bool(others) and (is_stray or home in homes)
 
 
-def _is_in(path: str, folder: str) -> bool:
-    return os.path.abspath(path).startswith(os.path.join(os.path.abspath(folder), ""))
-
-
-def _require_masks(labels: LabelSet, everything: Folder, options: Opening) -> None:
+def _require_masks(labels: LabelSet, everything: Folder, images: Images, options: Opening) -> None:
     """Any gray photo is a valid index mask, so no reader would refuse it."""
-    is_described = options.palette or options.num_classes
-    if labels.is_known or is_described or journal.format_in(everything.root or "."):
+    if journal.format_in(everything.root or "."):
         return
-    refused = refusal(everything.root, everything.names, options.decoding.encoding)
-    if options.checking and not refused:
-        return
-    first, last = labels.paths[0], labels.paths[-1]
-    if not has_photo_pixels(first) or not has_photo_pixels(last):
-        return
-    if refused:
+    if refused := refusal_of_images(everything.root, labels.claim.names):
         raise LabelError(refused)
-    if not doubtful_formats(labels.folder, options.decoding):  # such as tiny cells
-        message = f"holds images that look like photos, such as {first}, and no labels"
-        advice = "Give the folder of the labels. If these are masks, say what they hold:"
-        answers = [Answer({"source": name}) for name in (PLAIN_MASKS, "rgb", "ids")]
-        raise question(everything.path, message, advice, answers)
+    if not images.are_all_photos:
+        return
+    if refused := refusal(everything.root, everything.names, options.decoding.encoding):
+        raise LabelError(refused)
+    if options.checking or options.palette or options.num_classes or options.is_prediction:
+        return
+    message = f"holds images that look like photos, such as {labels.paths[0]}, and no labels"
+    advice = "Give the folder of the labels. If these are masks, say what they hold:"
+    answers = [Answer({"source": name}) for name in (PLAIN_MASKS, "rgb", "ids", "instances")]
+    raise question(everything.path, message, advice, answers)
 
 
 def _unknown_files(everything: Folder, paths: Sequence[str]) -> list[Finding]:
@@ -163,19 +181,10 @@ def _to_read(labels: LabelSet, chosen: str) -> str:
     return f"To read those, add --from {labels.name}."
 
 
-def _answer_for(labels: LabelSet, everything: Folder) -> Answer:
+def _answer_for(labels: LabelSet, everything: Folder, images: Images) -> Answer:
     if not format_named(labels.name).holds.pixels:
         return Answer({"source": labels.name})
-    names = labels.claim.names
-    patterns = patterns_for(set(names), everything.names)
-    inner = posixpath.commonpath([posixpath.dirname(name) for name in names])
-    inside = with_suffix((n for n in everything.names if n.startswith(f"{inner}/")), IMAGE_SUFFIXES)
-    # Its own folder is plainer, and the photos and the table beside that are still found.
-    is_alone = is_label_folder(inner) and len(inside) == len(names)
-    # A file needs to match only one --include, so these replace the user's own.
-    if patterns is None or (is_alone and not split_lists(everything.tree)):
-        return Answer({"include": (), "exclude": ()}, join(everything.root, inner))
-    return Answer({"include": tuple(patterns), "exclude": ()})
+    return mask_choices.only(labels, everything, images)
 
 
 def no_labels(folder: Folder, encoding: str) -> LabelError:
@@ -196,7 +205,7 @@ def none_in_format(choice: Choice, name: str, encoding: str) -> LabelError:
         return LabelError(finding)
     others = choice.others
     if folder.is_one_file:
-        others = discover(folder, folder, Decoding(encoding)).label_sets
+        others = discover(folder, folder, Opening(decoding=Decoding(encoding))).label_sets
     title = format_named(name).title
     if not others:
         advice = "Give the folder that holds the labels."

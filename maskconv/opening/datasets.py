@@ -7,7 +7,7 @@ those their photos and splits. Then all of them get their palette.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -19,18 +19,21 @@ from maskconv.dataset.splits import named_in
 from maskconv.files import journal
 from maskconv.files.listing import join, stem
 from maskconv.formats.format import Format
+from maskconv.formats.masks.values import Options as StoredOptions
 from maskconv.formats.reading import Purpose, Request, with_classes
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.model import LabelError
 from maskconv.opening import palettes, tables, values
 from maskconv.opening.choosing import Choice, choose, no_labels, none_in_format
-from maskconv.opening.discovery import LabelSet, doubtful_formats
+from maskconv.opening.discovery import LabelSet
+from maskconv.opening.doubts import Asked
 from maskconv.opening.joining import joined_alike
 from maskconv.opening.options import Opening, request_for
 from maskconv.opening.photos import arranged, with_photos
-from maskconv.opening.questions import Answer, Question, question
 from maskconv.opening.source import Source, items_of
+from maskconv.opening.survey import sample
 from maskconv.opening.values import Meaning
+from maskconv.questions import Question
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 
@@ -126,10 +129,16 @@ def _open(
     source = format_named(meaning.format)
     request = request_for(source, options, _purpose(meaning.format, options))
     dataset = listed(source, labels.folder, request, runner, reach)
+    dataset = replace(
+        dataset,
+        findings=[*dataset.findings, *meaning.findings],
+        stored_values=_stored_values(meaning),
+        void_in=meaning.void_in,
+    )
     # Each file of many photos that is rewritten stays as it is arranged.
     keeps_keys = options.keeps_folders or (request.purpose == "rewrite" and source.holds.one_file)
     dataset, album, beside, unpaired = arranged(
-        source, dataset, choice, options, keeps_keys=keeps_keys
+        source, dataset, labels, choice, options, keeps_keys=keeps_keys
     )
     return Source(
         meaning.format,
@@ -137,14 +146,23 @@ def _open(
         dataset,
         with_classes(request, palettes.UNSETTLED),
         path=choice.everything.path,
-        table=None if meaning.table is options.palette else meaning.table,
+        table=meaning.table,
         is_table_guessed=meaning.is_guessed,
         album=album,
         photos_beside=beside,
         unpaired=unpaired,
         has_lists=bool(choice.lists),
         is_spare=labels.claim.is_spare,
+        remark=meaning.remark,
     )
+
+
+def _stored_values(meaning: Meaning) -> dict[str, Collection[int]] | None:
+    survey = meaning.survey
+    if survey is None or not survey.is_whole:
+        return None
+    by_kind = {held: held.values for held in set(survey.held.values())}
+    return {path: by_kind[held] for path, held in survey.held.items()}
 
 
 def _purpose(name: str, options: Opening) -> Purpose:
@@ -177,41 +195,26 @@ def _meaning_of_masks(
 ) -> Meaning:
     folder = labels.folder
     paths = [join(folder.root, name) for name in folder.names]
-    name = options.source or journal.format_in(folder.root or ".")
-    if name and not format_named(name).holds.pixels:
-        name = None
-    has_two_classes = table is not None and len(table.classes) <= 2
-    if not name and not has_two_classes and not options.checking:
-        _require_class_masks(folder, options)
-    if name and table:
-        return Meaning(name, table)
-    max_pixels = options.decoding.max_pixels
-    seen = values.sample(paths, max_pixels)
-    try:
-        table = table or tables.table_of_masks(labels, paths, seen, options)
-        if name and not table and format_named(name).holds.colors:
-            return values.by_colors(seen)
-        if name:
-            return Meaning(name, table)
-        if not options.checking:  # A check reads every mask anyway, and says what it holds.
-            seen = values.enough(seen, table, paths, max_pixels, runner)
-        if table:
-            return values.by_table(seen, table, folder.path)
-        if options.mapping.has_values and all(pixel.value is not None for pixel in seen):
-            return Meaning(PLAIN_MASKS if values.are_indices(seen) else "ids")
-        return values.without_table(seen, folder.path)
-    except Question:
-        if not options.checking:
-            raise
+    written = journal.format_in(folder.root or ".")
+    if written and (
+        not format_named(written).holds.pixels or options.source not in (None, written)
+    ):
+        written = None
+    name = options.source or written
+    by_colors = name and format_named(name).holds.colors and table and table.classes.value_by_color
+    if not paths or by_colors or (written and table):
         return Meaning(name or PLAIN_MASKS, table)
-
-
-def _require_class_masks(folder: Folder, options: Opening) -> None:
-    for name in doubtful_formats(folder, options.decoding)[:1]:
-        title = format_named(name).title
-        advice = (
-            "If each file holds all the classes of its photo, add --from index, ids or rgb. "
-            f"If they are {title}, run this:"
-        )
-        message = f"may hold {title}, such as {join(folder.root, folder.names[0])}"
-        raise question(folder.path, message, advice, [Answer({"source": name})])
+    channel = options.formats.of(StoredOptions).channel
+    survey = sample(paths, channel, options.decoding.max_pixels, runner)
+    try:
+        if not options.derives_palette:
+            seen = values.seen_for_tables(survey)
+            table = table or tables.table_of_masks(labels, paths, seen, options)
+        if written and table:
+            return Meaning(written, table)
+        return values.meaning_of(survey, table, Asked(folder.path, folder.root, options))
+    except Question as question:
+        if not options.checking:  # A check reads every mask anyway, and says what it holds.
+            raise
+        warnings = [question.warning] if question.warning else []
+        return Meaning(name or PLAIN_MASKS, table, findings=warnings)

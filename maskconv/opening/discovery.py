@@ -9,12 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from maskconv.dataset.folders import Folder
-from maskconv.dataset.image_folders import SortedImages, sort_images
 from maskconv.files import journal
 from maskconv.files.listing import (
-    ARRAY_SUFFIXES,
-    IMAGE_SUFFIXES,
-    JPEG_SUFFIXES,
     JSON_SUFFIXES,
     in_photo_folder,
     join,
@@ -25,6 +21,9 @@ from maskconv.formats.format import Candidate, Claim
 from maskconv.formats.nearby_tables import is_a_broken_table
 from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
 from maskconv.model import LabelError
+from maskconv.opening.mask_sets import MaskSet
+from maskconv.opening.options import Opening
+from maskconv.opening.plain_masks import Images, open_images
 from maskconv.options import Decoding
 
 _UNKNOWN = ""
@@ -41,8 +40,11 @@ class LabelSet:
     name: str  # of its format
     folder: Folder  # without the label files of the others
     claim: Claim  # the files that are known to be its own, and what their layout says about them
-    kind: str = ""  # tells it from another in the same format
-    is_known: bool = True  # False for images that are masks only because they are nothing else
+    masks: MaskSet | None = None  # for images that no layout has, with their photos
+
+    @property
+    def is_known(self) -> bool:
+        return self.masks is None
 
     @property
     def paths(self) -> list[str]:
@@ -52,12 +54,13 @@ class LabelSet:
 @dataclass(frozen=True)
 class Discovery:
     label_sets: list[LabelSet]
-    photos: list[str]  # as in `Folder.names`
+    images: Images
     unknown: list[str]  # the paths of JSON files that no format knows
 
 
-def discover(everything: Folder, chosen: Folder, decoding: Decoding) -> Discovery:
+def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
     """`chosen` is what --include and --exclude leave. Only a few files are opened."""
+    decoding = options.decoding
     claims, taken = _claims(everything, decoding)
     rest = [name for name in chosen.names if name not in taken] if taken else chosen.names
     owners = _owners(replace(chosen, names=rest), decoding.encoding)
@@ -70,24 +73,18 @@ def discover(everything: Folder, chosen: Folder, decoding: Decoding) -> Discover
         names = [n for n in rest if n not in foreign and owners.get(n) in (None, _UNKNOWN, key)]
         claim = Claim([name for name in owners if owners[name] == key])
         label_sets.append(LabelSet(key, replace(chosen, names=names), claim))
-    tree = {
-        home: images
-        for home, names in everything.tree.items()
-        if (images := [n for n in with_suffix(names, IMAGE_SUFFIXES) if n not in taken])
-    }
-    has_labels = bool(claims or label_sets)
-    masks, photos = sort_images(everything.root, tree, has_labels=has_labels)
-    if not has_labels and (arrays := with_suffix(rest, ARRAY_SUFFIXES)):
-        images = [name for names in tree.values() for name in names]
-        masks, photos = _with_arrays(arrays, images, photos)
     wanted = set(chosen.names) if chosen is not everything else None
-    groups = [(name, claim, str(number), True) for number, (name, claim) in enumerate(claims)]
-    groups += [(PLAIN_MASKS, Claim(names), kind, False) for kind, names in masks.items()]
-    for name, claim, kind, is_known in groups:
+    for name, claim in claims:
         if names := [n for n in claim.names if wanted is None or n in wanted]:
             folder = replace(chosen, names=names)
-            label_sets.append(LabelSet(name, folder, claim._replace(names=names), kind, is_known))
-    return Discovery(label_sets, photos, [join(chosen.root, name) for name in unknown])
+            label_sets.append(LabelSet(name, folder, claim._replace(names=names)))
+    images = open_images(everything, chosen, taken, options, has_labels=bool(label_sets))
+    label_sets += (plain_set(chosen, masks) for masks in images.sets)
+    return Discovery(label_sets, images, [join(chosen.root, name) for name in unknown])
+
+
+def plain_set(folder: Folder, masks: MaskSet) -> LabelSet:
+    return LabelSet(PLAIN_MASKS, replace(folder, names=masks.names), Claim(masks.names), masks)
 
 
 def _written_owner(folder: Folder, names: Collection[str]) -> dict[str, str]:
@@ -96,14 +93,6 @@ def _written_owner(folder: Folder, names: Collection[str]) -> dict[str, str]:
     if written is None:
         return {}
     return dict.fromkeys(with_suffix(names, format_named(written).suffixes), written)
-
-
-def _with_arrays(arrays: list[str], images: list[str], photos: list[str]) -> SortedImages:
-    """NumPy files are the masks if every image is a photo. If not, the masks' listing decides."""
-    outside = [name for name in arrays if not in_photo_folder(name)]
-    if outside and all(in_photo_folder(n) or n.lower().endswith(JPEG_SUFFIXES) for n in images):
-        return SortedImages({"": outside}, images)
-    return SortedImages({"": sorted([*arrays, *images])}, photos)
 
 
 def _claims(folder: Folder, decoding: Decoding) -> tuple[list[tuple[str, Claim]], set[str]]:
@@ -123,11 +112,6 @@ def _claims(folder: Folder, decoding: Decoding) -> tuple[list[tuple[str, Claim]]
                 claims.append((name, claim._replace(names=names)))
                 taken.update(names, claim.others)
     return claims, taken
-
-
-def doubtful_formats(folder: Folder, decoding: Decoding) -> list[str]:
-    """Those that these masks may be in as well."""
-    return [name for name, source in all_formats() if source.resembles(folder, decoding)]
 
 
 def _owners(folder: Folder, encoding: str) -> dict[str, str]:

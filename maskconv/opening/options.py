@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from maskconv.dataset.folders import Selection
+from maskconv.dataset.folders import Pairing, Selection
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Purpose, Request
 from maskconv.opening.source import Source
@@ -44,10 +44,12 @@ class Opening:
 
     source: str | None = None  # the format
     palette: ClassTable | None = None
+    derives_palette: bool = False  # from the masks, whatever table there is
     num_classes: int | None = None
     palette_encoding: str | None = None
     images: str | None = None
     selection: Selection = field(default_factory=Selection)
+    pairing: Pairing = field(default_factory=Pairing)
     decoding: Decoding = field(default_factory=Decoding)
     labels: LabelOptions = field(default_factory=LabelOptions)
     mapping: MapOptions = field(default_factory=MapOptions)
@@ -58,7 +60,9 @@ class Opening:
     rewritten: str = ""  # a format that is read for its own rewriter, in place of `purpose`
     takes_all: bool = False  # Otherwise several datasets under one path are a question.
     keeps_folders: bool = False  # Keys keep the folders that say nothing, such as `masks`.
+    needs_photos: bool = False  # Several that fit one label are then a question.
     needs_splits: bool = False  # The output keeps the dataset's own, so a fault in them stops it.
+    is_prediction: bool = False  # It may hold only some classes, in any shape.
     out: str | None = None  # What the run writes is no input.
     # A palette in place of the source's own, such as that of the labels that it is compared with.
     lent_palette: Callable[[Source], Classes | None] | None = None

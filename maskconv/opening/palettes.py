@@ -14,6 +14,7 @@ from maskconv.opening.source import Source
 from maskconv.options import bad_option
 from maskconv.palette import joining, mapping
 from maskconv.palette.classes import Classes, add_background, numbered_classes
+from maskconv.palette.derived import BLACK, WHITE
 from maskconv.palette.mapping import MapOptions, Mapped
 from maskconv.palette.rows import DEFAULT_IGNORE, IGNORE_NAME, fold, is_background
 from maskconv.rules.labels import SIMILAR_LABELS, alike_pairs
@@ -43,6 +44,8 @@ def with_own(source: Source, options: Opening, runner: Runner) -> Source:
     if options.num_classes is not None and (holds.colors or not holds.pixels):
         raise _wrong_num_classes()
     table = given_table(options)
+    if table and source.table and not source.is_table_guessed:
+        table = source.table  # It is the user's, and may have been fitted to the masks.
     if table is None and options.lent_palette and (lent := options.lent_palette(source)):
         table = ClassTable(lent)
     table = table or source.table
@@ -79,7 +82,41 @@ def with_shared(sources: Sequence[Source], options: Opening, runner: Runner) -> 
         sources = _with_one_palette(sources, options)
     if options.checking:
         return sources
+    sources = list(map(_with_note_on_values, sources))
     return [replace(s, dataset=s.format.inspect(s.dataset, s.reading)) for s in sources]
+
+
+def _with_note_on_values(source: Source) -> Source:
+    """The summary shows every stored value whose number changes."""
+    classes = source.reading.classes
+    holds = source.format.holds
+    if not holds.pixels:
+        return source
+    note = _on_black_and_white(classes) if holds.colors else _on_values(source)
+    return source.with_dataset(notes=[*source.dataset.notes, note]) if note else source
+
+
+def _on_values(source: Source) -> str:
+    classes = source.reading.classes
+    value_of = classes.value_by_id if source.format.holds.ids else classes.value_by_index
+    stored = set(value_of)  # Unless every mask was opened, all of the table's values may occur.
+    if source.dataset.stored_values is not None:
+        stored = set().union(*source.dataset.stored_values.values())
+    moves = []
+    for value in sorted(stored):
+        new = value_of.get(value, classes.ignore_index if value == -1 else value)
+        if new != value:
+            name = "ignore" if new == classes.ignore_index else classes.name_of(new)
+            moves.append(f"{value} becomes {new} ({name})")
+    return f"These stored values change: {some(moves, 256)}." if moves else ""
+
+
+def _on_black_and_white(classes: Classes) -> str:
+    value_of = dict(classes.value_by_color)
+    if value_of.keys() != {BLACK, WHITE}:
+        return ""
+    black, white = (f"{value_of[c]} ({classes.name_of(value_of[c])})" for c in (BLACK, WHITE))
+    return f"Black becomes {black}, and white (255) becomes {white}."
 
 
 def _with_one_palette(sources: Sequence[Source], options: Opening) -> list[Source]:
@@ -91,20 +128,16 @@ def _with_one_palette(sources: Sequence[Source], options: Opening) -> list[Sourc
         pairs = options.mapping
         if not source.format.holds.pixels:
             pairs = mapping.by_name_only(pairs, classes, is_alone=not has_masks)
-        by_id = _stores_ids(source.format)
+        by_id = source.format.holds.ids
         parts.append(mapping.mapped(classes, pairs, by_id=by_id, is_counted=is_counted))
     mapping.require_matched(options.mapping, parts)
     after = joining.joined(parts, keeps_all=is_counted and not options.mapping.reduce_zero_label)
     result = []
     for source, part in zip(sources, parts, strict=True):
-        classes = joining.reading_of(part, after, by_id=_stores_ids(source.format))
+        classes = joining.reading_of(part, after, by_id=source.format.holds.ids)
         result.append(replace(source, reading=with_classes(source.reading, classes)))
     result[0] = _with_remarks(result, parts, after, options.mapping)
     return result
-
-
-def _stores_ids(source: Format) -> bool:
-    return source.holds.needs_palette and not source.holds.colors
 
 
 def _with_remarks(

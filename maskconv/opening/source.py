@@ -16,6 +16,7 @@ from maskconv.formats.writer import Writer
 from maskconv.model import DatasetSummary, Finding, LabelError
 from maskconv.options import bad_option
 from maskconv.palette import classes as palettes
+from maskconv.questions import Question
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import ClassTable
 from maskconv.rules.photos import missing_photo
@@ -35,6 +36,7 @@ class Source:
     unpaired: Sequence[Unpaired] = ()
     has_lists: bool = False  # which then say which of the photos are meant
     is_spare: bool = False  # In its layout, class masks say the same.
+    remark: Question | None = None  # on another reading of its masks, which stops nothing
 
     @property
     def summary(self) -> DatasetSummary:

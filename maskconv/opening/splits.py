@@ -39,7 +39,7 @@ from maskconv.files.listing import (
 from maskconv.messages import count, shorten, some
 from maskconv.model import Finding, LabelError, Rule
 from maskconv.opening.options import Opening
-from maskconv.opening.questions import Answer, Question
+from maskconv.questions import Answer, Question
 
 UNUSABLE_SPLIT = Rule(
     "unusable-split",

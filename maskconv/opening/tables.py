@@ -19,11 +19,11 @@ from maskconv.model import Color, LabelError
 from maskconv.opening import values
 from maskconv.opening.discovery import LabelSet
 from maskconv.opening.options import Opening, request_for
-from maskconv.opening.questions import Answer, Question, question
 from maskconv.palette.classes import Classes, add_background
 from maskconv.palette.derived import voc_color, with_colors
 from maskconv.palette.loading import SAVED_PALETTE, load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE, fold, is_object
+from maskconv.questions import Answer, Question, question
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 

@@ -1,73 +1,89 @@
-"""What the values of masks mean: indices, ids or colors, and by which table."""
+"""What the values of masks mean: indices, ids or colors, and by which table.
+
+A reading is taken only if no other fits. Where one does, `doubts.py` has the question.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from maskconv.dataset.image_folders import GLANCE_PIXELS
-from maskconv.files.images import read_raster
-from maskconv.files.listing import size_of_file
-from maskconv.formats.masks.meaning import Seen, fitting_readings, seen_in
-from maskconv.messages import some
-from maskconv.model import LabelError
-from maskconv.opening.questions import Answer, question
-from maskconv.palette.classes import Classes
+from maskconv.dataset.items import Dataset, Item
+from maskconv.formats.masks.found_classes import classes_in_masks
+from maskconv.formats.masks.meaning import Seen, fitting_readings
+from maskconv.model import IGNORE, Color, Finding, LabelError
+from maskconv.opening import doubts
+from maskconv.opening.doubts import Asked
+from maskconv.opening.survey import Survey, void_nearby
+from maskconv.palette.classes import Classes, add_background, from_rows
 from maskconv.palette.derived import BLACK, WHITE
 from maskconv.palette.loading import load_classes
-from maskconv.palette.rows import DEFAULT_IGNORE
+from maskconv.palette.rows import DEFAULT_IGNORE, Row
+from maskconv.questions import Question
 from maskconv.rules.color_advice import presets_with
 from maskconv.rules.mask_set import ClassTable
-from maskconv.runner.mapping import Runner
 
-_OPENED = 6
-_WAYS = {"index": "as indices", "ids": "as the table's ids", "rgb": "by their colors"}
+_WHITES = (255, 65535)  # in 8 bits and in 16
+_MANY_BLENDS = 12
+BLACK_AND_WHITE = {Seen(0, BLACK), Seen(255, WHITE)}
 
 
-class Meaning(NamedTuple):
+@dataclass(frozen=True)
+class Meaning:
     format: str
     table: ClassTable | None = None
-    is_guessed: bool = False  # The table is a preset that merely fits the pixels.
+    is_guessed: bool = False  # The table merely fits the pixels.
+    survey: Survey | None = None
+    void_in: str | None = None  # the file that shows 255 to be void, in masks of 0 and 255
+    findings: Sequence[Finding] = ()
+    remark: Question | None = None  # on another reading that is unlikely, and fits
 
 
-def sample(paths: Sequence[str], max_pixels: int) -> set[Seen]:
-    """Of a few files. The largest of a hundred is among them, since many masks may be empty."""
-    chosen = paths[:: math.ceil(len(paths) / _OPENED) or 1]
-    largest = sorted(paths[:: len(paths) // 100 or 1], key=size_of_file)[-1:]
-    limit = min(max_pixels, GLANCE_PIXELS)  # A larger mask is opened only if none is smaller.
-    seen = {pixel for path in {*chosen, *largest} for pixel in _seen_or_nothing(limit, path)}
-    return seen or {pixel for path in largest for pixel in _seen_or_nothing(max_pixels, path)}
-
-
-def enough(
-    seen: set[Seen], table: ClassTable | None, paths: Sequence[str], max_pixels: int, runner: Runner
-) -> set[Seen]:
-    """The sample, or what all the files hold where another file could change the meaning."""
-    values = {pixel.value for pixel in seen}
-    if None in values or len(paths) <= _OPENED:
-        return seen
-    if table is None:
-        is_settled = _are_dense({v or 0 for v in values}) and not values <= {0, DEFAULT_IGNORE}
+def meaning_of(survey: Survey, table: ClassTable | None, asked: Asked) -> Meaning:
+    named = asked.options.source
+    if asked.options.derives_palette:
+        return _by_derived_palette(survey, named)
+    if not asked.options.checking and _may_change(survey, table, named):
+        survey = survey.whole()
+    if named != "rgb" and not asked.options.mapping.has_values and not asked.options.is_prediction:
+        doubts.require_no_noise(survey, table, asked)
+    if named == "rgb":
+        meaning = _by_colors(survey, table, asked)
+    elif _is_soft(survey) and not _fits(survey, table):
+        raise doubts.soft(survey, table, asked)
+    elif _white_of(survey):
+        meaning = _of_two_values(survey, table, asked)
+    elif table:
+        meaning = _by_table(survey, table, asked)
+    elif survey.has_values or named:
+        meaning = _by_values(survey, asked)
     else:
-        fitting = readings(seen, table.classes)
-        is_settled = not (_has_own_ids(table) and fitting.keys() >= {"ids", "index"})
-        is_settled = is_settled and not values <= {0}
-    if is_settled:
-        return seen
-    limit = min(max_pixels, GLANCE_PIXELS)
-    return seen.union(*runner.map(_seen_or_nothing, limit, paths, "reading"))
+        meaning = _by_colors(survey, None, asked)
+    return replace(meaning, survey=survey)
 
 
-def _seen_or_nothing(max_pixels: int, path: str) -> set[Seen]:
-    try:
-        return _seen_in_file(path, max_pixels)
-    except (LabelError, MemoryError):  # The reader will report it.
-        return set()
+def _may_change(survey: Survey, table: ClassTable | None, named: str | None) -> bool:
+    """Whether a mask that was not opened could change the meaning."""
+    if named == "rgb" or None in {pixel.value for pixel in survey.seen}:
+        return False  # The reader of colors reports every color that it does not know.
+    if table is None or survey.values - survey.specks <= {0, 1, *_WHITES}:
+        return not (table and named and 1 in survey.values - survey.specks)
+    fitting = readings(survey.seen, table.classes)
+    is_open = _has_own_ids(table) and fitting.keys() >= {"ids", "index"}
+    return not named and (is_open or not fitting)
 
 
-def _seen_in_file(path: str, max_pixels: int) -> set[Seen]:
-    return seen_in(read_raster(path, max_pixels), path)
+def _fits(survey: Survey, table: ClassTable | None) -> bool:
+    return table is not None and bool(readings(survey.seen, table.classes))
+
+
+def _is_soft(survey: Survey) -> bool:
+    return any(held.is_lossy or len(held.blended) >= _MANY_BLENDS for held in survey.kinds)
+
+
+def seen_for_tables(survey: Survey) -> set[Seen]:
+    """A table lists the black and the white of a soft mask, and none of the grays between."""
+    return BLACK_AND_WHITE if _is_soft(survey) and doubts.is_two_tone(survey) else survey.seen
 
 
 def readings(seen: Collection[Seen], classes: Classes) -> dict[str, dict[Seen, int]]:
@@ -76,29 +92,13 @@ def readings(seen: Collection[Seen], classes: Classes) -> dict[str, dict[Seen, i
     if len(fitting) > 1 and {pixel.value for pixel in seen} <= {0, DEFAULT_IGNORE}:
         # The table says what 255 is, so it is not the ignore value.
         fitting = {n: v for n, v in fitting.items() if DEFAULT_IGNORE not in v.values()} or fitting
-    if "ids" in fitting and all(n == value for n, value in classes.value_by_id.items()):
+    if "ids" in fitting and not _has_own_ids(ClassTable(classes)):
         fitting = {"index" if name == "ids" else name: values for name, values in fitting.items()}
     return fitting
 
 
-def by_table(seen: Collection[Seen], table: ClassTable, path: str) -> Meaning:
-    fitting = readings(seen, table.classes)
-    first = next(iter(fitting.values()), None)
-    if any(values != first for values in fitting.values()):
-        ways = " and ".join(_WAYS[name] for name in fitting)
-        advice = "Run the command that says how these masks store their classes:"
-        message = f"its masks fit {table.path or 'the palette'} {ways}, with different results"
-        raise question(path, message, advice, [Answer({"source": name}) for name in fitting])
-    if fitting:
-        return Meaning(next(iter(fitting)), table)
-    # Nothing fits. The reader that comes nearest names the pixels at fault.
-    if any(pixel.value is None for pixel in seen):
-        return Meaning("rgb", table)
-    return Meaning("ids" if _has_own_ids(table) else "index", table)
-
-
 def _has_own_ids(table: ClassTable) -> bool:
-    return any(n != value for n, value in table.classes.value_by_id.items())
+    return any(number != value for number, value in table.classes.value_by_id.items())
 
 
 def presets_for(seen: Collection[Seen]) -> list[ClassTable]:
@@ -106,41 +106,149 @@ def presets_for(seen: Collection[Seen]) -> list[ClassTable]:
     return [] if None in colors else presets_with(colors)  # type: ignore[arg-type]
 
 
-def by_colors(seen: Collection[Seen]) -> Meaning:
-    """With the preset that has these colors, if one does."""
-    tables = presets_for(seen)
-    if _is_black_and_white(seen):
-        tables = [ClassTable(load_classes("binary", ""), "binary")]
-    return Meaning("rgb", next(iter(tables), None), is_guessed=True)
+def _white_of(survey: Survey) -> int | None:
+    """The 255 of masks in which it is all that is not 0. Other masks of the set may hold 1."""
+    white = max(survey.values, default=0)
+    if white not in _WHITES or not survey.has_values or not survey.values <= {0, 1, white}:
+        return None
+    return None if any({1, white} <= held.values for held in survey.kinds) else white
 
 
-def _is_black_and_white(seen: Collection[Seen]) -> bool:
+def _of_two_values(survey: Survey, table: ClassTable | None, asked: Asked) -> Meaning:
+    """Read as indices, 255 is the ignore value, and the whole foreground is lost."""
+    named = asked.options.source
+    white = max(survey.values)
+    if asked.options.mapping.has_values:
+        return Meaning(named or "ids", table)
+    if table and (name := _reading_with_a_class(survey, table, named)):
+        return Meaning(name, table)
+    if white == DEFAULT_IGNORE and (void := void_nearby(asked.root, survey)):
+        return Meaning(named or "index", table, void_in=void)
+    declared = table.path if table and _declares_void(table.classes) else None
+    if declared and asked.options.checking:
+        return Meaning(named or "index", table, void_in=declared)
+    two = _with_two_values(table, white) if table else _binary(white)
+    if 1 in survey.values and _are_black_and_white(survey.seen) and two and not named:
+        return Meaning("rgb", two, is_guessed=not table)  # Some are stored with 1 bit.
+    if two is None or declared or 1 in survey.values or named == "index":
+        if asked.options.is_prediction:  # The comparison says so, if 255 is then ignored.
+            return Meaning(named or "index", table)
+        raise doubts.white(survey, table, asked)
+    name = named or ("rgb" if not table and _are_black_and_white(survey.seen) else "ids")
+    return Meaning(name, two, is_guessed=not table, remark=doubts.reverse(survey, two, asked))
+
+
+def _reading_with_a_class(survey: Survey, table: ClassTable, named: str | None) -> str | None:
+    """The one in which the table itself says which class white is."""
+    for name, values in readings(survey.seen, table.classes).items():
+        if named in (None, name) and table.classes.ignore_index not in values.values():
+            return name
+    return None
+
+
+def _declares_void(classes: Classes) -> bool:
+    return any(row.index == IGNORE for row in classes.rows)
+
+
+def _binary(white: int = 255) -> ClassTable:
+    table = ClassTable(load_classes("binary", ""), "binary")
+    if white == 255:
+        return table
+    rows = [Row("background", None, BLACK, 0), Row("foreground", None, WHITE, white)]
+    return table._replace(classes=from_rows(rows))
+
+
+def _with_two_values(table: ClassTable, white: int = 255) -> ClassTable | None:
+    """A table of one class and its background, which then reads black and white."""
+    classes = table.classes
+    if len(classes) == 1 and classes.background is None:
+        classes = add_background(classes)
+    if len(classes) != 2:
+        return None
+    dark = classes.background or 0
+    rows = []
+    for row in classes.by_index:
+        color, value = (BLACK, 0) if row.index == dark else (WHITE, white)
+        rows.append(replace(row, color=color, id=value))
+    return table._replace(classes=from_rows(rows, classes.ignore_index))
+
+
+def _by_table(survey: Survey, table: ClassTable, asked: Asked) -> Meaning:
+    if asked.options.source:
+        return Meaning(asked.options.source, table)
+    # Every reader takes -1 for the ignore value.
+    seen = {pixel for pixel in survey.seen if pixel.value != -1}
+    fitting = readings(seen, table.classes)
+    first = next(iter(fitting.values()), None)
+    if any(values != first for values in fitting.values()):
+        raise doubts.between(list(fitting), table, asked)
+    if fitting:
+        name = next(iter(fitting))
+        remark = doubts.reverse(survey, table, asked) if survey.values == {0, 1} else None
+        return Meaning(name, table, remark=remark)
+    if _are_black_and_white(seen) and not table.classes.value_by_color:
+        return _by_colors(survey, table, asked)
+    if not asked.options.mapping.has_values and not asked.options.labels.unlabeled:
+        doubts.require_fit(survey, table, asked)
+    # The reader that comes nearest names the pixels at fault.
+    if any(pixel.value is None for pixel in seen):
+        return Meaning("rgb", table)
+    return Meaning("ids" if _has_own_ids(table) else "index", table)
+
+
+def _by_values(survey: Survey, asked: Asked) -> Meaning:
+    options = asked.options
+    values = survey.values
+    name = options.source
+    if options.mapping.has_values:
+        return Meaning(name or ("index" if doubts.are_indices(values) else "ids"))
+    if name == "ids":
+        doubts.require_no_steps(survey, asked)
+    if name or options.is_prediction:
+        return Meaning(name or ("ids" if min(values, default=0) < 0 else "index"))
+    doubts.require_classes(survey, asked)
+    if values == {0, 1}:
+        name = "rgb" if survey.seen == {Seen(0, BLACK), Seen(1, WHITE)} else "index"
+        table = _binary() if name == "rgb" else None
+        return Meaning(name, table, True, remark=doubts.reverse(survey, table, asked))
+    return Meaning("ids" if min(values, default=0) < 0 or 65535 in values else "index")
+
+
+def _are_black_and_white(seen: Collection[Seen]) -> bool:
     colors = {pixel.color for pixel in seen}
     return WHITE in colors and colors <= {BLACK, WHITE}
 
 
-def without_table(seen: Collection[Seen], path: str) -> Meaning:
-    if _is_black_and_white(seen):
-        return by_colors(seen)
-    values = {pixel.value for pixel in seen if pixel.value is not None}
-    if len(values) < len(seen):  # Colors, or palette PNGs that give one value different colors.
-        return by_colors(seen)
-    if not _are_dense(values):
-        advice = (
-            "The first command numbers the classes from 0 without gaps. The second keeps every "
-            "value, and so has classes that never occur:"
-        )
-        message = f"its masks hold {some(sorted(values), 10)}, which may be ids or indices"
-        answers = [Answer({"source": "ids"}), Answer({"source": "index"})]
-        raise question(path, message, advice, answers)
-    return Meaning("ids" if min(values, default=0) < 0 else "index")
+def _by_colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Meaning:
+    is_binary = _are_black_and_white(seen_for_tables(survey))
+    knows_white = table is not None and WHITE in dict(table.classes.value_by_color)
+    two = _with_two_values(table) if table else _binary()
+    if is_binary and two and not knows_white:
+        return Meaning("rgb", two, not table, remark=doubts.reverse(survey, two, asked))
+    if table:
+        return Meaning("rgb", table)
+    if presets := presets_for(survey.seen):
+        return Meaning("rgb", presets[0], is_guessed=True)
+    if asked.options.checking or asked.options.is_prediction or not survey.seen:
+        return Meaning("rgb")
+    if _only_color(survey) and (color := _only_color(survey.whole())):
+        classes = from_rows([Row("background", None, BLACK), Row("foreground", None, color)])
+        return Meaning("rgb", ClassTable(classes), is_guessed=True)
+    raise doubts.colors(survey, asked)
 
 
-def are_indices(seen: Collection[Seen]) -> bool:
-    values = {pixel.value or 0 for pixel in seen}
-    return _are_dense(values) and min(values, default=0) >= 0 and values != {0, DEFAULT_IGNORE}
+def _only_color(survey: Survey) -> Color | None:
+    """Of masks that have one color on black."""
+    colors = {pixel.color for pixel in survey.seen}
+    return (colors - {BLACK}).pop() if len(colors) == 2 and BLACK in colors else None
 
 
-def _are_dense(values: Collection[int]) -> bool:
-    classes = [value for value in values if value >= 0 and value != DEFAULT_IGNORE]
-    return max(classes, default=0) < min(DEFAULT_IGNORE, max(28, 3 * len(classes)))
+def _by_derived_palette(survey: Survey, named: str | None) -> Meaning:
+    by_color = named == "rgb" if named else None
+    dataset = Dataset("", [Item(path) for path in survey.paths])
+    found = classes_in_masks(dataset, by_color, survey.max_pixels, survey.runner)
+    if found.classes is None:
+        raise LabelError(*found.report.findings)
+    has_ids = all(row.id is not None for row in found.classes.rows)
+    name = named or ("ids" if has_ids else "rgb")
+    return Meaning(name, ClassTable(found.classes), is_guessed=True)

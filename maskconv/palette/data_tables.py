@@ -154,8 +154,9 @@ def _record(entry: Mapping[Any, Any], path: str, place: str) -> Row | None:
         for meaning, titles in _FIELDS.items()
         if (found := [title for title in titles if title in given])
     }
-    if given.keys() >= set("rgb"):
-        fields["color"] = [given[channel] for channel in "rgb"]
+    channels = ("r", "g", "b")
+    if given.keys() >= set(channels):
+        fields["color"] = [given[channel] for channel in channels]
     if not fields or not isinstance(fields.get("name", ""), str | int):
         return None
     for meaning in ("color", "index"):

@@ -11,6 +11,7 @@ from maskconv.palette.presets import PRESETS
 from maskconv.palette.rows import BAD_PALETTE, Table, resolve
 
 SAVED_PALETTE = "palette.yml"  # Every conversion saves the palette that it used.
+DERIVED = "auto"  # in place of a table: a class for each color or value that the masks hold
 
 
 def saved_palette(folder: str) -> str | None:

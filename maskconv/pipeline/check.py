@@ -20,7 +20,7 @@ from maskconv.messages import count
 from maskconv.model import FileCounts, Finding, Report, has_error
 from maskconv.opening.options import Opening
 from maskconv.opening.source import Source, items_of, report_unpaired
-from maskconv.options import NoOptions, bad_option
+from maskconv.options import bad_option
 from maskconv.palette.classes import numbered_classes, require_uint8
 from maskconv.palette.loading import SAVED_PALETTE
 from maskconv.palette.rows import DEFAULT_IGNORE
@@ -109,7 +109,7 @@ def held_to(
         expected = replace(expected, num_classes=None)
     elif named is None:
         # Raw ids say nothing about the indices.
-        if source.is_table_guessed or (holds.needs_palette and not holds.colors and not is_saved):
+        if source.is_table_guessed or (holds.ids and not is_saved):
             table = None
         source = _as_indices(source)
     if table and not expected.mask_classes:
@@ -130,7 +130,9 @@ def _as_indices(source: Source) -> Source:
         f"they hold, add --from {source.name}."
     )
     source = source.with_dataset(notes=[*source.dataset.notes, note])
-    return replace(source, format=indices, reading=replace(source.reading, options=NoOptions()))
+    return replace(
+        source, format=indices, reading=replace(source.reading, options=indices.options())
+    )
 
 
 def _ignore_index(expected: Expectation) -> int | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from maskconv.files.raster import Scale
 from maskconv.messages import count
 from maskconv.model import Rule
-from maskconv.opening.questions import Answer, question
+from maskconv.questions import Answer, question
 
 UNLIKE_PHOTOS = Rule(
     "unlike-photos",

@@ -16,13 +16,13 @@ from maskconv.files.raster import TOO_MANY_PIXELS, Storage
 from maskconv.formats.writer import PhotoNeeds
 from maskconv.messages import count, some
 from maskconv.model import LabelError
-from maskconv.opening.questions import Answer, question
 from maskconv.opening.source import Source
 from maskconv.options import bad_option
 from maskconv.pipeline.copies import copy_for
 from maskconv.pipeline.edits import SIDES, Edits
 from maskconv.pipeline.photo_ranges import UNLIKE_PHOTOS, Deep, Range, ranges_of, scale_for
 from maskconv.pipeline.steps import Task
+from maskconv.questions import Answer, question
 from maskconv.rules.log import Log
 from maskconv.rules.photos import WHICH_SIDE
 from maskconv.runner.mapping import Runner, map_within_memory

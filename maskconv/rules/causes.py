@@ -68,7 +68,7 @@ def find_causes(masks: MaskSet, skip: Collection[str]) -> list[Finding]:
     # Those of 16-bit instance masks, which often lie in the same folder, say nothing of the rest.
     instances = masks.where(lambda values: max(values) >= 1000 and len(values) > 8)
     masks = masks.without([*blurred, *fixed, *instances])
-    for find in (_gray, _binary, _raw_ids, _from_one, _sparse, _void, _too_small):
+    for find in (_minus_one, _gray, _binary, _raw_ids, _from_one, _sparse, _void, _too_small):
         for cause in find(masks) if masks.paths else ():
             if cause.rule not in skip:
                 causes.append(cause)
@@ -162,7 +162,13 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
     effect = "is the ignore value, so the foreground is never learned"
     what = f"only 0 and 255, and 255 {effect if ignored else 'is out of range'}"
     fix = None
-    if masks.num_classes is None and others == {1}:
+    if masks.void_in:
+        hint = (
+            f"{masks.void_in} shows that 255 is void, so no pixel here has a class but the "
+            "background. If 255 is a class here after all, give it that class's index with "
+            "`maskconv remap --map`."
+        )
+    elif masks.num_classes is None and others == {1}:
         hint = (
             "Other masks hold 1, so 255 may be the same class, another class, or void. If it is "
             "the same, check again with --num-classes 2 to get a command."
@@ -178,9 +184,19 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
             "There seems to be more than one class beside the background, and these masks do not "
             "say which one 255 is. Give it that class's index with `maskconv remap --map`."
         )
-    yield _cause(
-        FOREGROUND_255, files, what, hint, [255], as_warning=1 in others and ignored, fix=fix
-    )
+    # A table that declares void does not show that any class is ever labeled. Other masks do.
+    has_classes = masks.void_in not in (None, *(table.path for table in masks.tables))
+    may_be_void = ignored and (1 in others or has_classes)
+    yield _cause(FOREGROUND_255, files, what, hint, [255], as_warning=may_be_void, fix=fix)
+
+
+def _minus_one(masks: MaskSet) -> Iterator[Finding]:
+    """Beside 0, that is. Masks of -1 and 1 may well have -1 for their background."""
+    files = masks.where(lambda held: masks.bad(held) == [-1])
+    if files and 0 in masks.values():
+        hint, fix = _remap(masks, files, {-1: IGNORE})
+        what = "-1, which labelme and others store for the pixels to ignore"
+        yield _cause(VALUE_OUT_OF_RANGE, files, what, hint, [-1], fix=fix)
 
 
 # Each preset with its title, its numbers of classes, and whether it shows streets.

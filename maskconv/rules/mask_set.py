@@ -58,6 +58,7 @@ class MaskSet:
     areas: Values = frozenset()  # the values that are more than stray pixels in some mask
     colored: Mapping[str, Paints] = field(default_factory=dict)
     lossy: Mapping[str, Paints] = field(default_factory=dict)
+    void_in: str | None = None  # a file outside the set that shows 255 to be void
 
     @cached_property
     def held(self) -> dict[str, Values]:

@@ -210,7 +210,7 @@ def missing_photo(
     hint = "Add the photo under the label's name, or move the label out of the set."
     if candidates[1:]:
         message = f"has several photos that fit equally in {folder or '.'}: {some(candidates)}"
-        hint = "Which one was labeled? Move the others out of that folder, or rename them."
+        hint = "Which one was labeled? Say so with --images or --pair, or move the others away."
     elif candidates:
         message += f" of its own: {candidates[0]} fits a label in another folder equally"
         hint = "Put the photos in folders that are named like the folders of their labels."

@@ -27,6 +27,7 @@ from builders import (
     words_of,
     write,
 )
+from following import printed_commands
 from tool_files import cityscapes_of, isat_object, isat_of, region, task
 
 from maskconv import LabelError, compare
@@ -279,9 +280,17 @@ def test_masks_of_0_and_255_are_two_classes():
     assert of_masks(stripes(0, 255), stripes(0, 0, 0, 1)).comparison.iou["class_1"] == 0.5
     named = of_masks(stripes(0, 1), stripes(0, 0, 0, 255), palette=["background", "polyp"])
     assert named.comparison.iou["polyp"] == 0.5
-    finding = only(of_masks(stripes(0, 255), stripes(0, 1), source="index"), "foreground-255")
+    finding = only(of_masks(stripes(0, 1), stripes(0, 255), other_from="index"), "foreground-255")
     flags = finding.hint.partition("add ")[2].rstrip(".")
     assert "No pixel differs" in cli(f"compare truth other {flags}").stdout
+
+
+@pytest.mark.parametrize("other", [stripes(0, 128, 255), stripes(0, 1, 2)])
+def test_predictions_may_hold_the_ids_of_the_truth_or_its_indices(other):
+    save("truth/a.png", stripes(0, 128, 255))
+    save("other/a.png", other)
+    result = cli(printed_commands("compare truth other")[0])
+    assert result.exit_code == 0 and "No pixel differs" in result.stdout
 
 
 def test_masks_without_a_table_are_read_by_that_of_the_truth():
@@ -339,9 +348,9 @@ def test_a_question_about_a_side_is_answered_by_a_command_of_compare():
 
 
 def test_nothing_to_compare_gives_nulls():
-    report = of_masks(stripes(255), stripes(0, 1), source="index", min_iou=0.1, report="a.html")
+    report = of_masks(stripes(255), stripes(0, 1), map="255=ignore", min_iou=0.1, report="a.html")
     assert report.comparison.mean_iou is None and "no pixel to compare" in errors(report)[0]
-    assert "No pixels could be compared" in cli("compare truth other --from index").stdout
+    assert "No pixels could be compared" in cli("compare truth other --map 255=ignore").stdout
 
 
 def test_workers_give_the_same_result():

@@ -117,7 +117,7 @@ def full(*_, **__):
         ("fix d --num-classes 2", (shutil, "copyfile")),
         ("fix d --num-classes 2", (os, "replace")),
         ("check d --report r.html", (os, "replace")),
-        ("compare d d --from index --report r.html", (os, "replace")),
+        ("compare d d --report r.html", (os, "replace")),
         ("palette d", (os, "replace")),
         ("convert d", (os, "replace")),
     ],

@@ -237,7 +237,7 @@ def test_a_questions_commands_keep_the_choice_of_files():
     save("in/masks/a.png", stripes(0, 38, 75))
     save("in/masks/bad.png", stripes(0, 99))
     save("in/labels/a.png", MASK)
-    ids, _ = printed_commands("convert in --include 'masks/*' --exclude bad.png")
+    ids, *_ = printed_commands("convert in --include 'masks/*' --exclude bad.png")
     assert cli([*ids, "-o", "out"]).exit_code == 0 and not os.path.exists("out/bad.png")
     assert np.array_equal(load("out/a.png"), MASK)
 

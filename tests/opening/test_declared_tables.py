@@ -305,7 +305,7 @@ def test_yolo_has_its_names_from_any_plain_table():
 def test_palette_fits_the_table_to_the_masks(colors, expected, words):
     masks(MASK if colors else stripes(0, 1, 7), colors)
     write("in/classes.json", dict(zip(NAMES, COLORS, strict=True)))
-    assert not maskconv.convert("in", "failed").ok
+    assert cli("convert in -o failed").exit_code != 0
     assert words in " ".join(maskconv.draft_palette("in", dry_run=True).notes)
     (command,) = printed_commands("palette in")
     assert cli([*command, "-o", "out"]).exit_code == 0

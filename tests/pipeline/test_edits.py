@@ -276,7 +276,8 @@ def test_a_resize_invents_no_value(seed):
     assert np.array_equal(load("out/a.png"), mask[rows][:, columns])
     assert load("out/images/a.png").shape[:2] == size[::-1]
     gone = set(np.unique(mask)) - set(np.unique(load("out/a.png"))) - {255}
-    assert rules(report) == ["lost-in-resize"] * bool(gone)
+    is_blank = set(np.unique(load("out/a.png"))) <= {0, 255}
+    assert rules(report) == ["lost-in-resize", "nothing-left"][: bool(gone) * (1 + is_blank)]
 
 
 def test_objects_are_resized_by_their_vertices():

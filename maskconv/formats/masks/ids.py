@@ -10,13 +10,15 @@ import numpy as np
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import png
-from maskconv.files.images import read_no_data, read_raster
+from maskconv.files.images import read_no_data
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views
 from maskconv.formats.masks.values import (
     UNKNOWN_ID,
+    Options,
     map_to_indices,
+    raster_of,
     stored_values,
     values_in_files,
 )
@@ -34,7 +36,7 @@ from maskconv.runner.mapping import Runner
 
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
-    rows, notes = rows_for_ids(values_in_files(dataset.items, request.decoding.max_pixels, runner))
+    rows, notes = rows_for_ids(values_in_files(dataset, request.decoding.max_pixels, runner))
     return FoundPalette(from_rows(rows), notes=notes)
 
 
@@ -65,7 +67,7 @@ def rows_for_ids(files: Iterable[tuple[str, Collection[int]]]) -> tuple[list[Row
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    raster = read_raster(item.path, reading.decoding.max_pixels)
+    raster = raster_of(item, reading)
     # The next run would take the indices of a converted color mask for ids.
     apart = "Put the result beside this run's output, not among the id masks."
     values = stored_values(raster, log, checking=reading.checking, aside=apart)
@@ -103,9 +105,10 @@ FORMAT = Format(
     title="masks",
     holds=Holds(pixels=True, needs_palette=True),
     claim=layouts.claim_ids,
-    open=listing.open_with_arrays,
+    open=listing.open_dataset,
     palette=palette,
     read=read,
+    options=Options,
     review=review.review_converted,
     view=views.view_ids,
     writer=mask_writer(prepare=_prepare, write=write, writes_ids=True),

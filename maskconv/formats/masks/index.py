@@ -12,12 +12,17 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import png
-from maskconv.files.images import read_raster
 from maskconv.files.raster import Raster
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views
-from maskconv.formats.masks.values import map_to_indices, stored_values, values_in_files
+from maskconv.formats.masks.values import (
+    Options,
+    map_to_indices,
+    raster_of,
+    stored_values,
+    values_in_files,
+)
 from maskconv.formats.masks.writing import mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
@@ -49,13 +54,13 @@ class WriteOptions:
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
     if path := saved_palette(dataset.root):
         return FoundPalette(load_classes(path, request.decoding.encoding), path=path)
-    held = values_in_files(dataset.items, request.decoding.max_pixels, runner)
+    held = values_in_files(dataset, request.decoding.max_pixels, runner)
     last = max((n for _, values in held for n in values if n < DEFAULT_IGNORE), default=0)
     return FoundPalette(from_rows(index_rows(max(0, last) + 1)))
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    return from_indices(read_raster(item.path, reading.decoding.max_pixels), reading, log)
+    return from_indices(raster_of(item, reading), reading, log)
 
 
 def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
@@ -64,7 +69,8 @@ def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
     if values is None:
         return Sample(raster.size)
     counts = _inspect(values, raster, reading, log) if checking else count_values(values)
-    if reading.labels.unknown == "ignore" or reading.classes.renumbering:
+    has_minus_one = -1 in counts and ignore is not None and not checking
+    if has_minus_one or reading.labels.unknown == "ignore" or reading.classes.renumbering:
         return map_to_indices(values, counts, reading.classes.value_by_index, reading, log)
     masks.check_values(values, counts, reading.num_classes, ignore, log)
     # Only now is the cast safe.
@@ -107,9 +113,10 @@ FORMAT = Format(
     title="masks",
     holds=Holds(pixels=True),
     claim=layouts.claim_indices,
-    open=listing.open_with_arrays,
+    open=listing.open_dataset,
     palette=palette,
     read=read,
+    options=Options,
     review=review.review_indices,
     view=views.view_indices,
     writer=mask_writer(options=WriteOptions, prepare=_prepare, write=write),

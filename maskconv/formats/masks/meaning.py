@@ -22,6 +22,7 @@ from maskconv.palette.classes import Classes
 from maskconv.pixels.lookup import packed_colors, unpack
 from maskconv.pixels.runs import count_values, find_runs
 from maskconv.rules.log import Log
+from maskconv.rules.masks import without_color
 
 AMBIGUOUS_MASK = Rule(
     "ambiguous-mask",
@@ -41,7 +42,8 @@ class Seen(NamedTuple):
 
 def seen_in(raster: Raster, path: str) -> set[Seen]:
     values = stored_values(raster, Log(Item(path)), checking=True)
-    if values is not None and (values.dtype != np.uint8 or raster.bits > 8):
+    is_wide = values is not None and (values.dtype != np.uint8 or raster.bits > 8)
+    if values is not None and (is_wide or without_color(raster)):
         return {Seen(value, None) for value in count_values(values)}
     pixels, colormap = colors_of(raster, path)
     if values is None:

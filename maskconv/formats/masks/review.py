@@ -42,7 +42,8 @@ def _known(counted: Counted, expected: Expectation) -> MaskSet:
         beside = tables_beside(paths, counted.reading.decoding.encoding)
         tables = [table for table in beside if number in (None, len(table.classes))]
     groups = counted.counts.paths_by_traits
-    return mask_set(groups, number, expected.ignore_index, expected.setting, tuple(tables))
+    known = mask_set(groups, number, expected.ignore_index, expected.setting, tuple(tables))
+    return replace(known, void_in=counted.dataset.void_in)
 
 
 def _review(counted: Counted, expected: Expectation, known: MaskSet) -> Review:

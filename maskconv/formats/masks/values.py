@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.dataset.items import Item
+from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_raster
-from maskconv.files.raster import TOO_MANY_PIXELS, UNSUPPORTED_IMAGE, Raster
+from maskconv.files.raster import TOO_MANY_PIXELS, UNSUPPORTED_IMAGE, Raster, unsupported
 from maskconv.formats.reading import Reading
 from maskconv.messages import position
 from maskconv.model import Counts, LabelError, Rule
+from maskconv.options import option
 from maskconv.palette.derived import BLACK, ID_LIMIT, no_data_id
 from maskconv.pixels.alpha import find_strokes
 from maskconv.pixels.runs import bands, count_values, map_values, total_by_value
@@ -35,6 +37,40 @@ _READS_VALUES = (
     "This command reads stored values, so leave the file out with --exclude. Run `maskconv check` "
     "on its folder to see how it can be converted."
 )
+
+
+CHANNELS = ("red", "green", "blue")
+
+
+@dataclass(frozen=True)
+class Options:
+    channel: str | None = option(
+        None,
+        "Read the values from this channel of a color image.",
+        choices=CHANNELS,
+        needs="--from index, ids or instances",
+    )
+
+
+def raster_of(item: Item, reading: Reading) -> Raster:
+    raster = read_raster(item.path, reading.decoding.max_pixels)
+    return in_channel(raster, reading.options.channel, item.path)
+
+
+def in_channel(raster: Raster, channel: str | None, path: str) -> Raster:
+    if channel is None:
+        return raster
+    position = CHANNELS.index(channel)
+    if raster.colormap is not None:  # An editor may save few colors as a palette PNG.
+        pixels = np.resize(raster.colormap, (256, 4))[:, position][raster.pixels]
+    elif raster.pixels.ndim == 3 and raster.pixels.shape[2] > 2:
+        pixels = np.ascontiguousarray(raster.pixels[..., position])
+    elif not raster.pixels.any():
+        return raster
+    else:
+        hint = "Convert this file without --channel."
+        raise unsupported(path, f"has no {channel} channel for --channel to read", hint)
+    return raster._replace(pixels=pixels, bits=8 * pixels.itemsize, colormap=None, transparent=())
 
 
 def stored_values(
@@ -116,6 +152,8 @@ def map_to_indices(
     values: NDArray[Any], counts: Counts, table: dict[int, int], reading: Reading, log: Log
 ) -> Sample:
     size = values.shape[1], values.shape[0]
+    if reading.ignore_index is not None:  # as labelme and PyTorch write it
+        table = {-1: reading.ignore_index, **table}
     if unknown := sorted(counts.keys() - table.keys()):
         ignoring = reading.labels.unknown == "ignore"
         message = f"holds {masks.held(unknown, counts)}, which the palette does not list"
@@ -139,10 +177,12 @@ def map_to_indices(
 
 
 def values_in_files(
-    items: Sequence[Item], max_pixels: int, runner: Runner
+    dataset: Dataset, max_pixels: int, runner: Runner
 ) -> Iterator[tuple[str, Collection[int]]]:
     """Each file's path and values. A faulty file has none, and is left for its reader to report."""
-    paths = [item.path for item in items]
+    paths = [item.path for item in dataset.items]
+    if (known := dataset.stored_values) is not None:
+        return ((path, known[path]) for path in paths)
     held = map_within_memory(
         runner,
         _values_in,

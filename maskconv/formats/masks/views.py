@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from maskconv.dataset.items import Item
-from maskconv.files.images import read_raster
 from maskconv.formats.format import StoredView
 from maskconv.formats.masks.colors import colors_of
+from maskconv.formats.masks.values import raster_of
 from maskconv.formats.reading import Reading
 from maskconv.pixels.edges import solid_areas
 from maskconv.pixels.lookup import packed_colors, unpack
@@ -24,7 +24,7 @@ def view_ids(item: Item, reading: Reading) -> StoredView:
 
 
 def _view(item: Item, reading: Reading, index_of: Callable[[int], int | None]) -> StoredView:
-    raster = read_raster(item.path, reading.decoding.max_pixels)
+    raster = raster_of(item, reading)
     channels = np.atleast_3d(raster.pixels)
     if not raster.lossy and (channels[..., :3] == channels[..., :1]).all():
         return StoredView(np.ascontiguousarray(channels[..., 0]), index_of)

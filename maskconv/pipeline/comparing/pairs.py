@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
-from maskconv.dataset.pairing import Label, pair
+from maskconv.dataset.pairing import Label, Patterns, pair
 from maskconv.model import Finding, Rule
 
 UNPAIRED_ITEM = Rule(
@@ -26,13 +26,18 @@ class Pair(NamedTuple):
     other: Item
 
 
-def pair_items(truth: Sequence[Item], other: Sequence[Item]) -> tuple[list[Pair], list[Finding]]:
+def pair_items(
+    truth: Sequence[Item], other: Sequence[Item], patterns: Patterns = ()
+) -> tuple[list[Pair], list[Finding]]:
     ours, theirs = _by_key(truth), _by_key(other)
-    partners = {key: key for key in ours if key in theirs}
-    # A suffix such as `_mask` may be on either side.
-    partners.update(_alike(_without(ours, partners), _without(theirs, partners.values())))
-    backward = _alike(_without(theirs, partners.values()), _without(ours, partners))
-    partners.update((own, far) for far, own in backward)
+    if patterns:
+        partners = dict(_alike(list(ours), list(theirs), patterns))
+    else:
+        partners = {key: key for key in ours if key in theirs}
+        # A suffix such as `_mask` may be on either side.
+        partners.update(_alike(_without(ours, partners), _without(theirs, partners.values())))
+        backward = _alike(_without(theirs, partners.values()), _without(ours, partners))
+        partners.update((own, far) for far, own in backward)
     pairs = [Pair(item, theirs[partners[key]]) for key, item in ours.items() if key in partners]
     return pairs, [
         *_unpaired(truth, {one.truth.key for one in pairs}, "TRUTH", "OTHER"),
@@ -50,10 +55,13 @@ def _without(keys: Iterable[str], taken: Iterable[str]) -> list[str]:
     return [key for key in keys if key not in left_out]
 
 
-def _alike(keys: list[str], offered: list[str]) -> Iterator[tuple[str, str]]:
+def _alike(
+    keys: list[str], offered: list[str], patterns: Patterns = ()
+) -> Iterator[tuple[str, str]]:
     """As labels pair with photos. A name that fits two is given to neither."""
-    as_photos = {f"{_PREDICTION.sub('', key)}.{n}": key for n, key in enumerate(offered)}
-    found = [one.photo for one in pair([Label(key) for key in keys], as_photos)]
+    plain = offered if patterns else [_PREDICTION.sub("", key) for key in offered]
+    as_photos = {f"{plain[number]}.{number}": key for number, key in enumerate(offered)}
+    found = [p.photo for p in pair([Label(key) for key in keys], as_photos, patterns=patterns)]
     uses = Counter(found)
     for key, name in zip(keys, found, strict=True):
         if name and uses[name] == 1:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from maskconv.dataset.pairing import Patterns
 from maskconv.messages import count
 from maskconv.model import IGNORE, FileCounts, Finding, Report, Rule
 from maskconv.opening.source import Source
@@ -41,12 +42,17 @@ class Compared(NamedTuple):
 
 
 def compare(
-    truth: Labels, other: Labels, resize: Resize, min_iou: float | None, runner: Runner
+    truth: Labels,
+    other: Labels,
+    patterns: Patterns,
+    resize: Resize,
+    min_iou: float | None,
+    runner: Runner,
 ) -> Compared:
     sources, matching = (truth.source, other.source), match(truth.side, other.side)
     ours, theirs = (Task(source.format, source.reading) for source in sources)
     sides = Sides(ours, theirs, resize)
-    pairs, unpaired = pair_items(truth.source.dataset.items, other.source.dataset.items)
+    pairs, unpaired = pair_items(truth.source.dataset.items, other.source.dataset.items, patterns)
     findings = [*(f for source in sources for f in source.dataset.findings), *unpaired]
     stored: Counter[tuple[int, int]] = Counter()
     states: Counter[str] = Counter()

@@ -1,0 +1,225 @@
+"""Which images are photos, and which are masks. Their content decides, and names break ties."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from maskconv.dataset.image_folders import GLANCE_PIXELS, is_label_folder, is_photo_folder
+from maskconv.dataset.pairing import Label, pair, photos_among
+from maskconv.dataset.splits import split_named
+from maskconv.files.images import read_raster
+from maskconv.files.listing import (
+    ARRAY_SUFFIXES,
+    JPEG_SUFFIXES,
+    join,
+    size_of_file,
+    stem,
+    with_suffix,
+)
+from maskconv.files.raster import UNSUPPORTED_IMAGE
+from maskconv.model import LabelError
+from maskconv.pixels.looks import Looks, looks_of
+
+_LETTERS = re.compile(r"[^\W\d_]+")
+_MOST_FOLDERS = 24  # With more, their names are keys, such as one for each patient.
+_KIND_SHARE = 0.02  # A word that this share of the names has may say what kind of file it is.
+_FIRST_LOOKS = 3
+_MOST_LOOKS = 11
+
+
+class Sorted(NamedTuple):
+    masks: list[str]
+    photos: list[str]
+    are_all_photos: bool = False  # `masks` then has them, for a user who knows better.
+
+
+def sort_images(root: str, names: Sequence[str], *, has_labels: bool, is_mixed: bool) -> Sorted:
+    """`has_labels`: there are labels in another format. `is_mixed`: --images names this folder."""
+    images = [name for name in names if not name.lower().endswith(ARRAY_SUFFIXES)]
+    looks = _looks_by_name(root, images, has_labels=has_labels)
+    result = _by_looks(looks, has_labels=has_labels, is_mixed=is_mixed)
+    arrays = with_suffix(names, ARRAY_SUFFIXES)
+    has_masks = not result.are_all_photos and len(result.masks) > min(2, len(arrays) // 3)
+    if has_labels or not arrays or has_masks:
+        return result  # Beside masks, arrays may be anything.
+    of_arrays = _by_looks(_looks_by_name(root, arrays, has_labels=False), False, False)
+    if of_arrays.are_all_photos and images:
+        return result
+    photos = images if result.are_all_photos else result.photos
+    return Sorted(of_arrays.masks, photos, of_arrays.are_all_photos)
+
+
+def _looks_by_name(root: str, names: Sequence[str], *, has_labels: bool) -> dict[str, Looks | None]:
+    looks: dict[str, Looks | None] = {}
+    for group in _groups(names):
+        is_expected = _is_named_photo(group[0]) or group[0].lower().endswith(JPEG_SUFFIXES)
+        if has_labels and is_expected and not _is_named_mask(group[0]):
+            looks |= dict.fromkeys(group, Looks.PHOTO)  # They have their labels already.
+        else:
+            looks |= _judged(root, group)
+    return looks
+
+
+def _groups(names: Sequence[str]) -> list[list[str]]:
+    """By folder, by the words that many names share, and by extension. Splits are one group."""
+    homes = {posixpath.dirname(name) for name in names}
+    kinds = {home: "/".join(w for w in home.split("/") if not split_named(w)) for home in homes}
+    by_folder = len(set(kinds.values())) <= _MOST_FOLDERS
+    spellings: dict[tuple[str, str], list[str]] = {}
+    for name in names:
+        home, _, base = name.rpartition("/")
+        place = (kinds[home], base) if by_folder else ("", f"{kinds[home]}/{base}")
+        spellings.setdefault((place[0], " ".join(_LETTERS.findall(place[1]))), []).append(name)
+    uses: Counter[str] = Counter()
+    for (_, spelling), alike in spellings.items():
+        uses.update(dict.fromkeys(spelling.split(), len(alike)))
+    least = max(3, _KIND_SHARE * len(names))
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for (folder, spelling), alike in spellings.items():
+        *words, suffix = spelling.split()
+        # Single letters are often the pieces of a checksum, as in `3fa9c0`.
+        common = [
+            word for word in words if uses[word] >= least and not re.fullmatch("[a-f]+", word)
+        ]
+        groups.setdefault((folder, suffix.lower(), *dict.fromkeys(common)), []).extend(alike)
+    return [sorted(group) for group in groups.values()]
+
+
+def _judged(root: str, group: Sequence[str]) -> dict[str, Looks | None]:
+    """A few files speak for a group. Where they disagree, it holds both kinds, and each counts."""
+    votes: Counter[Looks | None] = Counter()
+    for number in (_FIRST_LOOKS, _MOST_LOOKS):
+        votes = Counter(looks_of_file(join(root, name)) for name in _some_of(root, group, number))
+        photos = votes[Looks.PHOTO]
+        masks = votes[Looks.MASK] + votes[Looks.SOFT_MASK]
+        if bool(photos) != bool(masks) or len(group) <= number:
+            break
+    if min(photos, masks) * 4 > photos + masks:
+        each = {name: looks_of_file(join(root, name)) for name in group}
+        if _holds_pairs(each):
+            return each
+        if named := _named_as(posixpath.dirname(group[0])):
+            return dict.fromkeys(group, Looks.PHOTO if named == "photo" else Looks.SOFT_MASK)
+    if photos > masks:
+        return dict.fromkeys(group, Looks.PHOTO)
+    if masks:
+        return dict.fromkeys(group, max(Looks.MASK, Looks.SOFT_MASK, key=votes.__getitem__))
+    return dict.fromkeys(group, Looks.BLANK if votes[Looks.BLANK] else None)
+
+
+def _holds_pairs(looks: Mapping[str, Looks | None]) -> bool:
+    """If not, some photos are merely flat, as a clear sky is, or some masks are noisy."""
+    photos = [name for name in looks if looks[name] is Looks.PHOTO]
+    masks = [Label(stem(name)) for name in looks if looks[name] is not Looks.PHOTO]
+    paired = sum(found.photo is not None for found in pair(masks, photos))
+    return 2 * paired >= len(masks)
+
+
+def _some_of(root: str, group: Sequence[str], number: int) -> Iterable[str]:
+    """The smallest and the largest are among them, which differ most in a mixed group."""
+    if len(group) <= number:
+        return group
+    spread = [*group[:: len(group) // 20 or 1], *group[1 :: len(group) // 20 or 1]]
+    by_size = sorted(dict.fromkeys(spread), key=lambda name: size_of_file(join(root, name)))
+    return {by_size[step * (len(by_size) - 1) // (number - 1)] for step in range(number)}
+
+
+def looks_of_file(path: str) -> Looks | None:
+    """None for a file that cannot be read. Its reader says why, if it turns out to matter."""
+    try:
+        raster = read_raster(path, GLANCE_PIXELS)
+    except LabelError as error:  # Many bands, or CMYK, make a photo and no mask.
+        is_image = not path.lower().endswith(ARRAY_SUFFIXES)
+        return (
+            Looks.PHOTO if is_image and error.findings[0].rule == UNSUPPORTED_IMAGE.name else None
+        )
+    looks = looks_of(raster.pixels)
+    return Looks.SOFT_MASK if looks is Looks.MASK and raster.lossy else looks
+
+
+def _by_looks(looks: dict[str, Looks | None], has_labels: bool, is_mixed: bool) -> Sorted:
+    names = sorted(looks)
+    has_sure_masks = any(verdict is Looks.MASK for verdict in looks.values())
+    photos = {name for name in names if _is_photo(name, looks[name], has_sure_masks)}
+    # An empty mask is what the files of its folder and extension are, whatever lies above that.
+    of_masks = _places_of_masks(looks)
+    photos = {name for name in photos if _place(name) not in of_masks}
+    # A folder that is named for photos may hold their masks too.
+    sure = [name for name in photos if looks[name] is Looks.PHOTO]
+    if sure and len(sure) < len(photos):
+        homes = set(map(posixpath.dirname, sure))
+        among = [n for n in photos if looks[n] is not Looks.PHOTO and posixpath.dirname(n) in homes]
+        found = pair([Label(stem(name)) for name in among], sure, nearby=True)
+        photos -= {name for name, partner in zip(among, found, strict=True) if partner.photo}
+    if len(photos) == len(names):
+        # Noise, or tiny cells, may be masks all the same.
+        named = [name for name in names if _is_named_mask(name)]
+        if named and (has_labels or len(named) < len(names)):
+            photos -= set(named)
+        elif not has_labels:
+            are_all_photos = Looks.PHOTO in looks.values() and not named
+            return Sorted(*_split(names, _by_names(names, is_mixed)), are_all_photos)
+    elif not any(looks[name] is Looks.PHOTO for name in photos):
+        rest = [name for name in names if name not in photos]
+        photos |= _by_names(rest, is_mixed)
+        if has_labels:
+            photos |= set(filter(_is_named_photo, rest))
+    return Sorted(*_split(names, photos))
+
+
+def _places_of_masks(looks: Mapping[str, Looks | None]) -> set[tuple[str, str]]:
+    """In a folder that is named for masks, a few may be so noisy that they look like photos."""
+    masks = Counter(_place(n) for n in looks if looks[n] in (Looks.MASK, Looks.SOFT_MASK))
+    sure = {_place(name) for name in looks if looks[name] is Looks.MASK}
+    photos = Counter(_place(name) for name in looks if looks[name] is Looks.PHOTO)
+    named = {place for place in masks if _named_as(place[0]) == "mask"}
+    return (sure - photos.keys()) | {place for place in named if masks[place] > 3 * photos[place]}
+
+
+def _place(name: str) -> tuple[str, str]:
+    return name.rpartition("/")[0], name.rpartition(".")[2]
+
+
+def _split(names: Sequence[str], photos: set[str]) -> tuple[list[str], list[str]]:
+    return [name for name in names if name not in photos], sorted(photos)
+
+
+def _is_photo(name: str, looks: Looks | None, has_sure_masks: bool) -> bool:
+    if looks in (Looks.MASK, Looks.PHOTO):
+        return looks is Looks.PHOTO
+    if _is_named_mask(name):
+        return False
+    is_jpeg = name.lower().endswith(JPEG_SUFFIXES)
+    return _is_named_photo(name) or (is_jpeg and looks is None and has_sure_masks)
+
+
+def _by_names(names: Sequence[str], is_mixed: bool) -> set[str]:
+    """The photos among images that all look alike."""
+    filed = set(filter(_is_named_photo, names))
+    if 0 < len(filed) < len(names):
+        return filed
+    return photos_among(list(names), mixed=is_mixed)
+
+
+def _is_named_photo(name: str) -> bool:
+    return _named_as(posixpath.dirname(name)) == "photo"
+
+
+def _is_named_mask(name: str) -> bool:
+    return _named_as(posixpath.dirname(name)) == "mask"
+
+
+@lru_cache(maxsize=4096)
+def _named_as(folder: str) -> str:
+    """By the last folder whose name tells."""
+    for word in reversed(folder.split("/")):
+        if is_photo_folder(word):
+            return "photo"
+        if is_label_folder(word):
+            return "mask"
+    return ""

@@ -1,0 +1,71 @@
+"""What a picture looks like: a photo or a mask, and a mask of classes or of objects."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ROWS = 96  # that are looked at, spread over the picture
+_FEW_VALUES = 16
+_FAR = 48  # of 255. JPEG's ringing stays below this.
+
+
+class Looks(Enum):
+    MASK = "It has flat regions with sharp edges."
+    SOFT_MASK = "It has flat regions, with blur or JPEG noise along their edges."
+    BLANK = "It has one value."
+    PHOTO = "It has texture or smooth slopes."
+
+
+def looks_of(pixels: NDArray[Any]) -> Looks:
+    rows = np.atleast_3d(pixels)[:: max(1, len(pixels) // _ROWS), :4096]
+    rows = np.nan_to_num(rows.astype(np.float32), posinf=0, neginf=0)
+    # One number for each color. The weights only have to keep colors apart.
+    codes = rows.astype(np.float64) @ 257.0 ** np.arange(rows.shape[2])
+    values, counts = np.unique(codes, return_counts=True)
+    if len(values) <= _FEW_VALUES or codes.shape[1] < 2:
+        return Looks.BLANK if len(values) == 1 else Looks.MASK
+
+    changes = codes[:, 1:] != codes[:, :-1]
+    is_painted = codes[:, 1:] != values[counts.argmax()]
+    steps = np.abs(np.diff(rows, axis=1)).max(axis=2)
+    if _share(changes, is_painted) < 0.3:
+        # The values of a slope differ by little. Those of neighboring regions differ by anything.
+        is_slope = len(values) > 2 * _FEW_VALUES and _share(steps <= 2, changes) > 0.9
+        return Looks.PHOTO if is_slope and changes.mean() > 0.05 else Looks.MASK
+    if changes.mean() > 0.5:
+        return Looks.PHOTO
+
+    scale = 1.0 if pixels.dtype == np.uint8 else 255 / float(np.ptp(rows))
+    ground = rows.reshape(-1, rows.shape[2])[(codes == values[counts.argmax()]).argmax()]
+    distances = np.abs(rows[:, 1:] - ground).max(axis=2) * scale
+    is_far = distances > _FAR
+    if not is_far.any():
+        return Looks.SOFT_MASK if changes.mean() < 0.1 else Looks.PHOTO
+    # A thin line has no flat inside, but even in a JPEG it keeps most of its contrast.
+    is_crisp = _share(~changes, is_far) > 0.35 or _share(distances > 200, is_far) > 0.55
+    return Looks.SOFT_MASK if is_crisp else Looks.PHOTO
+
+
+def _share(flags: NDArray[Any], among: NDArray[Any]) -> float:
+    return float(np.count_nonzero(flags & among)) / max(1, int(np.count_nonzero(among)))
+
+
+def pieces_of(values: NDArray[Any], without: int = 0) -> tuple[int, int]:
+    """How many values a mask has besides `without`, and how many of those lie in one piece.
+
+    A piece has no empty row or column across it, which is quick to see and nearly as telling.
+    """
+    step = max(1, max(values.shape) // 1024)
+    small = values[::step, ::step]
+    rows, columns = np.nonzero(small != without)
+    labels, owners = np.unique(small[rows, columns], return_inverse=True)
+    is_whole = np.ones(len(labels), bool)
+    for places, length in ((rows, small.shape[0]), (columns, small.shape[1])):
+        owner, place = np.divmod(np.unique(owners.astype(np.int64) * length + places), length)
+        has_gap = (np.diff(owner) == 0) & (np.diff(place) > 1)
+        is_whole[owner[1:][has_gap]] = False
+    return len(labels), int(is_whole.sum())
