@@ -44,7 +44,7 @@ def by_what_varies(
     found: dict[int, list[int]] = {}
     most_are_paired = 2 * len(waiting) <= len(labels)
     vague: dict[int, list[int]] = {}
-    for ours, theirs in _spellings(labels, photos):
+    for ours, theirs in _spellings(labels, photos, by_numbers_too=not most_are_paired):
         for arranged in (tuple, _once_each, frozenset):
             matches = _round(ours, theirs, waiting, free, arranged)
             # A key that several labels and several photos have may be a part of the real one.
@@ -61,14 +61,19 @@ def by_what_varies(
 
 
 def _spellings(
-    labels: Sequence[str], photos: Sequence[str]
+    labels: Sequence[str], photos: Sequence[str], *, by_numbers_too: bool
 ) -> Iterator[tuple[list[_Spelled], list[_Spelled]]]:
     """From whole names to the parts of words."""
     for share in (1, _MOST):
         yield from _keyed(_without_ends(labels, share), _without_ends(photos, share))
     words = [[words_of(name) for name in side] for side in (labels, photos)]
     yield from _keyed(*([tuple(map(_plain, name)) for name in side] for side in words))
-    yield from _keyed(_in_parts(words[0], words[1]), _in_parts(words[1], words[0]))
+    ours = _in_parts(words[0], words[1])
+    theirs = _in_parts(words[1], words[0])
+    yield from _keyed(ours, theirs)
+    if by_numbers_too:  # In a crowded folder, a word for a kind of file may be on both sides.
+        numbers = {word for name in ours for word in name if word.isdecimal() or split_named(word)}
+        yield _spelled(ours, numbers), _spelled(theirs, numbers)
 
 
 def words_of(name: str) -> Words:

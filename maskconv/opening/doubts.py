@@ -329,7 +329,7 @@ def _channels(survey: Survey, limit: int | None = None) -> Iterator[Answer]:
             yield Answer({"source": "index", "channel": name}, effect=effect)
 
 
-def colors(survey: Survey, asked: Asked) -> Question:
+def colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Question:
     if any(held.is_lossy for held in survey.kinds) or _are_blended(survey):
         return soft(survey, None, asked)
     answers = [
@@ -343,7 +343,12 @@ def colors(survey: Survey, asked: Asked) -> Question:
         "If you have the table, give it with --palette. To write one that you can edit, use "
         "`maskconv palette`."
     )
-    return question(asked.path, "has color masks, and no class table", advice, answers)
+    message = "has color masks, and no class table"
+    if table:
+        shown = some(sorted(pixel.color for pixel in survey.seen if pixel.color))
+        message = f"has masks with the colors {shown}, and {table.path} has only the classes' names"
+        advice = "To keep the names, write each one's color before it, as in `128 64 128 road`."
+    return question(asked.path, message, advice, answers)
 
 
 def _solid_colors(survey: Survey) -> tuple[set[tuple[int, int, int]], bool]:

@@ -24,6 +24,7 @@ from maskconv.opening.options import Opening
 from maskconv.opening.plain_masks import Images
 from maskconv.questions import Answer, question
 
+_ROOM = 300  # Characters for patterns. A longer command is hard to read and to paste.
 _BY_CLASS = {"source": "per-class"}
 
 
@@ -69,8 +70,8 @@ def _patterns(names: Sequence[str]) -> Iterator[list[str]]:
         yield [f"*{glob.escape(word)}*"]
     yield [f"*[0-9]{end}"]
     shapes = {re.sub(r"\d", "[0-9]", glob.escape(name)) for name in names}
-    for listed in (shapes, set(map(glob.escape, names))):
-        if len(listed) <= 30:
+    for listed in (set(map(glob.escape, names)), shapes):
+        if sum(map(len, listed)) <= _ROOM:
             yield sorted(listed)
 
 

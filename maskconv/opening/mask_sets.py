@@ -83,6 +83,8 @@ def _fitting_photos(
         pairs = zip(waiting, pair(labels, album.names, patterns=patterns), strict=True)
         found = {m: (p.photo,) if p.photo else p.candidates for m, p in pairs if any(p)}
         if fitting:
+            most = max(map(len, fitting.values()))  # More photos than that fit only by chance.
+            found = {mask: photos for mask, photos in found.items() if len(photos) <= most}
             found = _in_own_scenes(found, masks, album)
         if fitting and len(found) < min(2, len(fitting)):
             break  # One mask has lost its photo, and does not get that of another.

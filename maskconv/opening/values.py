@@ -25,6 +25,7 @@ from maskconv.rules.mask_set import ClassTable
 
 _WHITES = (255, 65535)  # in 8 bits and in 16
 _MANY_BLENDS = 12
+_BINARY = "binary"
 BLACK_AND_WHITE = {Seen(0, BLACK), Seen(255, WHITE)}
 
 
@@ -151,7 +152,7 @@ def _declares_void(classes: Classes) -> bool:
 
 
 def _binary(white: int = 255) -> ClassTable:
-    table = ClassTable(load_classes("binary", ""), "binary")
+    table = ClassTable(load_classes(_BINARY, ""), _BINARY)
     if white == 255:
         return table
     rows = [Row("background", None, BLACK, 0), Row("foreground", None, WHITE, white)]
@@ -192,7 +193,7 @@ def _by_table(survey: Survey, table: ClassTable, asked: Asked) -> Meaning:
         doubts.require_fit(survey, table, asked)
     # The reader that comes nearest names the pixels at fault.
     if any(pixel.value is None for pixel in seen):
-        return Meaning("rgb", table)
+        return _by_colors(survey, table, asked)
     return Meaning("ids" if _has_own_ids(table) else "index", table)
 
 
@@ -225,16 +226,25 @@ def _by_colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Meanin
     two = _with_two_values(table) if table else _binary()
     if is_binary and two and not knows_white:
         return Meaning("rgb", two, not table, remark=doubts.reverse(survey, two, asked))
-    if table:
+    if table and (table.classes.value_by_color or not table.path):
         return Meaning("rgb", table)
-    if presets := presets_for(survey.seen):
+    if not table and (presets := presets_for(survey.seen)):
         return Meaning("rgb", presets[0], is_guessed=True)
     if asked.options.checking or asked.options.is_prediction or not survey.seen:
-        return Meaning("rgb")
-    if _only_color(survey) and (color := _only_color(survey.whole())):
-        classes = from_rows([Row("background", None, BLACK), Row("foreground", None, color)])
-        return Meaning("rgb", ClassTable(classes), is_guessed=True)
-    raise doubts.colors(survey, asked)
+        return Meaning("rgb", table)
+    if two and _only_color(survey) and (color := _only_color(survey.whole())):
+        return Meaning("rgb", _in_color(two, color), is_guessed=not table)
+    raise doubts.colors(survey, table, asked)
+
+
+def _in_color(table: ClassTable, color: Color) -> ClassTable:
+    """A table of black and white, with this color in place of white."""
+    rows = [
+        Row(row.name, row.index, BLACK if row.color == BLACK else color)
+        for row in table.classes.by_index
+    ]
+    path = None if table.path == _BINARY else table.path
+    return ClassTable(from_rows(rows, table.classes.ignore_index), path)
 
 
 def _only_color(survey: Survey) -> Color | None:

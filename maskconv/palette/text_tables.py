@@ -48,6 +48,7 @@ _LINE_FORMS = {
 
 Lines = list[tuple[str, str]]  # place, text
 
+_DARK = 28  # A lower number is more likely a class's index than its gray.
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 10  # lines that are not blank
 # Tables use these titles for a class's name, and for its number.
@@ -61,7 +62,10 @@ TITLES = {
     "g": ("g", "green"),
     "b": ("b", "blue"),
     "color": ("color", "colour", "hex", "hexcolor", "colorhex", "hexcode", "rgb", "colorrgb"),
-    "index": ("index", "idx", "classindex", "trainid", "labelindex", "categoryindex"),
+    "index": (
+        *(of + word for of in ("", *_NAME_OR_NUMBER) for word in ("index", "idx")),
+        "trainid",
+    ),
     "id": ("id", "classid", "labelid", "pixelvalue", "value", "categoryid"),
 }
 # Titles of numbers that describe a class, and so cannot be what a mask stores.
@@ -89,7 +93,11 @@ def row_from_cells(cells: dict[str, str], path: str, place: str) -> Row:
     number = whole_number(written_index)
     index: int | None
     # Under another name, 255 may be the foreground of a mask of 0 and 255.
-    if number == -1 or (number == DEFAULT_IGNORE and fold(cells["name"]) in VOID_NAMES):
+    if (
+        number == -1
+        or (number == DEFAULT_IGNORE and fold(cells["name"]) in VOID_NAMES)
+        or ((source_id or 0) >= _DARK and fold(cells["name"]) == "ignore" and not written_index)
+    ):
         index = IGNORE
     elif written_index:
         index = parse_index(written_index, path, place)
@@ -227,6 +235,8 @@ def read_csv(lines: list[str], path: str) -> list[Row] | None:
         for at, title in enumerate(header.cells)
     ]
     used = _choose_columns(columns, path, header.place)
+    if "index" in used and "id" not in used and _are_grays(columns[used["index"]]):
+        used["id"] = used.pop("index")
     rows = [
         row_from_cells({meaning: columns[at].cells[n] for meaning, at in used.items()}, path, place)
         for n, (_, place) in enumerate(records)
@@ -346,6 +356,12 @@ def _choose_columns(columns: list[_Column], path: str, place: str) -> dict[str, 
             if at != used["name"] and _numbers_the_classes(column):
                 return used | {"index": at}
     return used
+
+
+def _are_grays(column: _Column) -> bool:
+    """Such as 0, 127 and 255. Whatever their title, no model has such indices."""
+    numbers = [whole_number(cell) or 0 for cell in column.cells]
+    return any(_DARK + 3 * len(numbers) <= number < DEFAULT_IGNORE for number in numbers)
 
 
 def _numbers_the_classes(column: _Column) -> bool:

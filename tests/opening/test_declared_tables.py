@@ -208,8 +208,12 @@ def test_a_list_of_names_beside_color_masks_is_not_dropped(colors):
     listed = NAMES[: len(colors)]
     masks(stripes(*range(len(colors))), colors)
     write("in/classes.txt", "\n".join(listed))
-    is_stopped = cli(["convert", "in", "-o", "out"]).exit_code == 2
-    assert is_stopped or maskconv.Palette.load("out/palette.yml").names == listed
+    result = cli(["convert", "in", "-o", "out"])
+    assert "classes.txt" in result.output
+    if colors == [[0, 0, 0], [255, 0, 0]]:
+        assert maskconv.Palette.load("out/palette.yml").names == listed
+    else:
+        assert result.exit_code == 2 and cli(printed_commands("convert in")[0]).exit_code == 0
 
 
 @pytest.mark.parametrize("name", ["labels.xlsx", "colormap.toml", "class_colors.py"])

@@ -320,3 +320,10 @@ RULE_CASES = {
     "white-background": ("was taken as the object", white_background),
     "object-numbers": ("may be objects", object_numbers),
 }
+
+
+def test_a_table_may_call_its_grays_indices():
+    pairs(lambda _: blocks(127, 255))
+    write("d/classes.csv", "class_idx,class_name\n0,background\n127,Ignore\n255,Lung\n")
+    assert names(converted()) == ["background", "Lung"]
+    assert np.array_equal(load("out/p0.png"), blocks(255, 1))
