@@ -45,7 +45,7 @@ _FOR_OTHER = {"source": "other_from", "palette": "other_palette", "include": "ot
 
 GUESSED_ORDER = Rule(
     "guessed-order",
-    "warning",
+    "error",
     "One side of a comparison has only numbers for its classes, and the other has names but no "
     "class table. maskconv then numbers the names from A to Z, but your model may not.",
 )

@@ -322,12 +322,17 @@ def _is_part_of_a_layout(folder: str) -> bool:
     return bool(split_named(name)) or is_label_folder(name) or name == "data_annotated"
 
 
-def _folders_of_documents(top: str) -> Iterator[str]:
+def _folders_of_documents(top: str, depth: int = 2) -> Iterator[str]:
     """Such as `meta`. A folder with anything but a few text files may be another dataset."""
     for name in _few_names_in(top):
-        inside = _names_in(join(top, name))
-        if len(inside) <= _FEW and inside == with_suffix(inside, (*_SUFFIXES, ".md")):
-            yield join(top, name)
+        folder = join(top, name)
+        inside = _names_in(folder)
+        if len(inside) > _FEW:
+            continue
+        if inside == with_suffix(inside, (*_SUFFIXES, ".md")):
+            yield folder
+        elif depth > 1 and all(os.path.isdir(join(folder, inner)) for inner in inside):
+            yield from _folders_of_documents(folder, depth - 1)
 
 
 def _few_names_in(folder: str) -> list[str]:

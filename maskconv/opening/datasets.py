@@ -17,12 +17,12 @@ from maskconv.dataset.items import Dataset
 from maskconv.dataset.reach import Reach, with_named_photos
 from maskconv.dataset.splits import named_in
 from maskconv.files import journal
-from maskconv.files.listing import join, stem
+from maskconv.files.listing import NO_INPUT, join, stem
 from maskconv.formats.format import Format
 from maskconv.formats.masks.values import Options as StoredOptions
 from maskconv.formats.reading import Purpose, Request, with_classes
 from maskconv.formats.table import PLAIN_MASKS, format_named
-from maskconv.model import LabelError
+from maskconv.model import LabelError, has_error
 from maskconv.opening import palettes, tables, values
 from maskconv.opening.choosing import Choice, choose, no_labels, none_in_format
 from maskconv.opening.discovery import LabelSet
@@ -82,6 +82,10 @@ def _under(path: str, paths: Sequence[str], options: Opening, runner: Runner) ->
     if not sources:
         raise no_labels(choice.everything, options.decoding.encoding)
 
+    if not options.checking and not any(_has_items(source.dataset) for source in sources):
+        advice = "Export the labels again, with the images that they belong to."
+        raise NO_INPUT.error(path, "has a label file that lists no labeled image", advice)
+
     tables_read = {os.path.normpath(s.table.path or "") for s in sources if s.table}
     skipped = [f for f in choice.findings if os.path.normpath(f.path) not in tables_read]
     first = sources[0].dataset
@@ -113,6 +117,11 @@ def _without_parts(sources: Sequence[Source]) -> list[Source]:
 
 def _has_labels(dataset: Dataset) -> bool:
     return bool(dataset.items or dataset.unreadable or dataset.content)
+
+
+def _has_items(dataset: Dataset) -> bool:
+    """Or else an error that says why not."""
+    return bool(dataset.items or dataset.unreadable or has_error(dataset.findings))
 
 
 def _in_split(source: Source, split: str | None) -> Source:

@@ -16,6 +16,7 @@ from maskconv.opening.survey import Survey
 from maskconv.palette.derived import BLACK, WHITE, voc_color
 from maskconv.palette.loading import DERIVED
 from maskconv.palette.rows import DEFAULT_IGNORE
+from maskconv.pixels.repair import NEARLY
 from maskconv.questions import Answer, Question, question
 from maskconv.rules.mask_set import ClassTable
 
@@ -34,7 +35,6 @@ OBJECT_NUMBERS = Rule(
 )
 
 _FEW_CLASSES = 28  # A value below this can be an index, however few of the others occur.
-_NEAR = 64  # in RGB distance, for the black and the white of a JPEG
 _HALF_WAY = math.ceil(math.dist(BLACK, WHITE) / 2) + 1
 _WAYS = {"index": "as indices", "ids": "as the table's ids", "rgb": "by their colors"}
 
@@ -324,7 +324,7 @@ def _channels(survey: Survey, limit: int | None = None) -> Iterator[Answer]:
     numbers = {name: {color[n] for color in colors} for n, name in enumerate(CHANNELS)}
     for name in sorted(numbers, key=lambda name: len(numbers[name])):
         classes = _classes_in(numbers[name])
-        if max(classes, default=0) and are_indices(classes) and classes[-1] < (limit or 255):
+        if classes[1:] and are_indices(classes) and classes[-1] < (limit or 255):
             effect = f"reads the {name} channel, which holds {some(sorted(numbers[name]), 4)}"
             yield Answer({"source": "index", "channel": name}, effect=effect)
 
@@ -365,10 +365,10 @@ def _are_blended(survey: Survey) -> bool:
 def is_two_tone(survey: Survey) -> bool:
     """Whether soft masks are black and white, apart from their edges."""
     shown = {pixel.color for pixel in survey.seen if pixel.color}
-    if not shown or any(max(color) - min(color) > _NEAR for color in shown):
+    if not shown or any(max(color) - min(color) > NEARLY for color in shown):
         return False
     solid, _ = _solid_colors(survey)
-    is_plain = all(min(math.dist(c, BLACK), math.dist(c, WHITE)) < _NEAR for c in solid)
+    is_plain = all(min(math.dist(c, BLACK), math.dist(c, WHITE)) < NEARLY for c in solid)
     return is_plain and max(map(max, shown)) > 200
 
 

@@ -82,6 +82,8 @@ def with_declared_splits(dataset: Dataset, everything: Folder, options: Opening)
         _follow_folder_words(search)
         if not {"train", "val"} <= set(search.splits):
             _follow_lists(search)
+        if not any(search.splits):
+            _follow_first_words(search)
     items = [
         item if item.split == split else item._replace(split=split)
         for item, split in zip(dataset.items, search.splits, strict=True)
@@ -94,6 +96,18 @@ def with_declared_splits(dataset: Dataset, everything: Folder, options: Opening)
         other_files=[*dataset.other_files, *search.read],
     )
     return with_every_split(dataset)
+
+
+def _follow_first_words(search: _Search) -> None:
+    """As in `train_01.png` and `val_01.png`, if every name begins so."""
+    splits = []
+    for item in search.dataset.items:
+        first = next(iter(words_of(posixpath.basename(item.key))), "")
+        if first.casefold() not in SPLIT_BY_WORD:
+            return
+        splits.append(SPLIT_BY_WORD[first.casefold()])
+    if "train" in splits and len(set(splits)) > 1:
+        search.splits[:] = splits
 
 
 @dataclass

@@ -92,12 +92,11 @@ def row_from_cells(cells: dict[str, str], path: str, place: str) -> Row:
     source_id = parse_number(written_id, "id", path, place) if written_id else None
     number = whole_number(written_index)
     index: int | None
+    name = fold(cells["name"])
     # Under another name, 255 may be the foreground of a mask of 0 and 255.
-    if (
-        number == -1
-        or (number == DEFAULT_IGNORE and fold(cells["name"]) in VOID_NAMES)
-        or ((source_id or 0) >= _DARK and fold(cells["name"]) == "ignore" and not written_index)
-    ):
+    is_void = number == -1 or (number == DEFAULT_IGNORE and name in VOID_NAMES)
+    is_ignored_gray = name == "ignore" and not written_index and (source_id or 0) >= _DARK
+    if is_void or is_ignored_gray:
         index = IGNORE
     elif written_index:
         index = parse_index(written_index, path, place)
@@ -228,7 +227,7 @@ def read_csv(lines: list[str], path: str) -> list[Row] | None:
         raise BAD_PALETTE.error(path, "has a header but no rows", "Add the classes.")
     for record in records:
         if any(record.cells[len(header.cells) :]):
-            hint = f"Put quotes around a value that holds {header.delimiter!r}."
+            hint = f"Give each column a title, and quote a value that holds {header.delimiter!r}."
             raise BAD_PALETTE.error(path, "has more cells than the header", hint, record.place)
     columns = [
         _Column(title, [cells[at] if at < len(cells) else "" for cells, _ in records])

@@ -16,6 +16,7 @@ Choices = NDArray[np.int32]  # row numbers in an array of palette colors
 
 # How far JPEG moves a flat color, with room to spare. Real palettes have colors 20 apart.
 DRIFT = 12.0
+NEARLY = 64.0  # In a mask of two tones, an area this near to black or white is black or white.
 _REACH = 3
 _UNSURE = -1
 _CHUNK = 1 << 15

@@ -171,6 +171,11 @@ def test_one_soft_mask_among_many_is_found(flags):
     assert answers(f"convert d -o out {flags}") == [blocks(1).tolist()]
 
 
+def test_a_soft_mask_need_not_reach_white():
+    pairs(lambda number: np.uint8(disc(number) * 0.93))
+    assert answers() == [(load("d/masks/p0.png") > 127).tolist()]
+
+
 def test_classes_that_a_resize_invented_are_a_question():
     small = Image.fromarray(np.uint8(np.hypot(Y - 40, X - 60) < 30) * np.uint8(4)).resize((40, 30))
     pairs(lambda _: np.array(small.resize(SIZE, Image.Resampling.BILINEAR)))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import cli, findings_of, labelme, load, only, photo, save, shape, stripes
+from builders import cli, findings_of, labelme, load, only, photo, save, shape, stripes, write
 from following import printed_commands
 from PIL import Image
 
@@ -168,3 +168,20 @@ def test_flat_photos_among_others_stay_photos():
 def test_empty_masks_in_a_folder_of_photos_are_masks():
     expected = pairs("good/imgs/g{}.jpg", "good/imgs/g{}.png", mask=stripes(0))
     assert expected | pairs("bad/imgs/b{}.jpg", "bad/imgs/b{}.png") == found()
+
+
+def test_names_that_begin_with_a_split_declare_it():
+    pairs("images/train_{}.jpg", "masks/train_{}.png", range(3))
+    pairs("images/val{}.jpg", "masks/val{}.png", range(3, 6))
+    assert maskconv.convert("d", "out").datasets[0].splits == {"train": 3, "val": 3}
+
+
+def test_a_table_may_lie_among_the_lists():
+    pairs("JPEGImages/{}.jpg", "masks/{}.png", mask=stripes(0, 1))
+    write("d/ImageSets/Segmentation/class.txt", "background\ngrain\n")
+    assert maskconv.open_masks("d").palette.names == ["background", "grain"]
+
+
+def test_a_project_without_images_is_an_error():
+    write("d/project.json", {"_via_settings": {}, "_via_img_metadata": {}})
+    assert findings_of(maskconv.convert, "d")[0].rule == "no-input"

@@ -23,7 +23,7 @@ from maskconv.pixels.lookup import (
     packed_colors,
     unpack,
 )
-from maskconv.pixels.repair import DRIFT, nearest, repair
+from maskconv.pixels.repair import DRIFT, NEARLY, nearest, repair
 from maskconv.pixels.runs import AnyMask, Mask, as_array, bands, count_values
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
@@ -144,7 +144,8 @@ def _can_snap(
         return False
     distances = np.where(alphas < 128, 0, nearest(unknown.colors, _palette_of(reading)).distance)
 
-    far = distances > DRIFT
+    is_two_tone = dict(entries_of(reading)).keys() == {BLACK, WHITE}
+    far = distances > (NEARLY if is_two_tone and options.tolerance else DRIFT)
     suspects = unknown.colors[far & (unknown.pixels >= 36)]
     areas: list[int] = []
     for _, band in bands(pixels, 1 << 22) if len(suspects) else ():

@@ -96,7 +96,7 @@ def _white_as_ignore(
     if labels.source.format.holds.pixels and values == {0, 255} and places[255] == IGNORE:
         message = "holds only 0 and 255, and 255 counts as the ignore value"
         hint = f"If 255 is the foreground, add {flag}from rgb {flag}palette binary."
-        yield FOREGROUND_255.at(labels.path, message, hint, as_warning=True)
+        yield FOREGROUND_255.at(labels.path, message, hint)
 
 
 def _below(least: float, mean: float | None, path: str) -> Iterator[Finding]:
