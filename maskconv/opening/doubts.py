@@ -14,7 +14,7 @@ from maskconv.model import IGNORE, Rule
 from maskconv.opening.options import Opening
 from maskconv.opening.survey import Survey
 from maskconv.palette.derived import BLACK, WHITE, voc_color
-from maskconv.palette.loading import DERIVED
+from maskconv.palette.loading import DERIVED, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.repair import NEARLY
 from maskconv.questions import Answer, Question, question
@@ -70,7 +70,7 @@ def require_classes(survey: Survey, asked: Asked) -> None:
     if not are_indices(classes):
         raise _gaps(survey, asked)
     is_one_file = asked.path != asked.root
-    if is_one_file or not classes or _have_voc_colors(survey):
+    if is_one_file or asked.options.is_compared or not classes or _have_voc_colors(survey):
         return  # One file holds only some of its set's classes, and a palette PNG knows its own.
     missing = classes[-1] + 1 - len(classes)
     is_large = len(classes) >= 8 and classes[0] == 0 and missing <= len(classes) // 2
@@ -336,6 +336,8 @@ def colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Question:
         *_channels(survey),
         Answer({"palette": DERIVED}, effect="makes a class of each color"),
     ]
+    if saved := saved_palette("."):
+        answers.insert(0, Answer({"palette": saved}, effect=f"takes the classes from {saved}"))
     most = max(len(held.seen) for held in survey.kinds)
     if most > 2 and len(survey.seen) > 3 and survey.is_in_single_pieces:
         answers.append(_as_objects())

@@ -72,6 +72,11 @@ class Opening:
         return self.purpose == "check"
 
     @property
+    def is_compared(self) -> bool:
+        """Nothing is trained on it, so a gap in its indices does no harm."""
+        return self.lent_palette is not None
+
+    @property
     def table_encoding(self) -> str:
         return self.palette_encoding or self.decoding.encoding
 

@@ -163,7 +163,8 @@ def _held_in(looking: _Looking, path: str) -> Held | None:
     runs = find_runs(values)
     counts = total_by_value(runs.values, runs.lengths)
     specks = tuple(value for value in sorted(counts) if counts[value] < _SPECK * values.size)
-    return Held(seen, blended_values(values, runs) if len(seen) > 3 else (), specks)
+    has_regions = 2 * len(runs.values) < values.size  # Noise has no edges.
+    return Held(seen, blended_values(values, runs) if len(seen) > 3 and has_regions else (), specks)
 
 
 def void_nearby(root: str, survey: Survey) -> str | None:

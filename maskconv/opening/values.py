@@ -203,7 +203,7 @@ def _by_values(survey: Survey, asked: Asked) -> Meaning:
     name = options.source
     if options.mapping.has_values:
         return Meaning(name or ("index" if doubts.are_indices(values) else "ids"))
-    if name == "ids":
+    if name == "ids" and not options.is_prediction:
         doubts.require_no_steps(survey, asked)
     if name or options.is_prediction:
         return Meaning(name or ("ids" if min(values, default=0) < 0 else "index"))

@@ -89,7 +89,7 @@ def id_rows(values: Iterable[int], no_data: Collection[int] = ()) -> list[Row]:
     void = {n for n in ids if n < 0 or n == 65535 or n in no_data}
     if ids - void - {0, DEFAULT_IGNORE}:
         void.add(DEFAULT_IGNORE)
-    if ids <= void:  # A palette needs one class.
+    if ids <= void | {DEFAULT_IGNORE}:  # A palette needs a class that cannot be void.
         ids.add(0)
         void.discard(0)
     rows = []

@@ -116,9 +116,11 @@ def test_exchanged_red_and_blue_are_named():
 
 
 def test_without_a_palette_the_command_to_draft_one_is_given():
-    save("in/a.png", colored(stripes(0, 1)))
+    save("in/a.png", colored(stripes(0, 1, 2)))
     result = cli("rgb2index in")
-    assert result.exit_code == 2 and "maskconv palette in" in result.output
+    assert result.exit_code == 2 and "maskconv palette" in result.output
+    assert "--palette auto" in result.output and cli("palette in").exit_code == 0
+    assert "--palette palette.yml" in cli("rgb2index in").output
 
 
 @pytest.mark.parametrize("unknown", ["error", "nearest", "repair"])
