@@ -6,6 +6,7 @@ It needs no maskconv, and runs on Python 3.7. `python train.py STYLE` reads `pho
 import argparse
 import glob
 import importlib
+import os
 import random
 
 import numpy as np
@@ -49,6 +50,18 @@ def rare_bad_padding(path):
 
 def smooth_resize(path):
     return np.array(Image.open(path).resize((96, 96), Image.BILINEAR))
+
+
+def smooth_resize_by_opencv(path):
+    import cv2
+
+    return cv2.resize(cv2.imread(path), (40, 40))[..., 0]
+
+
+def encoded(path):
+    import torch
+
+    return torch.nn.functional.one_hot(torch.from_numpy(plain(path)).long(), 6).numpy().argmax(-1)
 
 
 def to_tensor(picture):
@@ -220,7 +233,9 @@ def train(*words):
         loader = framework.utils.data.DataLoader(Scenes(options), **settings)
         model, as_tensor = framework.nn.Conv2d(3, options.classes, 1), framework.as_tensor
     if options.loop == "distributed":
-        framework.distributed.init_process_group("gloo")
+        meeting = {"rank": int(os.environ["RANK"]), "world_size": 2}
+        meeting["init_method"] = f"file://{os.getcwd()}/group"
+        framework.distributed.init_process_group("gloo", **meeting)
         model = framework.nn.parallel.DistributedDataParallel(model)
         settings.update(
             shuffle=False, sampler=framework.utils.data.DistributedSampler(loader.dataset)
@@ -234,6 +249,12 @@ def train(*words):
             photos, labels = map(as_tensor, parts.values() if isinstance(parts, dict) else parts)
             if options.loop == "lowered":
                 labels = labels - 1
+            elif options.loop == "resized":
+                photos = photos[..., ::2, ::2]
+                halved = framework.nn.functional.interpolate(
+                    labels[:, None].float(), 32, mode="bilinear"
+                )
+                labels = halved[:, 0].long()
             elif options.loop == "scaled":
                 labels = labels // 255
             loss = loss_of(framework.nn.functional, model(photos), labels, options)

@@ -142,7 +142,7 @@ FAULTS = {
 def python_without_maskconv(folder):
     """It borrows this environment's packages, but not their .pth files, which lead to maskconv."""
     assert run(sys.executable, "-m", "venv", "--without-pip", folder).returncode == 0
-    python = Path(folder, "Scripts" if os.name == "nt" else "bin", "python")
+    python = Path(folder).absolute().joinpath("Scripts" if os.name == "nt" else "bin", "python")
     home = run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").stdout
     write(Path(home.strip(), "borrowed.pth"), "\n".join(site.getsitepackages()))
     absent = run(python, "-E", "-c", "import maskconv", cwd=folder)

@@ -14,8 +14,7 @@ from maskconv.messages import near_match
 from maskconv.model import LabelError, Report, has_error
 from maskconv.options import bad_option, build, option
 from maskconv.watch import probe, running, silent
-from maskconv.watch.diagnosis import COMMAND_FAILED, NO_LOSS_SEEN, report_on
-from maskconv.watch.facts import Facts
+from maskconv.watch.diagnosis import COMMAND_FAILED, NO_LOSS_SEEN, Diagnosis
 
 
 def _steps(given: int | None) -> int | None:
@@ -48,10 +47,6 @@ class WatchOptions:
     )
 
 
-def _has_silent_fault(facts: Facts, options: WatchOptions) -> bool:
-    return has_error(silent.find_silent_faults(facts, check, options.skip))
-
-
 def watch_command(
     command: Sequence[str], options: WatchOptions, *, to_stderr: bool
 ) -> tuple[Report, int]:
@@ -60,23 +55,10 @@ def watch_command(
         advice = "Write it after --, as in `maskconv watch -- python train.py`."
         raise bad_option("watch needs the command that trains", advice)
     with running.probe_folder(options.steps) as folder:
-        is_start_judged = False
-
-        def is_at_fault() -> bool:
-            nonlocal is_start_judged
-            facts = Facts(folder)
-            if facts.has("fault"):
-                return True
-            if is_start_judged or not facts.is_past_the_start:
-                return False
-            is_start_judged = True
-            return _has_silent_fault(facts, options)
-
-        code = running.run(command, folder, is_at_fault, to_stderr=to_stderr)
-        facts = Facts(folder)
-        was_stopped = Path(folder, probe.STOP_FILE).exists() or facts.has("done")
-        failure = 0 if was_stopped else code
-        report = report_on(facts, check, options.skip, failure)
+        diagnosis = Diagnosis(folder, check, options.skip)
+        code = running.run(command, folder, diagnosis.has_found_a_fault, to_stderr=to_stderr)
+        failure = 0 if diagnosis.was_stopped else code
+        report = diagnosis.report(failure)
     has_fault = has_error(f for f in report.findings if f.rule != COMMAND_FAILED.name)
     return report, 1 if has_fault else failure
 
@@ -89,9 +71,10 @@ def watch(*, steps: int | None = None, skip: str | Iterable[str] = ()) -> Iterat
     """
     options = build(WatchOptions, {"steps": steps, "skip": skip})
     with running.probe_folder(options.steps) as folder:
+        diagnosis = Diagnosis(folder, check, options.skip)
 
         def judge_the_start() -> None:
-            if _has_silent_fault(Facts(folder), options):
+            if diagnosis.has_found_a_fault():
                 Path(folder, probe.STOP_FILE).touch()
 
         try:
@@ -100,9 +83,9 @@ def watch(*, steps: int | None = None, skip: str | Iterable[str] = ()) -> Iterat
         except probe.Stop:
             pass
         except Exception:
-            if not Facts(folder).has("fault"):  # A fault in a worker or a thread ends that way.
+            if not diagnosis.was_stopped:  # A fault in a worker or a thread ends that way.
                 raise
-        report = report_on(Facts(folder), check, options.skip)
+        report = diagnosis.report()
     if not report.ok:
         raise LabelError(*report.findings)
     remarks = [*map(str, report.findings), *(f"Not checked: {one}." for one in report.not_checked)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from maskconv.messages import count
-from maskconv.model import Finding, Report, Rule, to_type
+from maskconv.model import Finding, Report, Rule, has_error, to_type
 from maskconv.trainers.diagnosis import diagnose
 from maskconv.watch.facts import Facts
 from maskconv.watch.origins import Check
@@ -26,27 +26,53 @@ COMMAND_FAILED = Rule(
 )
 
 
-def report_on(facts: Facts, check: Check, skip: Collection[str], failure: int = 0) -> Report:
-    """`failure` is the exit code of a command that has failed by itself."""
-    if facts.fault:
-        findings = [explain_fault(facts.fault, facts, check)]
-    else:
-        findings = find_silent_faults(facts, check, skip)
-    next_steps: list[str] = []
-    if failure and not facts.fault:
-        message = f"the command has failed with the exit code {failure}"
-        next_steps = _explanation("\n".join(facts.crashes))
-        advice = "Read the explanation below." if next_steps else "Read its own error above."
-        findings.append(COMMAND_FAILED.at("", message, advice))
-    if not facts.fault and not facts.losses and NO_LOSS_SEEN.name not in skip:
-        findings.append(_no_loss(facts, failure))
-    return Report(
-        tuple(findings),
-        notes=tuple(_notes(facts)),
-        not_checked=tuple(_not_checked(facts)),
-        next_steps=tuple(next_steps),
-        batches=facts.batches,
-    )
+class Diagnosis:
+    """Of the probe that writes to this folder."""
+
+    def __init__(self, folder: str, check: Check, skip: Collection[str]) -> None:
+        self.folder, self.check, self.skip = folder, check, skip
+        self.at_the_start: list[Finding] | None = None
+
+    def has_found_a_fault(self) -> bool:
+        """It may be asked again and again while the training runs."""
+        facts = Facts(self.folder)
+        if self.at_the_start is None and not facts.has("fault") and facts.is_past_the_start:
+            self.at_the_start = find_silent_faults(facts, self.check, self.skip)
+        return facts.has("fault") or has_error(self.at_the_start or ())
+
+    @property
+    def was_stopped(self) -> bool:
+        """By maskconv, so that the training's exit code or error says nothing."""
+        facts = Facts(self.folder)
+        return facts.has("fault") or facts.has("done") or has_error(self.at_the_start or ())
+
+    def report(self, failure: int = 0) -> Report:
+        """`failure` is the exit code of a command that has failed by itself."""
+        facts = Facts(self.folder)
+        findings = self._faults(facts)
+        next_steps: list[str] = []
+        if failure:
+            message = f"the command has failed with the exit code {failure}"
+            next_steps = _explanation("\n".join(facts.crashes))
+            advice = "Read the explanation below." if next_steps else "Read its own error above."
+            findings.append(COMMAND_FAILED.at("", message, advice))
+        if not facts.fault and not facts.losses and NO_LOSS_SEEN.name not in self.skip:
+            findings.append(_no_loss(facts, failure))
+        return Report(
+            tuple(findings),
+            notes=tuple(_notes(facts)),
+            not_checked=tuple(_not_checked(facts)),
+            next_steps=tuple(next_steps),
+            batches=facts.batches,
+        )
+
+    def _faults(self, facts: Facts) -> list[Finding]:
+        if facts.fault:
+            return [explain_fault(facts.fault, facts, self.check)]
+        # A warning is judged again, since it rests on the whole run.
+        if self.at_the_start is None or any(f.severity == "warning" for f in self.at_the_start):
+            return find_silent_faults(facts, self.check, self.skip)
+        return list(self.at_the_start)
 
 
 def _explanation(log: str) -> list[str]:
@@ -83,8 +109,10 @@ def _notes(facts: Facts) -> list[str]:
 
 def _not_checked(facts: Facts) -> list[str]:
     missed = []
-    if facts.losses and not facts.first_batches and not facts.fault:
-        missed.append("the faults that never crash, since no item of a DataLoader could be traced")
+    steps = (step for parts in facts.first_batches for part in parts for step in part.steps)
+    has_masks = any(len(loss.shape) > 2 for loss in facts.losses)
+    if has_masks and not facts.fault and not any(step.is_result for step in steps):
+        missed.append("the faults that never crash, since no mask of a DataLoader could be traced")
     for trouble in facts.troubles[:1]:
         missed.append(f"some labels, since maskconv's probe failed with {trouble.splitlines()[-1]}")
     return missed

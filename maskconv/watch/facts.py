@@ -62,9 +62,9 @@ class Step:
     stack: list[Place]  # from the function that made it, outward
     is_result: bool = False
 
-    @property
-    def has_channels(self) -> bool:
-        return len(self.array.shape) > 2 and self.array.shape[-1] in (3, 4)
+    @cached_property
+    def is_colored(self) -> bool:
+        return _has_channels(self._stored) and not is_gray(self._stored)
 
     @property
     def is_float(self) -> bool:
@@ -73,16 +73,29 @@ class Step:
     @property
     def pixels(self) -> NDArray[Any]:
         """With two axes: planes lie one below the other. Not kept, since there are many steps."""
-        data = zlib.decompress(base64.b64decode(self.array.data))
-        pixels = np.frombuffer(data, self.array.dtype).reshape(self.array.shape).squeeze()
-        if self.has_channels:
-            pixels = np.moveaxis(pixels, -1, 0)
+        pixels = self._stored
+        if _has_channels(pixels):
+            pixels = np.moveaxis(pixels, -1, 0) if self.is_colored else pixels[..., 0]
         pixels = pixels.reshape(-1, pixels.shape[-1])
         return pixels.view(np.uint8) if pixels.dtype == bool else pixels
+
+    @property
+    def _stored(self) -> NDArray[Any]:
+        data = zlib.decompress(base64.b64decode(self.array.data))
+        return np.frombuffer(data, self.array.dtype).reshape(self.array.shape).squeeze()
 
     @cached_property
     def values(self) -> frozenset[float]:
         return values_in(self.pixels)
+
+
+def _has_channels(pixels: NDArray[Any]) -> bool:
+    return pixels.ndim > 2 and pixels.shape[-1] in (3, 4)
+
+
+def is_gray(pixels: NDArray[Any]) -> bool:
+    """Its channels repeat one value, as in a gray mask that OpenCV has read."""
+    return bool((pixels[..., :3] == pixels[..., :1]).all())
 
 
 def values_in(pixels: NDArray[Any]) -> frozenset[float]:
@@ -141,6 +154,7 @@ class Fault:
     present: list[float]  # the good ones too
     time: float
     loader: Literal["none", "iterable", "map"]
+    pictures: list[str]  # the last files that Pillow has opened in this process
     is_in_batch: bool | None = None  # as the loader gave it
     replay: Replay | None = None
 

@@ -14,7 +14,7 @@ from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError, Report
 from maskconv.options import MAX_PIXELS
 from maskconv.rules.masks import brightness
-from maskconv.watch.facts import Part, Place, Step, shown, values_in
+from maskconv.watch.facts import Part, Place, Step, is_gray, shown, values_in
 from maskconv.watch.probe import may_be_mask
 
 Check = Callable[..., Report]  # `maskconv.check`
@@ -54,7 +54,7 @@ class LabelFile:
 
 def label_files(part: Part) -> list[LabelFile]:
     """The masks among the files that an item has opened, the likeliest first."""
-    files = [file for path in part.files if (file := _label_file(path))]
+    files = [file for path in part.files if (file := label_file(path))]
     results = [step for step in part.steps if step.is_result]
 
     def rank(file: LabelFile) -> tuple[float, int]:
@@ -64,7 +64,8 @@ def label_files(part: Part) -> list[LabelFile]:
     return sorted(files, key=rank)
 
 
-def _label_file(path: str) -> LabelFile | None:
+def label_file(path: str) -> LabelFile | None:
+    """None for a photo, and for a file that maskconv cannot read."""
     if not path.lower().endswith((*IMAGE_SUFFIXES, *ARRAY_SUFFIXES)):
         return None
     try:
@@ -74,7 +75,7 @@ def _label_file(path: str) -> LabelFile | None:
     pixels = raster.pixels
     if not may_be_mask(pixels):
         return None
-    if pixels.ndim == 3 and (pixels.shape[2] < 3 or (pixels[..., :3] == pixels[..., :1]).all()):
+    if pixels.ndim == 3 and (pixels.shape[2] < 3 or is_gray(pixels)):
         pixels = pixels[..., 0]
     if pixels.ndim == 3:
         packed = values_in(pixels[..., :3].astype(np.uint32) @ [65536, 256, 1])

@@ -39,6 +39,7 @@ TRACE_SECONDS = 4  # for those items, in each process
 REPLAY_SECONDS = 20
 REPLAY_ROUNDS = 50  # A random transform may make a value only now and then.
 RECENT_BATCHES = 8  # Some trainers take batches ahead of their use.
+RECENT_PICTURES = 64
 MOST_VALUES = 300
 
 
@@ -166,7 +167,8 @@ class Tracer:
     """Notes each new state of a mask, with the line that made it, while some items are read."""
 
     def __init__(self, seconds: float) -> None:
-        self.deadline = time.monotonic() + seconds
+        self.seconds_left = seconds  # for its own work, however slow the dataset is
+        self.is_importing = False
         self.parts: list[dict[str, Any]] = []  # one for each item, and one for joining them
         self.item_frame: types.FrameType | None = None
         self.trouble = ""
@@ -196,7 +198,9 @@ class Tracer:
         imread: Any = getattr(opencv, "imread", None)
 
         def noting_imread(filename: Any, *arguments: Any, **keywords: Any) -> Any:
-            return imread(filename, *arguments, **keywords)  # `on_call` sees the name.
+            pixels = imread(filename, *arguments, **keywords)  # `on_call` has seen the name.
+            self.safely(self.note_masks, pixels, sys._getframe(), 0)
+            return pixels
 
         if not isinstance(imread, types.BuiltinFunctionType):
             yield
@@ -209,16 +213,28 @@ class Tracer:
 
     def safely(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """An error in a trace function would be raised in the code that is traced."""
-        if time.monotonic() > self.deadline:
+        if self.seconds_left <= 0:
             return None
+        began = time.perf_counter()
         try:
             return function(*arguments)
         except Exception:
-            self.trouble, self.deadline = traceback.format_exc(), 0
+            self.trouble, self.seconds_left = traceback.format_exc(), 0
             return None
+        finally:
+            self.seconds_left -= time.perf_counter() - began
 
     def on_call(self, frame: types.FrameType, _event: str, _value: Any) -> Any:
+        if self.is_importing:
+            return None
+        if frame.f_code.co_name == "_find_and_load":  # An import runs much code, and makes no mask.
+            self.is_importing = True
+            return self.in_import
         return self.safely(self.enter, frame)
+
+    def in_import(self, _frame: types.FrameType, event: str, _value: Any) -> Any:
+        self.is_importing = event != "return"
+        return self.in_import
 
     def enter(self, frame: types.FrameType) -> Any:
         """Gives the function that follows this call, or None."""
@@ -444,6 +460,13 @@ class Call:
     def has_fractions(self) -> bool:
         return "float" in type_name(self.labels)
 
+    @property
+    def fails_only_backward(self) -> bool:
+        """Paddle's cross-entropy takes class numbers as floats, but its gradient does not."""
+        if self.framework != "paddle" or self.kind != "classes" or self.given.get("soft_label"):
+            return False
+        return self.has_fractions and self.has_needed_shape and not self.scores.stop_gradient
+
     def misfit(self) -> str:
         """Why the loss has refused these labels: "shape", "type", or "" if they are fine."""
         if self.kind == "binary" and self.has_needed_shape:
@@ -566,6 +589,7 @@ _ITERATORS = (
     "_DataLoaderIterSingleProcess",
     "_DataLoaderIterMultiProcess",
 )
+_MODULES = (*LOSSES, "pycocotools.coco", "PIL.Image")
 _ABSENT = object()
 
 
@@ -575,11 +599,12 @@ class Probe:
     def __init__(self, folder: str, steps: int | None, on_start: Callable[[], Any] = bool) -> None:
         self.folder, self.steps, self.on_start = folder, steps, on_start
         self.is_on = True
-        self.replaced: list[tuple[Any, str, Any]] = []
+        self.replaced: list[tuple[Any, str, Any, Any]] = []
         self.thread = threading.local()
         self.trace_seconds: float = TRACE_SECONDS
         self.traced: set[str] = set()  # the datasets whose first items are done
         self.recent: collections.deque[Batch] = collections.deque(maxlen=RECENT_BATCHES)
+        self.pictures: collections.deque[Any] = collections.deque(maxlen=RECENT_PICTURES)
         self.newest: Any = None  # the last batch, as the loader gave it
         self.loader = "none"  # or "map" or "iterable", for the last one that gave a batch
         self.calls = 0
@@ -620,7 +645,7 @@ class Probe:
     def install(self) -> None:
         self.safely(self.write, "started", True)
         sys.meta_path.insert(0, self)
-        for name in (*LOSSES, "pycocotools.coco"):
+        for name in _MODULES:
             if name in sys.modules:
                 self.safely(self.enter, name)
 
@@ -630,14 +655,16 @@ class Probe:
         self.recent.clear()
         self.newest = None
         sys.meta_path.remove(self)
-        for owner, name, before in reversed(self.replaced):
+        for owner, name, before, own in reversed(self.replaced):
+            if vars(owner).get(name) is not own:  # A trainer has wrapped it in turn.
+                continue
             if before is _ABSENT:
                 delattr(owner, name)
             else:
                 setattr(owner, name, before)
 
     def replace(self, owner: Any, name: str, value: Any) -> None:
-        self.replaced.append((owner, name, vars(owner).get(name, _ABSENT)))
+        self.replaced.append((owner, name, vars(owner).get(name, _ABSENT), value))
         setattr(owner, name, value)
 
     def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -654,7 +681,7 @@ class Probe:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         """As an import hook, it enters a framework as soon as that is imported."""
-        if name not in LOSSES and name != "pycocotools.coco":
+        if name not in _MODULES:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (one.find_spec(name, path, target) for one in later if hasattr(one, "find_spec"))
@@ -672,9 +699,14 @@ class Probe:
         return spec
 
     def enter(self, name: str) -> None:
-        if name not in LOSSES:
+        if name == "pycocotools.coco":
             self.wrap(sys.modules[name].COCO, "__init__", self.open_coco)
-            return
+        elif name == "PIL.Image":
+            self.wrap(sys.modules[name], "open", self.open_picture)
+        else:
+            self.enter_framework(name)
+
+    def enter_framework(self, name: str) -> None:
         self.write("framework", name, name)
         functional, script = sys.modules[f"{name}.nn.functional"], sys.modules["__main__"]
         for function in LOSSES[name].keys() & vars(functional).keys():
@@ -689,6 +721,12 @@ class Probe:
         for kind in (vars(iterators)[one] for one in _ITERATORS if one in vars(iterators)):
             self.replace(kind, "_sampler_iter", property(_get_sampler, _set_sampler))
             self.wrap(kind, "__next__", next_batch)
+
+    def open_picture(self, open_: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Without a loader, the last pictures are the only way back to a file."""
+        picture = open_(*arguments, **keywords)
+        self.pictures.append(getattr(picture, "filename", ""))
+        return picture
 
     def open_coco(self, start: Any, coco: Any, *arguments: Any, **keywords: Any) -> None:
         """A detector reads its labels once, so no item would lead to their file."""
@@ -713,9 +751,9 @@ class Probe:
             turn = self.safely(self.claim_turn, self.thread.reading)
             if not turn:
                 return read()
-            tracer, began = Tracer(self.trace_seconds), time.monotonic()
+            tracer = Tracer(self.trace_seconds)
             batch = tracer.run(read)
-            self.trace_seconds -= time.monotonic() - began
+            self.trace_seconds = tracer.seconds_left
             self.safely(self.write, "items", tracer.parts, turn)
             if tracer.trouble:
                 self.safely(self.write, "trouble", tracer.trouble)
@@ -764,31 +802,39 @@ class Probe:
     def call_loss(self, framework: str, name: str, loss: Any, arguments: Any, keywords: Any) -> Any:
         if not self.is_on or getattr(self.thread, "is_busy", False):
             return loss(*arguments, **keywords)
-        self.thread.is_busy = (
-            True  # One loss may call another, and so may an item that is read again.
-        )
+        # One loss may call another, and so may an item that is read again.
+        self.thread.is_busy = True
         try:
             call = self.safely(Call, framework, name, arguments, keywords)
             if call is None or not self.safely(call.can_be_read):
                 return loss(*arguments, **keywords)
-            self.safely(self.before_loss, call)
+            highest = self.safely(self.before_loss, call)
             try:
-                return loss(*arguments, **keywords)
+                result = loss(*arguments, **keywords)
             except Exception:
                 # Shapes and types are refused at once, even on a GPU, so the loss is their judge.
                 self.safely(self.after_refusal, call)
                 raise
+            if highest is not None:
+                self.safely(self.after_loss, call, highest)
+            return result
         finally:
             self.thread.is_busy = False
 
-    def before_loss(self, call: Call) -> None:
+    def before_loss(self, call: Call) -> float | None:
+        """Gives the highest label."""
+        if call.fails_only_backward:
+            self.stop_at_fault(call, "type", [])
         if call.framework == "paddle" and type_name(call.labels)[-2:] not in ("32", "64"):
-            return  # Paddle finds no minimum of other types.
+            return None  # Paddle finds no minimum of other types.
         labels = call.labels.detach()
         lowest, highest = float(labels.min()), float(labels.max())
         bad = call.bad_labels(lowest, highest)
         if bad is not None:
             self.stop_at_fault(call, "value", call.counted(bad.detach()))
+        return highest
+
+    def after_loss(self, call: Call, highest: float) -> None:
         is_new_batch = self.begins_batch()
         if is_new_batch:
             self.stop_if_asked()
@@ -837,6 +883,7 @@ class Probe:
         tracer = Tracer(TRACE_SECONDS)
         tracer.note_masks(self.newest, None, 0)
         if tracer.part["steps"]:
+            tracer.known.clear()  # They are a step of their own, even if nothing has changed.
             tracer.note_result(call.labels, None, 0)
             self.write("handover", tracer.part, call.name)
 
@@ -855,11 +902,17 @@ class Probe:
 
     def stop_at_fault(self, call: Call, kind: str, values: list[tuple[float, int]]) -> None:
         value = values[0][0] if values else None
-        fault = {"kind": kind, "loss": call.described(), "values": values, "time": time.time()}
-        fault["present"] = (
-            [] if kind != "value" else [v for v, _ in call.counted(call.labels.detach())]
-        )
-        fault["loader"] = self.loader
+        present = call.counted(call.labels.detach()) if values else []
+        pictures = filter(None, self.pictures.copy())  # A loader's thread may add to them.
+        fault = {
+            "kind": kind,
+            "loss": call.described(),
+            "values": values,
+            "present": [one for one, _ in present],
+            "time": time.time(),
+            "loader": self.loader,
+            "pictures": [os.path.abspath(os.fsdecode(path)) for path in pictures],
+        }
         self.write("fault", fault)  # Already now, in case reading the item again never ends.
         reading = getattr(self.thread, "reading", None)
         batches = [reading] if reading else list(self.recent)
@@ -868,7 +921,10 @@ class Probe:
         if batches:
             fault["replay"] = self.safely(replay, batches, value)
         self.safely(self.write, "fault", fault)
-        raise Stop(1)
+        if (
+            not reading
+        ):  # A loader passes on only an ordinary error, which one_hot is about to raise.
+            raise Stop(1)
 
 
 # Starting as `sitecustomize`.

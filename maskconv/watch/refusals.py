@@ -18,6 +18,7 @@ from maskconv.watch.origins import (
     LabelFile,
     blamed_place,
     checked,
+    label_file,
     label_files,
     listed,
     maker,
@@ -160,7 +161,7 @@ def _explain_value(bad: _BadValue) -> Finding:
     if finding := _of_a_detector(bad):
         return finding
     if bad.origin is None:
-        return _untraced(bad)
+        return _in_a_recent_picture(bad) or _untraced(bad)
     part, step = bad.origin
     files = label_files(part)
     for file in files:
@@ -168,8 +169,8 @@ def _explain_value(bad: _BadValue) -> Finding:
             return finding
     for file in files:
         if bad.value in file.values:
-            return _in_the_file(bad, file, part)
-    earlier = [one for one in part.steps[: part.steps.index(step)] if not one.has_channels]
+            return _in_the_file(bad, file, part.steps)
+    earlier = [one for one in part.steps[: part.steps.index(step)] if not one.is_colored]
     has_past = any(one.values & step.values - {0} for one in earlier)
     is_made = has_past or is_resampling(step) or _is_border(step, bad.value)
     if part.item and not files and not is_made:
@@ -205,9 +206,9 @@ def _with_fix_of_check(bad: _BadValue, file: LabelFile, cause: str, otherwise: R
     return replace(found[0], path=file.path, location=location, message=message)
 
 
-def _in_the_file(bad: _BadValue, file: LabelFile, part: Part) -> Finding:
+def _in_the_file(bad: _BadValue, file: LabelFile, steps: list[Step]) -> Finding:
     cause = f"This file holds {number(bad.value)}"
-    results = [step.values for step in part.steps if step.is_result and not step.is_float]
+    results = [step.values for step in steps if step.is_result and not step.is_float]
     kept = {*file.values, 0, bad.loss.ignore}
     if results and not any(values <= kept for values in results) and not bad.is_void:
         # `check` knows nothing of that table, and its fix would renumber the masks a second time.
@@ -344,6 +345,17 @@ def _of_a_detector(bad: _BadValue) -> Finding | None:
     )
     path, line = where(part.item.place)
     return TOO_FEW_OUTPUTS.at(path, f"{headline}. {cause}", advice, line)
+
+
+def _in_a_recent_picture(bad: _BadValue) -> Finding | None:
+    if bad.fault.loader == "map":
+        return None
+    for file in filter(None, map(label_file, reversed(bad.fault.pictures))):
+        # If the loss did not get its other values too, it is a photo, or the code changes it.
+        is_as_stored = len(file.values & {*bad.fault.present}) > len(file.values) / 2
+        if bad.value in file.values and is_as_stored:
+            return _in_the_file(bad, file, [])
+    return None
 
 
 def _untraced(bad: _BadValue) -> Finding:

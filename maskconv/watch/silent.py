@@ -95,8 +95,8 @@ def _findings(facts: Facts, felt: _Felt, check: Check) -> Iterator[Finding]:
     parts = [part for parts in facts.first_batches for part in parts if part.steps]
     yield from _foreground_255(parts, felt, check)
     for part in (*parts, *facts.handovers):
-        # Channels are a photo's or a color mask's, whose values say nothing of the classes.
-        steps = [step for step in part.steps if not step.has_channels]
+        # The values of a photo or of a color mask say nothing of the classes.
+        steps = [step for step in part.steps if not step.is_colored]
         is_handover = any(part is handover for handover in facts.handovers)
         for find in (_erased, _invented):
             if finding := find(part, steps, felt, is_handover):
@@ -148,7 +148,7 @@ def _erased(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Fi
     if step is None or not any(one.is_result for one in later):
         return None
     is_divided = any(_is_divided(one, lost) for one in later)
-    is_sure = is_divided or (is_handover and is_empty and felt.classes > 2)
+    is_sure = is_divided or (is_handover and is_empty and felt.classes > 2 and len(later) == 1)
     if not is_sure and felt.highest > 0:
         return None
     by = _AFTER_THE_LOADER if is_handover else maker(step)
@@ -202,11 +202,15 @@ def _invented(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> 
     """Soft targets and binary masks are blended on purpose, or do no harm."""
     if felt.classes < 3 or len(felt.indices) < 3:
         return None
+    drawn = frozenset[float]().union(*(file.values for file in label_files(part)))
     for number, step in enumerate(steps):
-        if number == 0 or not (is_resampling(step) or (is_handover and step.is_result)):
+        earlier = steps[:number]
+        has_new_size = all(one.array.shape[-2:] != step.array.shape[-2:] for one in earlier)
+        is_resized_in_loop = is_handover and step.is_result and has_new_size
+        if not earlier or not (is_resampling(step) or is_resized_in_loop):
             continue
-        earlier, blended = steps[:number], _as_classes(step)
-        known = frozenset().union(*(values_in(_as_classes(one)) for one in earlier))
+        blended = _as_classes(step)
+        known = drawn.union(*(values_in(_as_classes(one)) for one in earlier))
         invented = _new_between(blended, known | felt.ignored)
         if not invented and not is_handover:
             invented = _misplaced_between(blended, _as_classes(earlier[-1]))

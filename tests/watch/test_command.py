@@ -231,11 +231,11 @@ def test_the_training_goes_on_when_the_probe_cannot_write():
 
 def test_ignored_pixels_may_reach_a_binary_loss_that_leaves_them_out():
     torch = need("torch")
-    scores, labels = torch.zeros(3), torch.tensor([0.0, 1, 255])
+    scores, labels = torch.zeros(1, 1, 3), torch.tensor([[[0.0, 1, 255]]])
     with pytest.warns(UserWarning, match="never crash"), maskconv.watch():
         loss = torch.nn.functional.binary_cross_entropy_with_logits
         assert loss(scores, labels, weight=(labels != 255).float()) > 0
-        assert loss(input=scores, target=labels, reduction="none")[1] > 0
+        assert loss(input=scores, target=labels, reduction="none")[0, 0, 1] > 0
 
 
 def test_torchscript_and_pickle_still_take_the_losses():
@@ -247,7 +247,7 @@ def test_torchscript_and_pickle_still_take_the_losses():
     )
     both = runpy.run_path(write("both.py", source))["both"]
     scores, labels = torch.zeros(2, 3), torch.tensor([0, 2])
-    with pytest.warns(UserWarning), maskconv.watch():
+    with maskconv.watch():
         assert torch.jit.script(both)(scores, labels) == both(scores, labels)
         for loss in (torch.nn.functional.nll_loss, torch.nn.functional.one_hot):
             assert pickle.loads(pickle.dumps(loss)) is loss

@@ -72,6 +72,19 @@ MORE_FAULTS = {
     "blended void": Planted(
         "smooth_resize", "value-made-in-code", ("smooth_resize", "nearest-neighbor"), with_void
     ),
+    "blend by OpenCV": Planted(
+        "smooth_resize_by_opencv", "invented-classes", ("masks/scene", line_of("cv2.resize"))
+    ),
+    "blend in the loop": Planted(
+        "plain --loop resized", "invented-classes", ("between the loader",), table(0, 3, 3, 5, 5, 5)
+    ),
+    "one_hot in a worker": Planted(
+        "encoded --workers 1",
+        "value-out-of-range",
+        ("scene5.png", "one_hot got 9"),
+        with_spot(9),
+        ONE,
+    ),
     "blend into a class that is there": Planted(
         "smooth_resize --classes 3", "invented-classes", ("gains 1 along",), with_every_class
     ),
