@@ -72,23 +72,42 @@ def epoch(model: nn.Module, dataset: Scenes) -> list[float]:
     return np.diff(times).tolist()
 
 
-def main() -> None:
-    torch.set_num_threads(1)
+class NoModel(nn.Module):
+    """Without the U-Net's time and its noise, what is left of a step shows the probe's own cost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scores = nn.Parameter(torch.zeros(BATCH, CLASSES, SIDE, SIDE))
+
+    def forward(self, _: torch.Tensor) -> torch.Tensor:
+        return self.scores
+
+
+def milliseconds(model: nn.Module, dataset: Scenes) -> tuple[float, float, float]:
+    """A plain step, a watched step, and what the first watched steps take more in all."""
     plain, watched = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        model, dataset = UNet(), Scenes(folder)
-        epoch(model, dataset)
-        for _ in range(ROUNDS):
-            plain.append(epoch(model, dataset))
-            with maskconv.watch():
-                watched.append(epoch(model, dataset))
+    epoch(model, dataset)
+    for _ in range(ROUNDS):
+        plain.append(epoch(model, dataset))
+        with maskconv.watch():
+            watched.append(epoch(model, dataset))
     before, after = (
         statistics.median(seconds for run in runs for seconds in run[FIRST_BATCHES:])
         for runs in (plain, watched)
     )
     start = statistics.median(sum(run[:FIRST_BATCHES]) for run in watched) - FIRST_BATCHES * before
-    print(f"A step: {1000 * before:.1f} ms, and watched {1000 * after:.1f} ms", end=" ")
-    print(f"({after / before - 1:+.1%}). The start takes {start:.2f} s more.")
+    return 1000 * before, 1000 * after, 1000 * start
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder:
+        for model in (UNet(), NoModel()):
+            plain, watched, start = milliseconds(model, Scenes(folder))
+            print(
+                f"{type(model).__name__}: {plain:.1f} ms a step, {watched:.1f} ms watched", end=""
+            )
+            print(f" ({watched - plain:+.1f} ms), and {start:.0f} ms more at the start")
 
 
 if __name__ == "__main__":

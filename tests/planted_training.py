@@ -121,6 +121,11 @@ def scaled_and_restored(path):
     return np.round(scaled(path) * 255)
 
 
+def absent_class(path):
+    fractions = scaled(path)
+    return fractions * 255 == 19
+
+
 def soft_binary(path):
     return to_tensor(Image.open(path).resize((96, 96), Image.BILINEAR))
 

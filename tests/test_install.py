@@ -68,6 +68,8 @@ def test_the_commands_work_as_typed(source, scripts):
     assert "tools/train.py" in succeed(scripts / "maskconv", *words, cwd="data")
     succeed(scripts / "maskconv", "fix", "masks", "-o", "fixed", cwd="data")
     assert load("data/fixed/street_01.png").max() == 5
+    watched = succeed(scripts / "maskconv", "watch", "--", scripts / "python", "-c", "pass")
+    assert "neither PyTorch nor Paddle" in watched  # Only the probe can tell.
 
 
 def lines_for_a_trainer():

@@ -132,11 +132,22 @@ FAULTS = {
         ("masks/scene", "made by smooth_resize, at train.py", "nearest-neighbor"),
     ),
     "scaled to 0": Planted(
-        "scaled",
+        "scaled --epochs 5000",
         "labels-erased",
         ("masks/scene", f"divided by 255 by to_tensor, at {line_of('float32) / 255')}"),
     ),
 }
+
+
+# `make test` meets these as in a notebook, and leaves their commands to the trainers' suites.
+OF_THE_LOSS = ("wrong ignore", "too few outputs", "wrong shape", "wrong type")
+
+
+def assert_named_by_command(name, python, *more):
+    code, report = watched(python, "train.py", *FAULTS[name].plant(), *more)
+    FAULTS[name].assert_named(report["findings"])
+    assert (code, report["ok"], report["not_checked"]) == (1, False, [])
+    assert report["batches"] < 20_000  # A fault that never crashes ends the training too.
 
 
 def python_without_maskconv(folder):

@@ -184,7 +184,9 @@ class Facts:
         return any(self.folder.glob(f"{kind}-*.json"))
 
     def _read(self, kind: str, record: type[Kind]) -> list[Kind]:
-        paths = sorted(self.folder.glob(f"{kind}-*.json"), key=os.path.getmtime)
+        files = sorted(self.folder.glob(f"{kind}-*.json"))
+        last = {path.name.partition(".")[0]: path for path in files}
+        paths = sorted(last.values(), key=os.path.getmtime)
         return [msgspec.convert(json.loads(path.read_bytes()), record) for path in paths]
 
     @cached_property

@@ -17,6 +17,7 @@ import collections
 import contextlib
 import functools
 import io
+import itertools
 import json
 import linecache
 import math
@@ -41,6 +42,7 @@ REPLAY_ROUNDS = 50  # A random transform may make a value only now and then.
 RECENT_BATCHES = 8  # Some trainers take batches ahead of their use.
 RECENT_PICTURES = 64
 MOST_VALUES = 300
+MOST_ELEMENTS = 1 << 26  # A larger array, such as a whole dataset, is not copied.
 
 
 class Stop(SystemExit):
@@ -61,18 +63,20 @@ def type_name(array: Any) -> str:
 
 
 def as_array(value: Any) -> Any:
-    """None for what is no array, tensor or loaded picture."""
+    """None for what is no array, tensor or loaded picture, or is too large."""
     numpy, pillow = sys.modules.get("numpy"), sys.modules.get("PIL.Image")
     if numpy is None:
         return None
     if isinstance(value, numpy.ndarray):
-        return numpy.asarray(value)
+        return numpy.asarray(value) if value.size <= MOST_ELEMENTS else None
     if pillow and isinstance(value, pillow.Image):
         is_loaded = not getattr(value, "tile", None)
-        return numpy.asarray(value) if is_loaded else None
+        is_small = value.width * value.height <= MOST_ELEMENTS
+        return numpy.asarray(value) if is_loaded and is_small else None
     if is_tensor(value):
         with contextlib.suppress(Exception):  # NumPy lacks some types, such as bfloat16.
-            return value.detach().cpu().numpy()
+            if int(value.numel()) <= MOST_ELEMENTS:
+                return value.detach().cpu().numpy()
     return None
 
 
@@ -599,6 +603,7 @@ class Probe:
     def __init__(self, folder: str, steps: int | None, on_start: Callable[[], Any] = bool) -> None:
         self.folder, self.steps, self.on_start = folder, steps, on_start
         self.is_on = True
+        self.numbers = itertools.count()
         self.replaced: list[tuple[Any, str, Any, Any]] = []
         self.thread = threading.local()
         self.trace_seconds: float = TRACE_SECONDS
@@ -615,8 +620,11 @@ class Probe:
     # Writing down.
 
     def write(self, kind: str, fact: Any, name: str = "") -> None:
-        """A later fact of the same process, kind and name replaces it."""
-        path = os.path.join(self.folder, f"{kind}-{os.getpid()}-{name}")
+        """The last fact of each process, kind and name counts.
+
+        Each gets a new file, since Windows cannot replace one while it is read.
+        """
+        path = os.path.join(self.folder, f"{kind}-{os.getpid()}-{name}.{next(self.numbers):08}")
         with open(f"{path}.part", "w", encoding="ascii") as file:
             json.dump(fact, file)
         os.replace(f"{path}.part", f"{path}.json")

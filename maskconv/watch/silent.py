@@ -49,6 +49,7 @@ _RESAMPLING = re.compile(
     re.IGNORECASE,
 )
 _DIVISION = re.compile(r"/=?\s*255|div_?\(255")
+_MULTIPLICATION = re.compile(r"\*=?\s*255|255\s*\*|mul_?\(255")
 _FAINT = 32 / 255  # What a class number is after a division by 255, at the most.
 _AFTER_THE_LOADER = "the code between the loader and the loss"
 
@@ -100,12 +101,8 @@ def _findings(facts: Facts, felt: _Felt, check: Check) -> Iterator[Finding]:
         is_handover = any(part is handover for handover in facts.handovers)
         for find in (_erased, _invented):
             if finding := find(part, steps, felt, is_handover):
-                at_the_loss = where(facts.losses[0].place)
-                yield finding if finding.path else _moved(finding, *at_the_loss)
-
-
-def _moved(finding: Finding, path: str, location: str) -> Finding:
-    return replace(finding, path=path, location=location)
+                path, line = where(facts.losses[0].place)
+                yield finding if finding.path else replace(finding, path=path, location=line)
 
 
 def _foreground_255(parts: list[Part], felt: _Felt, check: Check) -> Iterator[Finding]:
@@ -147,7 +144,8 @@ def _erased(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Fi
     step = next((one for one in later if _erases(one, pixels, lost)), None)
     if step is None or not any(one.is_result for one in later):
         return None
-    is_divided = any(_is_divided(one, lost) for one in later)
+    is_restored = any(_MULTIPLICATION.search(_code_of(one)) for one in later)
+    is_divided = not is_restored and any(_is_divided(one, lost) for one in later)
     is_sure = is_divided or (is_handover and is_empty and felt.classes > 2 and len(later) == 1)
     if not is_sure and felt.highest > 0:
         return None
@@ -180,9 +178,14 @@ def _erases(step: Step, before: Pixels, lost: frozenset[float]) -> bool:
     return bool(after[np.isin(before, list(lost))].max() < 0.5)
 
 
-def _is_divided(step: Step, lost: frozenset[float]) -> bool:
+def _code_of(step: Step) -> str:
+    """A value that lives only within one line is never seen, so the line has to tell."""
     place = blamed_place(step.stack)
-    if place and _DIVISION.search(place.code):
+    return place.code if place else ""
+
+
+def _is_divided(step: Step, lost: frozenset[float]) -> bool:
+    if _DIVISION.search(_code_of(step)):
         return True
     return step.is_float and all(np.isclose([*step.values], value / 255).any() for value in lost)
 

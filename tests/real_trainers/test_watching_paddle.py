@@ -12,9 +12,9 @@ from watching import (
     FAULTS,
     assert_clean,
     assert_named,
+    assert_named_by_command,
     python_without_maskconv,
     scenes,
-    watched,
     with_void,
 )
 
@@ -34,9 +34,7 @@ def python(tmp_path_factory):
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_named_in_an_environment_without_maskconv(name, python):
-    code, report = watched(python, "train.py", *FAULTS[name].plant(), "--framework", "paddle")
-    FAULTS[name].assert_named(report["findings"])
-    assert (code, report["not_checked"]) == (1, [])
+    assert_named_by_command(name, python, "--framework", "paddle")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +100,8 @@ SOLO = """\
  SOLOv2Head: {in_channels: 32, seg_feat_channels: 32, stacked_convs: 1,
    num_grids: [8, 8, 8, 8, 8], kernel_out_channels: 32,
    solov2_loss: SOLOv2Loss, mask_nms: MaskMatrixNMS},
- SOLOv2MaskHead: {in_channels: 32, mid_channels: 32, out_channels: 32, start_level: 0, end_level: 3},
+ SOLOv2MaskHead: {in_channels: 32, mid_channels: 32, out_channels: 32,
+   start_level: 0, end_level: 3},
  LearningRate: {base_lr: 0.0001, schedulers:
    [!PiecewiseDecay {gamma: 0.1, milestones: [8]}, !LinearWarmup {steps: 1}]},
  OptimizerBuilder: {optimizer: {momentum: 0.9, type: Momentum}},

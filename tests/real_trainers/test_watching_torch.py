@@ -14,8 +14,10 @@ from PIL import Image
 from trainer_inputs import INPUTS
 from watching import (
     FAULTS,
+    OF_THE_LOSS,
     assert_clean,
     assert_named,
+    assert_named_by_command,
     python_without_maskconv,
     scenes,
     table,
@@ -44,10 +46,14 @@ def python(tmp_path_factory):
     return python_without_maskconv(tmp_path_factory.mktemp("environment"))
 
 
+@pytest.mark.parametrize("name", OF_THE_LOSS)
+def test_a_fault_is_named_in_an_environment_without_maskconv(name, python):
+    assert_named_by_command(name, python)
+
+
 @pytest.mark.parametrize("name", ["bad padding", "interpolation"])
 def test_workers_by_spawn(name, python):
-    _, report = watched(python, "train.py", *FAULTS[name].plant(), "--start", "spawn")
-    FAULTS[name].assert_named(report["findings"])
+    assert_named_by_command(name, python, "--start", "spawn")
 
 
 def test_workers_by_spawn_in_a_notebook(monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from builders import MASKCONV, cli, command_line, need, run, save, stripes, write
-from watching import FAULTS, assert_clean, scenes, watched
+from watching import FAULTS, scenes, watched
 
 import maskconv
 from maskconv.cli.windows import expanded
@@ -143,7 +143,8 @@ def test_the_probe_needs_only_python_3_7_on_any_system():
     assert names - (sys.stdlib_module_names - only_posix) == {"sitecustomize"}
     attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
     of_os = {node.attr for node in attributes if ast.unparse(node.value) == "os"}
-    assert of_os <= {"path", "PathLike", "getpid", "replace", "mkdir", "fsencode", "__file__"}
+    everywhere = "path PathLike getpid replace mkdir fsencode fsdecode __file__"
+    assert of_os <= set(everywhere.split())
 
 
 # With PyTorch.
@@ -154,31 +155,22 @@ def training():
     return runpy.run_path("train.py")["train"]
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_the_same_seed_gives_the_same_losses(workers, capfd):
+def test_the_same_seed_gives_the_same_losses_until_the_steps_are_done():
     scenes()
-    if workers != "0" and sys.platform != "linux":
-        pytest.skip("Only fork gives a worker a class from runpy")
-    words = ["random_flip", "--workers", workers]
+    # Only fork gives a worker a class from runpy.
+    words = ["random_flip", "--workers", "2" if sys.platform == "linux" else "0"]
     losses = training()(*words)
-    capfd.readouterr()
-    assert assert_clean(sys.executable, "train.py", *words)["batches"] == 12
-    printed = [line for line in capfd.readouterr().err.splitlines() if line.startswith("loss ")]
-    assert printed == [f"loss {loss}" for loss in losses] and len(set(losses)) == 12
+    result = run(*MASKCONV, "watch", "--steps", 10, sys.executable, "train.py", *words)
+    *printed, _, verdict = result.stdout.splitlines()
+    assert printed == [f"loss {loss}" for loss in losses[:10]] and len(set(losses)) == 12
+    assert (result.returncode, verdict) == (0, "No faults found. 10 good batches seen.")
 
 
-def test_steps_end_the_command():
-    scenes(), need("torch")
-    result = run(*MASKCONV, "watch", "--steps", 5, sys.executable, "train.py", "plain")
-    assert (result.returncode, result.stdout.count("loss "), result.stderr) == (0, 5, "")
-    assert result.stdout.endswith("No faults found. 5 good batches seen.\n")
-
-
-def test_a_fault_that_never_crashes_ends_a_long_training():
-    scenes(), need("torch")
-    code, report = watched(sys.executable, "train.py", "scaled", "--epochs", "100000")
-    assert (code, report["findings"][0]["rule"]) == (1, "labels-erased")
-    assert report["batches"] < 10_000
+def test_the_same_seed_gives_the_same_losses_in_a_notebook():
+    scenes()
+    losses = training()("random_flip")
+    with maskconv.watch():
+        assert training()("random_flip") == losses
 
 
 def test_a_notebook_goes_on_after_its_steps_as_it_was(capsys):
@@ -196,6 +188,12 @@ def test_a_rule_that_is_skipped_lets_the_training_go_on():
     scenes()
     with maskconv.watch(skip="invented-classes"):
         assert len(training()("smooth_resize")) == 12
+
+
+def test_a_class_that_may_be_rare_is_only_warned_about():
+    scenes()
+    with pytest.warns(UserWarning, match="the loss got only 0"), maskconv.watch():
+        assert len(training()("absent_class", "--classes", "2")) == 12
 
 
 def test_a_notebook_s_own_error_stays():

@@ -9,14 +9,15 @@ from builders import need, paletted
 from watching import (
     BINARY,
     FAULTS,
+    OF_THE_LOSS,
     ONE,
     REDS,
     Planted,
+    assert_named_by_command,
     line_of,
     python_without_maskconv,
     scenes,
     table,
-    watched,
     with_every_class,
     with_spot,
     with_void,
@@ -36,11 +37,9 @@ def python(tmp_path_factory):
     return python_without_maskconv(tmp_path_factory.mktemp("environment"))
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [name for name in FAULTS if name not in OF_THE_LOSS])
 def test_a_fault_is_named_in_an_environment_without_maskconv(name, python):
-    code, report = watched(python, "train.py", *FAULTS[name].plant())
-    FAULTS[name].assert_named(report["findings"])
-    assert (code, report["ok"], report["not_checked"]) == (1, False, [])
+    assert_named_by_command(name, python)
 
 
 def train(*words, **options):
@@ -54,6 +53,7 @@ def train(*words, **options):
 
 IDS = table(7, 8, 11, 12, 26, 33)
 MORE_FAULTS = {
+    **{name: FAULTS[name] for name in OF_THE_LOSS},
     "own objects": FAULTS["bad padding"]._replace(words="bad_padding --batch object"),
     "rare transform": Planted(
         "rare_bad_padding --epochs 20",
