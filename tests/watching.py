@@ -173,7 +173,7 @@ def watched(*command, flags=()):
 
 def assert_clean(*command, flags=()):
     code, report = watched(*command, flags=flags)
-    assert (code, report["findings"], report["not_checked"]) == (0, [], [])
+    assert (code, report["findings"], report["not_checked"]) == (0, [], []), report
     assert report["batches"] > 0
     return report
 
@@ -181,4 +181,4 @@ def assert_clean(*command, flags=()):
 def assert_named(command, rule, *told, flags=()):
     code, report = watched(*command, flags=flags)
     Planted("", rule, told).assert_named(report["findings"])
-    assert (code, report["not_checked"]) == (1, [])
+    assert (code, report["not_checked"]) == (1, []), report

@@ -164,6 +164,7 @@ def stack_of(frame: types.FrameType | None, line: int = 0) -> list[dict[str, Any
 # Following a label through a dataset's code.
 
 _DATA_FILE = re.compile(r"\.(png|jpe?g|bmp|tiff?|gif|webp|np[yz]|mat|h5|nii|gz|nrrd|pt)$", re.I)
+_own_time = getattr(time, "thread_time", time.perf_counter)  # A busy machine does not use it up.
 _CLASS_FIELD = re.compile(r"class|label|cls|categor", re.I)
 
 
@@ -219,14 +220,14 @@ class Tracer:
         """An error in a trace function would be raised in the code that is traced."""
         if self.seconds_left <= 0:
             return None
-        began = time.perf_counter()
+        began = _own_time()
         try:
             return function(*arguments)
         except Exception:
             self.trouble, self.seconds_left = traceback.format_exc(), 0
             return None
         finally:
-            self.seconds_left -= time.perf_counter() - began
+            self.seconds_left -= _own_time() - began
 
     def on_call(self, frame: types.FrameType, _event: str, _value: Any) -> Any:
         if self.is_importing:
