@@ -39,6 +39,7 @@ def by_what_varies(
 
     The labels and photos that are paired already still show which words vary.
     """
+    labels, photos = _without_top(labels, photos), _without_top(photos, labels)
     waiting = set(waiting)
     free = set(free)
     found: dict[int, list[int]] = {}
@@ -58,6 +59,15 @@ def by_what_varies(
             if not waiting or not free:
                 return found
     return found if most_are_paired else vague | found
+
+
+def _without_top(names: Sequence[str], others: Sequence[str]) -> Sequence[str]:
+    """A folder that holds one whole side says nothing, and a number in its name would mislead."""
+    top = common_start(names).rpartition("/")[0].split("/")
+    theirs = {word for home in {n.rpartition("/")[0] for n in others} for word in home.split("/")}
+    kept = "".join(f"{word}/" for word in top if word and (word in theirs or split_of_folder(word)))
+    length = len("/".join(top)) + 1
+    return [kept + name[length:] for name in names] if any(top) else names
 
 
 def _spellings(

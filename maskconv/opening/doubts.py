@@ -105,7 +105,7 @@ def _are_objects(survey: Survey) -> bool:
     """Where a class is absent, a mask has a gap in its numbers. Objects are just fewer."""
     numbers = [set(_classes_in(held.values)) - {0} for held in survey.kinds]
     most = max(map(len, numbers), default=0)
-    count_up = all(len(own) == max(own, default=0) for own in numbers)
+    count_up = 0 in survey.values and all(len(own) == max(own, default=0) for own in numbers)
     are_fewer_in_some = len({len(own) for own in numbers if own}) > 1
     is_wide = any(pixel.color is None for pixel in survey.seen)
     is_telling = most >= 6 or (most >= 3 and (are_fewer_in_some or is_wide))

@@ -44,14 +44,26 @@ def sort_images(root: str, names: Sequence[str], *, has_labels: bool, is_mixed: 
     looks = _looks_by_name(root, images, has_labels=has_labels)
     result = _by_looks(looks, has_labels=has_labels, is_mixed=is_mixed)
     arrays = with_suffix(names, ARRAY_SUFFIXES)
-    has_masks = not result.are_all_photos and len(result.masks) > min(2, len(arrays) // 3)
-    if has_labels or not arrays or has_masks:
+    if has_labels or not arrays or _are_the_masks(result, arrays):
         return result  # Beside masks, arrays may be anything.
     of_arrays = _by_looks(_looks_by_name(root, arrays, has_labels=False), False, False)
     if of_arrays.are_all_photos and images:
         return result
     photos = images if result.are_all_photos else result.photos
     return Sorted(of_arrays.masks, photos, of_arrays.are_all_photos)
+
+
+def _are_the_masks(images: Sorted, arrays: Sequence[str]) -> bool:
+    """One or two pictures beside NumPy files may be strays."""
+    if images.are_all_photos or not images.masks:
+        return False
+    if images.masks[2:] or _have_photos(images.masks, images.photos):
+        return True
+    return len(arrays) < 3 * len(images.masks) and not _have_photos(arrays, images.photos)
+
+
+def _have_photos(masks: Sequence[str], photos: Sequence[str]) -> bool:
+    return any(found.photo for found in pair([Label(stem(name)) for name in masks], photos))
 
 
 def _looks_by_name(root: str, names: Sequence[str], *, has_labels: bool) -> dict[str, Looks | None]:
@@ -69,7 +81,7 @@ def _groups(names: Sequence[str]) -> list[list[str]]:
     """By folder, by the words that many names share, and by extension. Splits are one group."""
     homes = {posixpath.dirname(name) for name in names}
     kinds = {home: "/".join(w for w in home.split("/") if not split_named(w)) for home in homes}
-    by_folder = len(set(kinds.values())) <= _MOST_FOLDERS
+    by_folder = not _are_keys(kinds, names)
     spellings: dict[tuple[str, str], list[str]] = {}
     for name in names:
         home, _, base = name.rpartition("/")
@@ -79,15 +91,29 @@ def _groups(names: Sequence[str]) -> list[list[str]]:
     for (_, spelling), alike in spellings.items():
         uses.update(dict.fromkeys(spelling.split(), len(alike)))
     least = max(3, _KIND_SHARE * len(names))
+    # The letters up to f are often the pieces of a checksum, as in `3fa9c0`.
+    telling = [w for w in uses if uses[w] >= least and not re.fullmatch("[a-f]+", w)]
+    # Such a word may be joined to the key, as in `imgfa9c0`.
+    kinds_in = {word: [kind for kind in telling if _is_part(kind, word)] for word in uses}
     groups: dict[tuple[str, ...], list[str]] = {}
     for (folder, spelling), alike in spellings.items():
         *words, suffix = spelling.split()
-        # Single letters are often the pieces of a checksum, as in `3fa9c0`.
-        common = [
-            word for word in words if uses[word] >= least and not re.fullmatch("[a-f]+", word)
-        ]
+        common = [kind for word in words for kind in kinds_in[word]]
         groups.setdefault((folder, suffix.lower(), *dict.fromkeys(common)), []).extend(alike)
     return [sorted(group) for group in groups.values()]
+
+
+def _are_keys(kinds: Mapping[str, str], names: Sequence[str]) -> bool:
+    """Whether the folders are one for each case, as `case1/scan.png` and `case1/mask.png` are."""
+    folders = len(set(kinds.values()))
+    if folders > _MOST_FOLDERS or folders <= 3 or len(names) > 4 * folders:
+        return folders > _MOST_FOLDERS
+    spelled = {(home, *_LETTERS.findall(base)) for home, base in map(posixpath.split, names)}
+    return len({words[1:] for words in spelled}) <= 6 and 2 * len(spelled) >= 3 * folders
+
+
+def _is_part(kind: str, word: str) -> bool:
+    return kind == word or (len(kind) > 2 and (word.startswith(kind) or word.endswith(kind)))
 
 
 def _judged(root: str, group: Sequence[str]) -> dict[str, Looks | None]:
@@ -117,7 +143,7 @@ def _holds_pairs(looks: Mapping[str, Looks | None]) -> bool:
     photos = [name for name in looks if looks[name] is Looks.PHOTO]
     masks = [Label(stem(name)) for name in looks if looks[name] is not Looks.PHOTO]
     paired = sum(found.photo is not None for found in pair(masks, photos))
-    return 2 * paired >= len(masks)
+    return 2 * paired >= len(masks) and (paired > 1 or len(looks) == 2)
 
 
 def _some_of(root: str, group: Sequence[str], number: int) -> Iterable[str]:

@@ -47,7 +47,9 @@ def looks_of(pixels: NDArray[Any]) -> Looks:
         return Looks.SOFT_MASK if changes.mean() < 0.1 else Looks.PHOTO
     # A thin line has no flat inside, but even in a JPEG it keeps most of its contrast.
     is_crisp = _share(~changes, is_far) > 0.35 or _share(distances > 200, is_far) > 0.55
-    return Looks.SOFT_MASK if is_crisp else Looks.PHOTO
+    # Blur leaves a small object no flat inside, but it still rises smoothly to pure white.
+    is_blurred = not ground.any() and _share(distances >= 250, is_far) > 0.1
+    return Looks.SOFT_MASK if is_crisp or is_blurred else Looks.PHOTO
 
 
 def _share(flags: NDArray[Any], among: NDArray[Any]) -> float:
