@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.folders import Folder, open_folder, selected
 from maskconv.dataset.image_folders import kind_of_folder
-from maskconv.dataset.split_files import split_lists
+from maskconv.dataset.split_files import YAML_SUFFIXES, read_tree, split_lists
 from maskconv.files import journal
-from maskconv.files.listing import join, nothing_found, stem
+from maskconv.files.listing import join, nothing_found, stem, with_suffix
 from maskconv.formats.format import Claim
 from maskconv.formats.label_files import skipped
 from maskconv.formats.table import PLAIN_MASKS, format_named
@@ -19,7 +20,6 @@ from maskconv.formats.unsupported import refusal, refusal_of_images, unread_labe
 from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError
 from maskconv.opening import mask_choices
-from maskconv.opening.data_file import in_masks_dir
 from maskconv.opening.discovery import Discovery, LabelSet, discover
 from maskconv.opening.options import Opening
 from maskconv.opening.plain_masks import Images
@@ -213,3 +213,21 @@ def none_in_format(choice: Choice, name: str, encoding: str) -> LabelError:
     advice = f"Give another folder. For {described(others[0])}:"
     commands = [("convert", path_word(folder.path))]
     return nothing_found(folder.path, title, folder.names, advice, commands)
+
+
+def in_masks_dir(
+    label_sets: Sequence[LabelSet], everything: Folder, options: Opening
+) -> list[LabelSet]:
+    """Among several sets of labels, those that `masks_dir` names."""
+    folders = set()
+    for name in with_suffix(everything.tree.get("", ()), YAML_SUFFIXES) if label_sets[1:] else ():
+        with suppress(LabelError):  # If it is the class table, its reader stops the run.
+            tree = read_tree(join(everything.root, name), options.table_encoding)
+            if isinstance(tree, dict) and isinstance(tree.get("masks_dir"), str):
+                folders.add(tree["masks_dir"].replace("\\", "/").removeprefix("./").strip("/"))
+    return [
+        labels
+        for labels in label_sets
+        if format_named(labels.name).holds.pixels
+        and any(f"/{folder}/" in f"/{labels.claim.names[0]}" for folder in folders)
+    ]

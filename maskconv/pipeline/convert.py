@@ -19,7 +19,7 @@ from maskconv.messages import count
 from maskconv.model import Finding, Report, has_error
 from maskconv.opening.source import items_of, with_items
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline import losses, other_sources, output, photo_scale, placing, resuming, steps
+from maskconv.pipeline import losses, other_sources, output, photo_ranges, placing, resuming, steps
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.output_folder import OutputFolder
 from maskconv.pipeline.plan import make_plan
@@ -67,7 +67,7 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         )
         if asked.run.resume and run.differences:
             raise resuming.refusal(writing.out, run.differences)
-        scaling = photo_scale.continued(run, resume=asked.run.resume)
+        scaling = photo_ranges.continued(run, resume=asked.run.resume)
         run.target = scaling.target
         documents = [*writer.documents(sources[0].dataset, run.target.writing), *scaling.documents]
         plan = make_plan(

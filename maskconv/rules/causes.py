@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from maskconv.messages import count, some
 from maskconv.model import IGNORE, Convert, Finding, Fix, Mark, Rule, Safety
 from maskconv.palette.presets import PRESETS
-from maskconv.rules import file_names, readings
+from maskconv.rules import readings
 from maskconv.rules.mask_set import MaskSet
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE
 
@@ -177,8 +177,8 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
         remap = Convert("ids", "index", palette="binary")
         fix = Fix(remap, tuple(files), Safety.safe_if(not others))
         hint = "If 255 is the foreground here, turn it into 1." if others else "Turn 255 into 1."
-    elif masks.num_classes != 2 and (words := file_names.class_words(files)):
-        hint = file_names.one_file_for_each_class(words)
+    elif masks.num_classes != 2 and (words := readings.class_words(files)):
+        hint = readings.one_file_for_each_class(words)
     else:
         hint = (
             "There seems to be more than one class beside the background, and these masks do not "
@@ -212,7 +212,7 @@ def _raw_ids(masks: MaskSet) -> Iterator[Finding]:
         if not values <= {row.id for row in rows} or not trained.intersection(beyond):
             continue
         files = masks.where(lambda held: not held.isdisjoint(beyond))  # noqa: B023
-        named = of_streets and file_names.are_label_ids(files)
+        named = of_streets and readings.are_label_ids(files)
         # Values that merely go on from the last class mean that num_classes is too small.
         goes_on = beyond == list(range(counts[-1], counts[-1] + len(beyond))) and beyond[-1] != 33
         # Any set of up to 34 classes fits Cityscapes' ids, but not with a road in most masks.
