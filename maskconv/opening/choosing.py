@@ -58,7 +58,11 @@ def choose(path: str, options: Opening) -> Choice:
     fitting = _in_format(present, named) if named else present
     chosen = selected(everything, options.selection)
     if not fitting and named:  # Its own listing may still find some, or says what is missing.
-        rest = replace(chosen, names=[]) if _is_made_of_images(named) else chosen
+        rest = chosen
+        if _is_made_of_images(named):  # The user knows better than a layout, but photos stay out.
+            of_images = (labels for labels in present if _is_made_of_images(labels.name))
+            rest = replace(chosen, names=sorted(n for s in of_images for n in s.claim.names))
+            present = [labels for labels in present if not _is_made_of_images(labels.name)]
         return Choice(everything, [LabelSet(named, rest, Claim([]))], present, found.images)
     if not fitting:
         raise no_labels(chosen, options.decoding.encoding)

@@ -22,7 +22,7 @@ from maskconv.formats.masks.values import in_channel
 from maskconv.model import LabelError
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
-from maskconv.pixels.looks import pieces_of
+from maskconv.pixels.looks import Looks, looks_of, pieces_of
 from maskconv.pixels.lookup import packed_colors
 from maskconv.pixels.runs import find_runs, total_by_value
 from maskconv.runner.mapping import Runner, map_within_memory
@@ -105,6 +105,10 @@ class Survey:
             with suppress(LabelError, MemoryError):
                 raster = read_raster(path, min(self.max_pixels, GLANCE_PIXELS))
                 yield in_channel(raster, self.channel, path)
+
+    @cached_property
+    def are_photos(self) -> bool:
+        return all(looks_of(raster.pixels) is Looks.PHOTO for raster in self.rasters())
 
     @cached_property
     def is_in_single_pieces(self) -> bool:

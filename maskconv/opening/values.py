@@ -79,7 +79,10 @@ def _fits(survey: Survey, table: ClassTable | None) -> bool:
 
 
 def _is_soft(survey: Survey) -> bool:
-    return any(held.is_lossy or len(held.blended) >= _MANY_BLENDS for held in survey.kinds)
+    if any(len(held.blended) >= _MANY_BLENDS for held in survey.kinds):
+        return True
+    # No repair makes a mask of a photo, so that is left for the reader to refuse.
+    return any(held.is_lossy for held in survey.kinds) and not survey.are_photos
 
 
 def seen_for_tables(survey: Survey) -> set[Seen]:

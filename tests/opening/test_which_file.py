@@ -185,3 +185,8 @@ def test_a_table_may_lie_among_the_lists():
 def test_a_project_without_images_is_an_error():
     write("d/project.json", {"_via_settings": {}, "_via_img_metadata": {}})
     assert findings_of(maskconv.convert, "d")[0].rule == "no-input"
+
+
+def test_a_named_format_reads_masks_that_a_layout_would_read_otherwise():
+    save("d/a_gtFine_labelIds.png", stripes(0, 1, 2))
+    assert maskconv.convert("d", "out", source="index").num_classes == 3
