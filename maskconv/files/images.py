@@ -26,7 +26,7 @@ from maskconv.files.raster import (
     require_size,
     unsupported,
 )
-from maskconv.files.text import is_pointer, pointer_error, read_bytes, reading
+from maskconv.files.text import asked_once, is_pointer, pointer_error, read_bytes, reading
 from maskconv.model import LabelError
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
@@ -90,6 +90,10 @@ def read_no_data(path: str) -> float | None:
 
 
 def read_header(path: str) -> Header:
+    return asked_once(_read_header, path)  # A reader needs the size, and so does the check of it.
+
+
+def _read_header(path: str) -> Header:
     with reading(path), open(path, "rb") as file:
         return decode_header(file, path)
 

@@ -78,10 +78,17 @@ def native(path: str) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    return native(name if folder in ("", ".") else os.path.join(folder, name))
+    if folder in ("", "."):
+        return native(name)
+    if folder[-1].isalnum() and name[:1].isalnum() and ":" not in name:
+        return native(f"{folder}/{name}")  # The usual path, in a third of the time.
+    return native(os.path.join(folder, name))
 
 
 def stem(name: str) -> str:
+    start, _, suffix = name.rpartition(".")
+    if start[-1:].isalnum() and suffix.isalnum():  # The usual name, in a third of the time.
+        return start
     return os.path.splitext(name)[0]
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from maskconv.files.atomic import CLOSE_IT, may_be_open_elsewhere
 from maskconv.messages import some
@@ -51,6 +51,7 @@ T = TypeVar("T")
 _POINTER_START = "version https://git-lfs.github.com/spec/"
 _LARGEST_KEPT = 1 << 24
 _last_read: ContextVar[dict[str, bytes]] = ContextVar("last_read")
+_answers: ContextVar[dict[Hashable, Any]] = ContextVar("answers")
 
 
 @contextmanager
@@ -87,10 +88,21 @@ def pointer_error(path: str) -> LabelError:
 def reading_once(function: Callable[..., T], *arguments: object) -> T:
     """Call it. A file that it asks `read_bytes` for twice in a row is read only once."""
     token = _last_read.set({})
+    answers_token = _answers.set({})
     try:
         return function(*arguments)
     finally:
         _last_read.reset(token)
+        _answers.reset(answers_token)
+
+
+def asked_once(function: Callable[[str], T], path: str) -> T:
+    """Call it, unless it has answered for this path inside the same `reading_once`."""
+    answers = _answers.get({})
+    if (function, path) not in answers:
+        answers[function, path] = function(path)
+    answer: T = answers[function, path]
+    return answer
 
 
 def read_bytes(path: str) -> bytes:
