@@ -155,17 +155,22 @@ def _held_in(looking: _Looking, path: str) -> Held | None:
     """None for a file with too many pixels."""
     try:
         raster = in_channel(read_raster(path, looking.max_pixels), looking.channel, path)
-        seen = frozenset(seen_in(raster, path))
+        return _held_by(raster, path)
     except LabelError as error:
         return None if error.findings[0].rule == TOO_MANY_PIXELS.name else Held()
     except MemoryError:
         return None
-    is_gray = raster.colormap is None and all(pixel.value is not None for pixel in seen)
-    if len(seen) <= 2 or not is_gray or raster.pixels.dtype != np.uint8:
-        return Held(seen, is_lossy=bool(raster.lossy))
+
+
+def _held_by(raster: Raster, path: str) -> Held:
+    if raster.lossy or raster.colormap is not None or raster.pixels.dtype != np.uint8:
+        return Held(frozenset(seen_in(raster, path)), is_lossy=bool(raster.lossy))
     values = np.ascontiguousarray(np.atleast_3d(raster.pixels)[..., 0])
     runs = find_runs(values)
     counts = total_by_value(runs.values, runs.lengths)
+    seen = frozenset(seen_in(raster, path, counts))
+    if len(seen) <= 2 or any(pixel.value is None for pixel in seen):
+        return Held(seen)
     specks = tuple(value for value in sorted(counts) if counts[value] < _SPECK * values.size)
     has_regions = 2 * len(runs.values) < values.size  # Noise has no edges.
     return Held(seen, blended_values(values, runs) if len(seen) > 3 and has_regions else (), specks)

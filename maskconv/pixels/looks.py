@@ -63,11 +63,14 @@ def pieces_of(values: NDArray[Any], without: int = 0) -> tuple[int, int]:
     """
     step = max(1, max(values.shape) // 1024)
     small = values[::step, ::step]
-    rows, columns = np.nonzero(small != without)
-    labels, owners = np.unique(small[rows, columns], return_inverse=True)
-    is_whole = np.ones(len(labels), bool)
-    for places, length in ((rows, small.shape[0]), (columns, small.shape[1])):
-        owner, place = np.divmod(np.unique(owners.astype(np.int64) * length + places), length)
+    broken = []
+    for lines in (small, small.T):
+        # The first pixel of each run is enough to show which values a line has.
+        is_first = lines != without
+        is_first[:, 1:] &= lines[:, 1:] != lines[:, :-1]
+        places, _ = is_first.nonzero()
+        labels, owners = np.unique(lines[is_first], return_inverse=True)
+        owner, place = np.divmod(np.unique(owners * np.int64(len(lines)) + places), len(lines))
         has_gap = (np.diff(owner) == 0) & (np.diff(place) > 1)
-        is_whole[owner[1:][has_gap]] = False
-    return len(labels), int(is_whole.sum())
+        broken += owner[1:][has_gap].tolist()
+    return len(labels), len(labels) - len(set(broken))

@@ -17,7 +17,7 @@ from maskconv.formats.masks import index, rgb
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import stored_values
 from maskconv.formats.reading import Reading
-from maskconv.model import Color, LabelError, Rule
+from maskconv.model import Color, Counts, LabelError, Rule
 from maskconv.palette.classes import Classes
 from maskconv.pixels.lookup import packed_colors, unpack
 from maskconv.pixels.runs import count_values, find_runs
@@ -40,18 +40,20 @@ class Seen(NamedTuple):
     color: Color | None
 
 
-def seen_in(raster: Raster, path: str) -> set[Seen]:
+def seen_in(raster: Raster, path: str, counts: Counts | None = None) -> set[Seen]:
+    """`counts` are those of its stored values, if the caller has them."""
     values = stored_values(raster, Log(Item(path)), checking=True)
     is_wide = values is not None and (values.dtype != np.uint8 or raster.bits > 8)
     if values is not None and (is_wide or without_color(raster)):
-        return {Seen(value, None) for value in count_values(values)}
+        return {Seen(value, None) for value in counts or count_values(values)}
     pixels, colormap = colors_of(raster, path)
     if values is None:
         rgba = unpack(np.unique(find_runs(packed_colors(pixels, colormap)).values)[:1024])
         return {
             Seen(None, (red, green, blue)) for red, green, blue, alpha in rgba.tolist() if alpha
         }
-    shown = {n: [n] * 3 if colormap is None else colormap[n].tolist() for n in count_values(values)}
+    counts = counts or count_values(values)
+    shown = {n: [n] * 3 if colormap is None else colormap[n].tolist() for n in counts}
     return {Seen(n, (color[0], color[1], color[2])) for n, color in shown.items()}
 
 
