@@ -10,8 +10,9 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from maskconv.dataset.varying import by_what_varies
@@ -27,7 +28,7 @@ _PHOTO_SUFFIX = re.compile(r"[-_. ](leftimg8bit|image|img|photo|rgb|sat)$|_0000$
 
 Patterns = tuple[tuple[str, str], ...]  # of --pair: each for a label's name, and for its photo's
 Spelling = Callable[[str], str]
-Place = Callable[[str], Hashable]
+Places = Mapping[str, Hashable]  # by folder. A label and a photo can pair if theirs are equal.
 
 
 class Label(NamedTuple):
@@ -62,11 +63,13 @@ def pair(
     fitting = by_what_varies(
         [label.key for label in labels], list(map(stem, photos)), waiting, free
     )
-    homes: dict[int, set[str]] = {}
+    wanted_by = Counter(places[0] for places in fitting.values())
+    homes: dict[int, set[str]] = {}  # of the labels that want one photo, if there are several
     for number, places in fitting.items():
-        homes.setdefault(places[0], set()).add(_folder(labels[number].key))
+        if wanted_by[places[0]] > 1:
+            homes.setdefault(places[0], set()).add(_folder(labels[number].key))
     for number, places in fitting.items():
-        if len(places) == len(homes[places[0]]) == 1:
+        if len(places) == 1 and len(homes.get(places[0], ())) <= 1:
             pairs[number] = Pair(photos[places[0]])
         elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
@@ -123,19 +126,26 @@ def _by_patterns(labels: Sequence[Label], photos: Sequence[str], patterns: Patte
 
 def _by_likeness(labels: Sequence[Label], photos: Iterable[str], *, nearby: bool) -> list[Pair]:
     free = dict.fromkeys(photos)
-    pairs = [Pair(label.names_photo if label.names_photo in free else None) for label in labels]
-    for found in pairs:
-        free.pop(found.photo or "", None)
+    pairs = [Pair()] * len(labels)
+    named = {n: label.names_photo for n, label in enumerate(labels) if label.names_photo}
+    for number, name in named.items():
+        if name in free:
+            pairs[number] = Pair(name)
+    for name in named.values():
+        free.pop(name, None)
     if all(found.photo for found in pairs):
         return pairs
-    places = [_folder] if nearby else _places(labels, [*free, *(p.photo or "" for p in pairs)])
-    named = {n: label.names_photo for n, label in enumerate(labels) if label.names_photo}
+    places = _places(labels, [*free, *(p.photo for p in pairs if p.photo)], nearby=nearby)
     own = {n: label.key for n, label in enumerate(labels)}
     for names, spellings in ((named, _NAMED_SPELLINGS), (own, _OWN_SPELLINGS)):
         waiting = {n: name for n, name in names.items() if pairs[n].photo is None}
+        our_names = _in_any_spelling(waiting.values())
+        their_names = _in_any_spelling(free)
         for place, (ours, theirs) in itertools.product(places, spellings):
             if not waiting or not free:
                 break
+            if our_names(ours).isdisjoint(their_names(theirs)):
+                continue
             for number, found in _round(waiting, free, place, ours, theirs).items():
                 pairs[number] = found
                 del waiting[number]
@@ -143,50 +153,63 @@ def _by_likeness(labels: Sequence[Label], photos: Iterable[str], *, nearby: bool
     return pairs
 
 
+def _in_any_spelling(names: Iterable[str]) -> Callable[[Spelling], set[str]]:
+    """Without their folders. Several rounds use one spelling, which is worked out once."""
+    bases = [name.rpartition("/")[2] for name in names]
+    return cache(lambda spelling: set(map(spelling, bases)))
+
+
 def _round(
-    waiting: dict[int, str], free: Iterable[str], place: Place, ours: Spelling, theirs: Spelling
+    waiting: dict[int, str], free: Iterable[str], place: Places, ours: Spelling, theirs: Spelling
 ) -> dict[int, Pair]:
     offered: dict[Hashable, list[str]] = {}
     for photo in free:
-        offered.setdefault((place(photo), theirs(_base(photo))), []).append(photo)
+        folder, _, base = photo.rpartition("/")
+        offered.setdefault((place[folder], theirs(base)), []).append(photo)
     wanted: dict[Hashable, list[int]] = {}
     for number, name in waiting.items():
-        wanted.setdefault((place(name), ours(_base(name))), []).append(number)
+        folder, _, base = name.rpartition("/")
+        if (likeness := (place[folder], ours(base))) in offered:
+            wanted.setdefault(likeness, []).append(number)
     settled = {}
     for likeness, numbers in wanted.items():
-        if candidates := offered.get(likeness):
-            # `a_color` and `a_labelIds` in one folder are two labels of one photo. In two
-            # folders, they are of two scenes, and only one of those is in this photo.
-            is_clear = len(candidates) == len({_folder(waiting[n]) for n in numbers}) == 1
-            found = Pair(candidates[0]) if is_clear else Pair(None, tuple(candidates[:6]))
-            settled.update(dict.fromkeys(numbers, found))
+        candidates = offered[likeness]
+        # `a_color` and `a_labelIds` in one folder are two labels of one photo. In two
+        # folders, they are of two scenes, and only one of those is in this photo.
+        is_one_scene = not numbers[1:] or len({_folder(waiting[n]) for n in numbers}) == 1
+        is_clear = is_one_scene and not candidates[1:]
+        found = Pair(candidates[0]) if is_clear else Pair(None, tuple(candidates[:6]))
+        settled.update(dict.fromkeys(numbers, found))
     return settled
 
 
-def _places(labels: Sequence[Label], photos: Sequence[str]) -> list[Place]:
+def _places(labels: Sequence[Label], photos: Sequence[str], *, nearby: bool) -> list[Places]:
     """`v1/0.png` pairs with `v1/rgb/0.jpg`: only the folder names that both sides use count."""
-    label_words = _words(name for label in labels for name in label[:2])
-    shared = label_words & _words(photos)
+    ours = {name.rpartition("/")[0] for label in labels for name in label[:2] if name}
+    theirs = {name.rpartition("/")[0] for name in photos}
+    folded = {folder: _fold(folder) for folder in ours | theirs}
+    shared = _words(ours) & _words(theirs)
+    in_order = {
+        folder: tuple(word for word in name.split("/") if word in shared)
+        for folder, name in folded.items()
+    }
+    in_any_order = {folder: frozenset(words) for folder, words in in_order.items()}
+    ways: list[Places] = [folded] if nearby else [folded, in_order, in_any_order]
+    # Each round goes through all names, so those that can pair nothing are left out.
+    useful: list[Places] = []
+    for way in ways:
+        is_repeated = bool(useful) and len(set(way.values())) == len(set(useful[-1].values()))
+        if not is_repeated and {way[f] for f in ours} & {way[f] for f in theirs}:
+            useful.append(way)
+    return useful
 
-    def in_order(name: str) -> tuple[str, ...]:
-        return tuple(word for word in _folder(name).split("/") if word in shared)
 
-    def in_any_order(name: str) -> frozenset[str]:
-        return frozenset(in_order(name))
-
-    return [_folder, in_order, in_any_order]
-
-
-def _words(names: Iterable[str]) -> set[str]:
-    return {word for folder in set(map(_folder, names)) for word in folder.split("/") if word}
+def _words(folders: Iterable[str]) -> set[str]:
+    return {word for folder in folders for word in _fold(folder).split("/") if word}
 
 
 def _folder(name: str) -> str:
     return _fold(name.rpartition("/")[0])
-
-
-def _base(name: str) -> str:
-    return name.rpartition("/")[2]
 
 
 def _fold(name: str) -> str:

@@ -13,6 +13,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from maskconv.dataset.image_folders import split_of_folder
@@ -127,15 +128,17 @@ def _without_ends(names: Sequence[str], share: float) -> list[Words]:
     bases = [base.removeprefix(start) for base in bases]
     end = _usual_start([base[::-1] for base in bases], share)[::-1]
     keys = (" ".join(map(_plain, _PART.findall(base.removesuffix(end)))) for base in bases)
+    folders = [name.rpartition("/")[0] for name in names]
+    words = {folder: tuple(map(_plain, _words_of_folder(folder))) for folder in set(folders)}
     return [
-        (*map(_plain, _words_of_folder(name.rpartition("/")[0])), *key.split(maxsplit=0))
-        for name, key in zip(names, keys, strict=True)
+        (*words[folder], key) if key else words[folder]
+        for folder, key in zip(folders, keys, strict=True)
     ]
 
 
 def _usual_start(texts: Sequence[str], share: float) -> str:
     """The digits at its end are a part of the key."""
-    ordered = sorted(set(texts))
+    ordered = sorted(dict.fromkeys(texts))
     needed = max(2, math.ceil(share * len(ordered)))
     step = max(1, len(ordered) // 40)
     spans = range(0, len(ordered) - needed + 1, step)
@@ -164,10 +167,8 @@ def _in_most(names: Sequence[Words]) -> set[str]:
 
 
 def _spelled(names: Sequence[Words], keys: set[str]) -> list[_Spelled]:
-    return [
-        _Spelled(tuple(w for w in name if w in keys), tuple(w for w in name if w not in keys))
-        for name in names
-    ]
+    is_key = keys.__contains__
+    return [_Spelled(tuple(filter(is_key, n)), tuple(filterfalse(is_key, n))) for n in names]
 
 
 def _once_each(words: Words) -> Words:
@@ -198,12 +199,14 @@ def _round(
             continue
         # `a_5_mask` has lost its photo, and `a_7` has no label. They share only the `a`.
         times = differences[label.rest, theirs[matches[position][0]].rest]
-        is_usual = times > 1 and times >= _COMMON * len(matches)
+        if times > 1 and times >= _COMMON * len(matches):
+            accepted[position] = photos
+            continue
         rests = (label.rest, theirs[photos[0]].rest)
         has_numbers = all(any(map(str.isdecimal, rest)) for rest in rests)
         if 2 * len(waiting) <= len(ours):  # Most are paired, so no number is a part of a kind.
             has_numbers = any(map(str.isdecimal, "".join(word for rest in rests for word in rest)))
-        if is_usual or (len(label.key) >= usual_length and not has_numbers):
+        if len(label.key) >= usual_length and not has_numbers:
             accepted[position] = photos
     return accepted
 

@@ -79,7 +79,7 @@ def _looks_by_name(root: str, names: Sequence[str], *, has_labels: bool) -> dict
 
 def _groups(names: Sequence[str]) -> list[list[str]]:
     """By folder, by the words that many names share, and by extension. Splits are one group."""
-    homes = {posixpath.dirname(name) for name in names}
+    homes = {name.rpartition("/")[0] for name in names}
     kinds = {home: "/".join(w for w in home.split("/") if not split_named(w)) for home in homes}
     by_folder = not _are_keys(kinds, names)
     spellings: dict[tuple[str, str], list[str]] = {}
@@ -200,11 +200,14 @@ def _by_looks(looks: dict[str, Looks | None], has_labels: bool, is_mixed: bool) 
 
 def _places_of_masks(looks: Mapping[str, Looks | None]) -> set[tuple[str, str]]:
     """In a folder that is named for masks, a few may be so noisy that they look like photos."""
-    masks = Counter(_place(n) for n in looks if looks[n] in (Looks.MASK, Looks.SOFT_MASK))
-    sure = {_place(name) for name in looks if looks[name] is Looks.MASK}
-    photos = Counter(_place(name) for name in looks if looks[name] is Looks.PHOTO)
+    sure, soft, photos = (
+        Counter(_place(name) for name, verdict in looks.items() if verdict is kind)
+        for kind in (Looks.MASK, Looks.SOFT_MASK, Looks.PHOTO)
+    )
+    masks = sure + soft
     named = {place for place in masks if _named_as(place[0]) == "mask"}
-    return (sure - photos.keys()) | {place for place in named if masks[place] > 3 * photos[place]}
+    noisy = {place for place in named if masks[place] > 3 * photos[place]}
+    return (sure.keys() - photos.keys()) | noisy
 
 
 def _place(name: str) -> tuple[str, str]:

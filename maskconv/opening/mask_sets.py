@@ -79,7 +79,8 @@ def _fitting_photos(
     fitting: dict[str, tuple[str, ...]] = {}
     waiting = list(masks)
     for _ in range(_MOST_SETS):
-        labels = [Label(stem(mask), suffix=posixpath.splitext(mask)[1]) for mask in waiting]
+        keys = zip(map(stem, waiting), waiting, strict=True)
+        labels = [Label(key, "", mask.removeprefix(key)) for key, mask in keys]
         pairs = zip(waiting, pair(labels, album.names, patterns=patterns), strict=True)
         found = {m: (p.photo,) if p.photo else p.candidates for m, p in pairs if any(p)}
         if fitting:
@@ -212,7 +213,7 @@ def _without_pictures(
     """A few charts in a folder of their own may pair with each other, but not in their size."""
     homes: dict[str, list[str]] = {}
     for mask in fitting:
-        homes.setdefault(posixpath.dirname(mask), []).append(mask)
+        homes.setdefault(mask.rpartition("/")[0], []).append(mask)
     largest = max(map(len, homes.values()))
     result = dict(fitting)
     for home, masks in homes.items() if len(homes) <= _MOST_SETS else ():
@@ -225,6 +226,8 @@ def _without_pictures(
 
 def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
     """A mask whose photo is missing joins the set that it is named like."""
+    if not masks:
+        return
     marks = [_marks(mask_set.names) for mask_set in result.sets]
     homes = [{posixpath.dirname(name) for name in mask_set.names} for mask_set in result.sets]
     depths = [{home.count("/") + bool(home) for home in own} for own in homes]

@@ -113,7 +113,7 @@ def _among_chosen(
 def _album_of(root: str, photos: Sequence[str]) -> Album | None:
     if not photos:
         return None
-    inner = posixpath.commonpath(list({posixpath.dirname(name) for name in photos}))
+    inner = posixpath.commonpath(list({name.rpartition("/")[0] for name in photos}))
     names = [name[len(inner) + 1 :] for name in photos] if inner else list(photos)
     return Album(join(root, inner).rstrip(os.sep) or ".", sorted(names), is_found=True)
 
