@@ -112,6 +112,24 @@ def linked_masks(work: Path, total: int) -> Path:
     return kept(work / f"linked_masks-{total}", build)
 
 
+def linked_pairs(work: Path, total: int, photo_name: str, mask_name: str) -> Path:
+    """Small photos and their masks. `{}` in a name is the number. Most are links to a thousand."""
+
+    def build(folder: Path) -> None:
+        PALETTE.save(folder / "palette.yml")
+        for name in (photo_name, mask_name):
+            (folder / name).parent.mkdir()
+        for number in range(total):
+            if number < 1000:
+                _scene(number, (64, 64)).convert("RGB").save(folder / photo_name.format(number))
+                Image.fromarray(street(number, (64, 64), 4)).save(folder / mask_name.format(number))
+                continue
+            for name in (photo_name, mask_name):
+                (folder / name.format(number)).hardlink_to(folder / name.format(number % 1000))
+
+    return kept(work / f"pairs_{Path(mask_name).parent}-{total}", build)
+
+
 def huge_mask(folder: Path, number: int) -> None:
     image = Image.fromarray(street(number, (20_000, 20_000), 400))
     image.putpalette(COLORS.tobytes())

@@ -52,6 +52,18 @@ def recognition(setup: Setup) -> Iterator[Row]:
     yield _added("the same without `--from`", plain, named)
 
 
+def pairs(setup: Setup) -> Iterator[Row]:
+    """CPU time with one worker. Small files hide little of the recognition behind their reading."""
+    script = Path(__file__).with_name("time_opening.py")
+    for names in (("images/{}.jpg", "masks/{}.png"), ("scans/{}_scan.jpg", "drawn/{}_expert1.png")):
+        src = data.linked_pairs(setup.work, 100_000, *names)
+        (timing,) = measure(Command([sys.executable, script, src]), repeats=3, cpu=True)
+        photo, mask = (name.format("N") for name in names)
+        yield Row(
+            f"`check`, 100,000 pairs of `{photo}` and `{mask}`", timing, timing.stdout.strip()
+        )
+
+
 def large_coco(setup: Setup) -> Iterator[Row]:
     src = data.coco_file(setup.work, 118_000, 860_000)
     timing, size = _convert(setup, "coco2index", src), src.stat().st_size / 1e6
@@ -101,4 +113,4 @@ def twins(setup: Setup) -> Iterator[Row]:
     yield Row("The search for twins, 100,000 such JPEGs", many, note)
 
 
-JOBS = (many_files, recognition, large_coco, huge_masks, tiles, mapping, twins)
+JOBS = (many_files, recognition, pairs, large_coco, huge_masks, tiles, mapping, twins)
