@@ -42,7 +42,7 @@ def with_plain_keys(items: Sequence[Item]) -> Sequence[Item]:
     elif any(item.place for item in items):
         return items
     else:
-        folders = {posixpath.dirname(item.key) for item in items}
+        folders = {item.key.rpartition("/")[0] for item in items}
         shared = posixpath.commonpath(list(folders)).split("/") if folders else []
         plain = {
             folder: _plain(folder.split("/"), len(shared) - shared.count("")) for folder in folders

@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
-from statistics import median
 from typing import NamedTuple
 
 from maskconv.dataset.items import Dataset, Item
@@ -63,6 +62,8 @@ def augmented_copies(names: Sequence[Name]) -> Iterator[list[int]]:
 
     A name that far more photos have than is usual in the set, such as `image`, tells nothing.
     """
+    from statistics import median  # Only now, since every conversion imports this module.
+
     copies = _by_origin(names, _AUGMENTED)
     # A copy that was cut into tiles is still one copy.
     numbers = [len({_untiled(names[n].stems[0]) for n in members}) for members in copies]

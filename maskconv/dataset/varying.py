@@ -127,13 +127,19 @@ def _without_ends(names: Sequence[str], share: float) -> list[Words]:
     start = _usual_start(bases, share)
     bases = [base.removeprefix(start) for base in bases]
     end = _usual_start([base[::-1] for base in bases], share)[::-1]
-    keys = (" ".join(map(_plain, _PART.findall(base.removesuffix(end)))) for base in bases)
+    keys = (_in_plain_parts(base.removesuffix(end)) for base in bases)
     folders = [name.rpartition("/")[0] for name in names]
     words = {folder: tuple(map(_plain, _words_of_folder(folder))) for folder in set(folders)}
     return [
         (*words[folder], key) if key else words[folder]
         for folder, key in zip(folders, keys, strict=True)
     ]
+
+
+def _in_plain_parts(text: str) -> str:
+    if text.isdecimal():  # Most keys are one number.
+        return _plain(text)
+    return " ".join(map(_plain, _PART.findall(text)))
 
 
 def _usual_start(texts: Sequence[str], share: float) -> str:

@@ -43,7 +43,7 @@ def sort_images(root: str, names: Sequence[str], *, has_labels: bool, is_mixed: 
     images = [name for name in names if not name.lower().endswith(ARRAY_SUFFIXES)]
     looks = _looks_by_name(root, images, has_labels=has_labels)
     result = _by_looks(looks, has_labels=has_labels, is_mixed=is_mixed)
-    arrays = with_suffix(names, ARRAY_SUFFIXES)
+    arrays = with_suffix(names, ARRAY_SUFFIXES) if len(images) < len(names) else []
     if has_labels or not arrays or _are_the_masks(result, arrays):
         return result  # Beside masks, arrays may be anything.
     of_arrays = _by_looks(_looks_by_name(root, arrays, has_labels=False), False, False)

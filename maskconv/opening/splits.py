@@ -66,7 +66,7 @@ def with_folder_splits(dataset: Dataset) -> Dataset:
     items = []
     for item in dataset.items:
         if not item.place:
-            split = split_of_path(posixpath.dirname(item.key))
+            split = split_of_path(item.key.rpartition("/")[0])
         else:
             split = of_file[item.path] if len(files) > 1 else None
         items.append(item._replace(split=split) if split and not item.split else item)
