@@ -169,7 +169,8 @@ def _round(
     wanted: dict[Hashable, list[int]] = {}
     for number, name in waiting.items():
         folder, _, base = name.rpartition("/")
-        if (likeness := (place[folder], ours(base))) in offered:
+        likeness: Hashable = place[folder], ours(base)
+        if likeness in offered:
             wanted.setdefault(likeness, []).append(number)
     settled = {}
     for likeness, numbers in wanted.items():
