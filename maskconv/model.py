@@ -296,6 +296,30 @@ class ComparedFile:
     mean_iou: float
 
 
+@dataclass(frozen=True, slots=True)
+class ItemScores:
+    """Of one pair, for the classes that either side has there."""
+
+    name: str
+    pixels_differing: int
+    mean_iou: float | None
+    iou: dict[str, float]
+    dice: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ObjectScores:
+    """A prediction matches an object of its class at an IoU of 0.5. None is for no objects."""
+
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    ap: float | None  # None too where the predictions have no scores
+    in_truth: int
+    predicted: int
+    matched: int
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Over the whole set, without the pixels that the truth ignores. None is for no pixels."""
@@ -311,6 +335,12 @@ class Comparison:
     confusion: list[list[int]]  # pixels, with a row for each class of the truth, in `iou`'s order
     ignored_in_other: dict[str, int]  # pixels of each class that are in no column
     worst: list[ComparedFile]
+    items: list[ItemScores]
+    # Means over the items, in which a small object weighs as much as a large one.
+    item_mean_iou: float | None
+    item_iou: dict[str, float | None]
+    item_dice: dict[str, float | None]
+    objects: ObjectScores | None
 
 
 class LineToType(str):

@@ -153,7 +153,7 @@ def _compare(**keywords: Any) -> Report:
 def _compare_flags() -> Parameters:
     from maskconv.commands.compare import RECORDS
 
-    sides = [click.Argument(["truth"]), click.Argument(["other"])]
+    sides = [click.Argument(["truth"]), click.Argument(["other"], metavar="PREDICTIONS")]
     return [*sides, *flags_of(RECORDS), *_reader_flags(), JSON, QUIET]
 
 
@@ -239,8 +239,8 @@ _add(
 _add(
     "compare",
     _compare,
-    "Measure how far two sets of labels agree.\n\nTRUTH and OTHER are files or folders in any "
-    "formats, such as your labels and a model's predictions.",
+    "Measure how far two sets of labels agree.\n\nTRUTH and PREDICTIONS are files or folders "
+    "in any formats. PREDICTIONS may also be a second person's labels, or a conversion.",
     "masks predictions --report compare.html",
     _compare_flags,
 )

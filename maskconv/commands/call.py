@@ -101,7 +101,7 @@ class Call:
             num_classes=inputs.num_classes,
             palette_encoding=inputs.palette_encoding,
             images=None if inputs.images is None else native(os.fspath(inputs.images)),
-            selection=self.build(Selection),
+            selection=self.build(Selection).with_lists(decoding.encoding),
             pairing=self.build(Pairing),
             decoding=decoding,
             labels=self.build(LabelOptions),

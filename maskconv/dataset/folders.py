@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.name_lists import files_named, is_list, read_lists
 from maskconv.dataset.pairing import Patterns, parse_patterns
 from maskconv.files import journal
 from maskconv.files.listing import (
@@ -33,11 +34,32 @@ _LEAVING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\. *(/|$)" + ("|^.:" if os.name ==
 @dataclass(frozen=True)
 class Selection:
     include: tuple[str, ...] = option(
-        (), "Read only the files that match. You can repeat the flag.", "GLOB", repeatable=True
+        (),
+        "Read only the files that match, or that @FILE lists. You can repeat the flag.",
+        "GLOB|@FILE",
+        repeatable=True,
     )
     exclude: tuple[str, ...] = option(
-        (), "Skip the files that match. You can repeat the flag.", "GLOB", repeatable=True
+        (),
+        "Skip the files that match, or that @FILE lists. You can repeat the flag.",
+        "GLOB|@FILE",
+        repeatable=True,
     )
+    # The lines of each @FILE, once `with_lists` has read them.
+    only_names: tuple[str, ...] | None = None
+    skipped_names: tuple[str, ...] = ()
+
+    @property
+    def include_globs(self) -> tuple[str, ...]:
+        return tuple(pattern for pattern in self.include if not is_list(pattern))
+
+    @property
+    def exclude_globs(self) -> tuple[str, ...]:
+        return tuple(pattern for pattern in self.exclude if not is_list(pattern))
+
+    def with_lists(self, encoding: str) -> Selection:
+        only = read_lists(self.include, encoding) if any(map(is_list, self.include)) else None
+        return replace(self, only_names=only, skipped_names=read_lists(self.exclude, encoding))
 
 
 @dataclass(frozen=True)
@@ -105,8 +127,9 @@ def selected(folder: Folder, selection: Selection) -> Folder:
     if not selection.include and not selection.exclude:
         return folder
     names = folder.names
-    chosen = matching(names, selection.include) if selection.include else names
-    left_out = set(matching(chosen, selection.exclude))
+    chosen = matching(names, selection.include_globs) if selection.include_globs else names
+    left_out = set(matching(chosen, selection.exclude_globs))
+    left_out.update(files_named(chosen, folder.root, selection.skipped_names))
     chosen = [name for name in chosen if name not in left_out]
     if names and not chosen:
         hint = "A pattern matches a file's name or its path in that folder, as in '*_mask.png'."

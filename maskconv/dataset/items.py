@@ -55,6 +55,10 @@ class Dataset:
     # For masks, if all were opened for their meaning: the values of each, by its path.
     stored_values: Mapping[str, Collection[int]] | None = None
     void_in: str | None = None  # a file that shows 255 to be void, where the masks alone do not
+    is_nameless: bool = False  # Its objects have only a number for their class.
+    # For predictions that leave out an image where nothing was found: that image's item.
+    blank: Item | None = None
+    left_out: Sequence[Item] = ()  # by a list of names
 
     def files(self) -> Iterator[str]:
         """Everything that is read for it, some files more than once."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from maskconv.files.embedded import EmbeddedPhoto
 from maskconv.geometry.shapes import Box, Shape
@@ -21,6 +21,7 @@ class Object(Struct, frozen=True, gc=False):
     label: str = ""  # as its file spells it
     is_crowd: bool = False
     box: Box | None = None  # as its file records it
+    score: float | None = None  # how sure the model is that predicted it
 
 
 class Sample(Struct, frozen=True):
@@ -42,6 +43,12 @@ def layers(objects: Iterable[Object]) -> list[tuple[Object, Shape]]:
     """Every part with its object, in the file's drawing order: the bottom one first."""
     parts = [(one, part) for one in objects for part in one.parts]
     return sorted(parts, key=lambda pair: pair[1].layer)
+
+
+def confident(sample: Sample, min_score: float) -> Sample:
+    """Without the predictions that have a lower score."""
+    kept = [one for one in sample.objects if one.score is None or one.score >= min_score]
+    return structs.replace(sample, objects=kept)
 
 
 def count_objects(objects: Iterable[Object]) -> Counts:

@@ -100,7 +100,17 @@ class StoredView(NamedTuple):
     strange: NDArray[Any] | None = None  # the pixels whose color is no class's
 
 
-def _as_it_is(dataset: Dataset, _: Reading) -> Dataset:
+class Truth(NamedTuple):
+    """What predictions are compared with."""
+
+    dataset: Dataset
+    classes: Classes
+    predicted_classes: Classes  # that the predictions are read with
+    has_own_table: bool  # The user has named those.
+    first_id: int | None
+
+
+def _as_it_is(dataset: Dataset, _: object) -> Dataset:
     return dataset
 
 
@@ -148,6 +158,8 @@ class Format:
     # Bytes that change whenever an item's labels do, for --resume.
     fingerprint: Callable[[Item], bytes] = _files_and_content
     read: Callable[[Item, Reading, Log], Sample]
+    # For predictions that name their images and classes only by the truth's numbers.
+    fit_to_truth: Callable[[Dataset, Truth], Dataset] = _as_it_is
     # What `check` says about the whole set, once every item is read.
     review: Callable[[Counted, Expectation, Runner], Review] = review_objects
     # For `fix`: a file's new bytes, from what a `Fix` asks for and whether --unsafe is given.

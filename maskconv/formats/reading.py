@@ -34,6 +34,7 @@ class Request:
     labels: LabelOptions = field(default_factory=LabelOptions)
     options: Any = field(default_factory=NoOptions)  # the format's own record
     loader: Loader = field(default_factory=Loader)
+    is_prediction: bool = False
 
     @property
     def checking(self) -> bool:
@@ -48,6 +49,7 @@ class Reading(Request):
     # Values are held to these. Without `num_classes`, any value that fits a uint8 passes.
     num_classes: int | None = None
     ignore_index: int | None = None
+    size_of_truth: Size | None = None  # for one prediction, which may record none
 
     @property
     def unlabeled(self) -> int | None:
@@ -118,6 +120,7 @@ def size_of(
         size = read_header(item.photo.path).shown_size
     elif size is None and takes_size:
         size = reading.options.size
+    size = size or reading.size_of_truth
     if size is None:
         hint = where_is(item.photo, "Name the photos' folder with --images.")
         hint += " If all have one size, --size WxH does too." if takes_size else ""

@@ -28,6 +28,7 @@ from maskconv.opening.choosing import Choice, choose, no_labels, none_in_format
 from maskconv.opening.discovery import LabelSet
 from maskconv.opening.doubts import Asked
 from maskconv.opening.joining import joined_alike
+from maskconv.opening.listed import as_listed
 from maskconv.opening.options import Opening, request_for
 from maskconv.opening.photos import arranged, with_photos
 from maskconv.opening.source import Source, items_of
@@ -81,6 +82,7 @@ def _under(path: str, paths: Sequence[str], options: Opening, runner: Runner) ->
         raise none_in_format(choice, options.source, options.decoding.encoding)
     if not sources:
         raise no_labels(choice.everything, options.decoding.encoding)
+    sources = as_listed(sources, choice.everything, options.selection)
 
     if not options.checking and not any(_has_items(source.dataset) for source in sources):
         advice = "Export the labels again, with the images that they belong to."

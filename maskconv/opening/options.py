@@ -98,6 +98,7 @@ def request_for(source: Format, options: Opening, purpose: Purpose) -> Request:
             unlabeled=labels.unlabeled or source.unlabeled,
         ),
         options=own_options,
+        is_prediction=options.is_prediction,
         loader=Loader(masks="required" if purpose in ("draw", "objects") else "optional"),
     )
 

@@ -63,7 +63,9 @@ def open_images(
         album = open_album(options.images, [join(root, n) for n in images.masks], options.out)
     if not images.masks:
         return Images(found_photos=found)
-    joins_all = bool(options.selection.include or options.pairing.pair or options.keeps_folders)
+    joins_all = bool(
+        options.selection.include_globs or options.pairing.pair or options.keeps_folders
+    )
     masks = sort_masks(root, images.masks, album, options.pairing.pair, joins_all=joins_all)
     notes = [*_on_strays(root, masks.strays), *_on_arrays(root, chosen.names, images)]
     return Images(masks.sets, album, found, images.are_all_photos, notes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.counts import added
@@ -27,6 +27,7 @@ from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pipeline import losses, steps
 from maskconv.pipeline.totals import Result, Totals
 from maskconv.pipeline.twins import find_twins, leaks
+from maskconv.rules import oddities
 from maskconv.rules.earlier_runs import check_output_folders
 from maskconv.rules.expectation import Expectation
 from maskconv.rules.photos import (
@@ -55,7 +56,13 @@ class Around:
 Held = tuple[Source, Expectation]
 
 
-def check(held: Sequence[Held], around: Around, runner: Runner) -> Result:
+def check(
+    held: Sequence[Held],
+    around: Around,
+    runner: Runner,
+    watch: Callable[[steps.Outcome], None] | None = None,
+) -> Result:
+    """`watch` is given each item's outcome, in their order."""
     skip = around.expected.skip
     sources = [_ready(source, expected) for source, expected in held]
     steps.require_visible(runner, [s.dataset.items[0].path for s in sources if s.dataset.items])
@@ -72,6 +79,8 @@ def check(held: Sequence[Held], around: Around, runner: Runner) -> Result:
         task = steps.Task(source.format, source.reading)
         for item, outcome in steps.run(runner, task, source.dataset.items):
             total.add(item, outcome, skip)
+            if watch:
+                watch(outcome)
         counted = Counted(source.dataset, source.reading, total.counts, total.findings)
         review = source.format.review(counted, expected, runner)
         if source.name in around.reviews:
@@ -207,6 +216,7 @@ def _summarized(
     expected = around.expected
     notes = [*around.notes, *(note for source in sources for note in source.dataset.notes)]
     notes += losses.joined_names(totals)
+    notes += (note for one in totals for note in oddities.notes(one.oddities))
     if len(sources) > 1:
         notes.append("The table of classes below counts only the first of these datasets.")
     is_detector = any(source.format.holds.for_detectors for source in sources[:1])

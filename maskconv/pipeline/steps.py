@@ -26,6 +26,7 @@ from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
 from maskconv.pipeline.targets import Staged, Target, destination_for
 from maskconv.rules.log import Log
+from maskconv.rules.oddities import Oddity, oddities
 from maskconv.rules.photos import check_channels, check_depth, check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
@@ -59,6 +60,7 @@ class Outcome(NamedTuple):
     pieces: tuple[Piece, ...] = ()
     files: Mapping[str, Staged] = {}
     stamp: str = ""  # identifies the labels and the output, for --resume
+    oddities: tuple[Oddity, ...] = ()
 
 
 def run(
@@ -94,9 +96,12 @@ def _checked(task: Task, item: Item) -> Outcome:
     except (LabelError, MemoryError) as error:
         _note(error, log)
     findings, totals = log.merged(), dict(log.totals)
-    return Outcome(
+    outcome = Outcome(
         findings, found.counts, found.objects, totals, log.failed, False, sample.size, log.traits
     )
+    if log.failed or sample is _NO_SAMPLE:
+        return outcome
+    return outcome._replace(oddities=tuple(oddities(sample, task.reading.classes)))
 
 
 def _note(error: LabelError | MemoryError, log: Log) -> None:

@@ -12,6 +12,7 @@ from maskconv.dataset.items import Item
 from maskconv.model import FileCounts, Finding, Report, has_error
 from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Outcome
+from maskconv.rules.oddities import Oddity
 
 _FIRST_FILES = 12
 
@@ -43,6 +44,7 @@ class Totals:
     counts: SetCounts = field(default_factory=SetCounts)
     examples: Examples = field(default_factory=Examples)
     written: dict[str, list[Item]] = field(default_factory=dict)  # by split
+    oddities: dict[str, list[tuple[Item, Oddity]]] = field(default_factory=dict)  # by kind
     pieces: int = 0  # that were written
 
     def add(self, item: Item, outcome: Outcome, skip: Collection[str] = ()) -> None:
@@ -61,6 +63,8 @@ class Totals:
             self.counts.add(outcome.counts, outcome.objects, item.split)
             if outcome.totals:
                 self.counts.totals.update(outcome.totals)
+        for oddity in outcome.oddities:
+            self.oddities.setdefault(oddity.kind, []).append((item, oddity))
         if outcome.traits is not None:
             self.counts.paths_by_traits.setdefault(outcome.traits, []).append(item.path)
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from maskconv.messages import count
-from maskconv.model import Comparison
+from maskconv.messages import count, shorten
+from maskconv.model import IGNORE, Comparison, Finding, ObjectScores
 from maskconv.report.summary import percent
 
 IGNORED = "ignore"
+_MATRIX = 150  # classes
 
 
 class Score(NamedTuple):
@@ -18,6 +20,8 @@ class Score(NamedTuple):
     dice: float
     in_truth: int  # pixels
     in_other: int
+    item_iou: float | None  # the mean over the files that have the class
+    item_dice: float | None
 
 
 class Confusion(NamedTuple):
@@ -43,13 +47,15 @@ def scores(comparison: Comparison) -> list[Score]:
             comparison.dice[name] or 0,
             sum(matrix[place]) + ignored.get(name, 0),
             sum(row[place] for row in matrix),
+            comparison.item_iou[name],
+            comparison.item_dice[name],
         )
         for place, (name, iou) in enumerate(comparison.iou.items())
         if iou is not None
     ]
 
 
-def confusions(comparison: Comparison, most: int) -> list[Confusion]:
+def confusions(comparison: Comparison, most: int | None) -> list[Confusion]:
     """The largest first."""
     names, found = [*comparison.iou, IGNORED], []
     for row in scores(comparison):
@@ -62,7 +68,11 @@ def confusions(comparison: Comparison, most: int) -> list[Confusion]:
     return sorted(found, key=lambda one: -one.pixels)[:most]
 
 
-def headline(comparison: Comparison) -> str:
+def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:
+    for finding in findings:
+        if "min_iou" in finding.facts:
+            least = finding.facts["min_iou"]
+            return f"The mean IoU is {score(comparison.mean_iou)}, which fails --min-iou {least}"
     if not comparison.pixels:
         return "No pixels could be compared"
     if not comparison.pixels_differing:
@@ -79,12 +89,68 @@ def details(comparison: Comparison) -> list[str]:
             f"{count(comparison.files, 'file')}. The pixel accuracy is "
             f"{score(comparison.pixel_accuracy)}."
         )
+        sentences.append(_about_the_weakest(comparison))
+        if comparison.files > 1:
+            sentences.append(
+                f"File by file, the mean IoU is {score(comparison.item_mean_iou)}. There a file "
+                "with small objects counts as much as one with large ones."
+            )
+    if comparison.objects and comparison.objects.f1 is not None:
+        sentences.append(_about_objects(comparison.objects))
     absent = sum(value is None for value in comparison.iou.values())
     if absent and comparison.pixels:
         sentences.append(f"The mean leaves out {count(absent, 'class')} that neither side has.")
     return sentences
 
 
-def mean_dice(comparison: Comparison) -> float | None:
-    present = [value for value in comparison.dice.values() if value is not None]
+def _about_the_weakest(comparison: Comparison) -> str:
+    weakest = min(scores(comparison), key=lambda row: (row.iou, -row.in_truth))
+    lead = (
+        f"The weakest class is {shorten(weakest.name, 60)!r}, with an IoU of {score(weakest.iou)}."
+    )
+    every = confusions(comparison, None)
+    missed = next((one for one in every if one.truth == weakest.name), None)
+    extra = next((one for one in every if one.other == weakest.name), None)
+    if missed and (extra is None or missed.pixels >= extra.pixels):
+        return f"{lead} {percent(missed.share)} of it is taken for {shorten(missed.other, 60)!r}."
+    if extra:
+        where = f"{count(extra.pixels, 'pixel')} of {shorten(extra.truth, 60)!r}"
+        return f"{lead} It is predicted on {where}."
+    return lead
+
+
+def _about_objects(objects: ObjectScores) -> str:
+    sentence = (
+        f"The predictions find {objects.matched:,} of {count(objects.in_truth, 'object')} at an "
+        f"IoU of 0.5, and add {objects.predicted - objects.matched:,} that match none. The "
+        f"precision is {score(objects.precision)}, the recall {score(objects.recall)}, and F1 "
+        f"{score(objects.f1)}."
+    )
+    return sentence if objects.ap is None else f"{sentence} The mask AP is {score(objects.ap)}."
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    present = [value for value in values if value is not None]
     return sum(present) / len(present) if present else None
+
+
+class Matrix(NamedTuple):
+    """The confusion matrix of the classes that occur."""
+
+    columns: list[tuple[int, str]]  # each class's place, or IGNORE, and its name
+    rows: list[tuple[Score, list[int]]]
+    left_out: int  # classes with a high IoU
+
+
+def matrix(comparison: Comparison) -> Matrix:
+    every = scores(comparison)
+    shown = sorted(sorted(every, key=lambda row: row.iou)[:_MATRIX])
+    columns = [(row.place, row.name) for row in shown]
+    rows = [
+        (row, [comparison.confusion[row.place][place] for place, _ in columns]) for row in shown
+    ]
+    if ignored := comparison.ignored_in_other:
+        columns.append((IGNORE, IGNORED))
+        for row, cells in rows:
+            cells.append(ignored.get(row.name, 0))
+    return Matrix(columns, rows, len(every) - len(shown))

@@ -61,15 +61,16 @@ def render_comparison(report: Report, compared: Compared, explanations: dict[str
     return _filled(
         "comparison.html",
         report,
-        compared.sources,
+        [compared.plan.truth.source, compared.plan.other.source],
         space,
-        headline=comparison.headline(report.comparison),
+        headline=comparison.headline(report.comparison, report.findings),
         explanations=explanations,
         comparison=report.comparison,
         said=comparison,
         scores=scores,
-        colors=page_comparison.colors_of(compared),
-        matrix=page_comparison.matrix(report.comparison, scores, space),
+        colors=page_comparison.colors_of(compared.plan),
+        matrix=page_comparison.matrix(report.comparison, space),
+        files=page_comparison.files(compared, space),
         worst=list(page_comparison.worst(compared, report.comparison.worst, space)),
     )
 

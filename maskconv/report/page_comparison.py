@@ -7,29 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskconv.dataset.samples import Sample
-from maskconv.messages import count
+from maskconv.messages import command_line, count, path_word
 from maskconv.model import IGNORE, Color, ComparedFile, Comparison
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.comparing.counting import read_pair
-from maskconv.pipeline.comparing.run import Compared
+from maskconv.pipeline.comparing.run import Compared, Plan
+from maskconv.pipeline.comparing.scores import worst_first
 from maskconv.pixels.runs import count_values
+from maskconv.report import comparison as said
 from maskconv.report import marks, pictures, previews
 from maskconv.report.colors import IGNORED as IGNORED_COLOR
 from maskconv.report.colors import bright_color, shown_color
-from maskconv.report.comparison import IGNORED, Score
+from maskconv.report.comparison import Matrix
 from maskconv.report.pictures import Picture
 from maskconv.report.regions import MAX_PIXELS
-from maskconv.report.space import Space
+from maskconv.report.space import Row, Rows, Space
 from maskconv.rules.log import Log
 
-_MATRIX = 150  # classes
 _SIDE = 640
-
-
-class Matrix(NamedTuple):
-    titles: list[str]
-    rows: list[tuple[Score, list[int]]]
 
 
 class Worst(NamedTuple):
@@ -38,51 +33,53 @@ class Worst(NamedTuple):
     legend: list[tuple[str, Color]]
 
 
-def colors_of(compared: Compared) -> list[Color]:
+def colors_of(plan: Plan) -> list[Color]:
     """For each class the color that TRUTH gives it, and at the end that of IGNORE."""
-    matching, classes = compared.matching, compared.sources[0].reading.classes
+    matching, classes = plan.sides.matching, plan.truth.source.reading.classes
     own = {matching.truth[n]: shown_color(classes, n) for n in range(len(classes))}
-    taken = set(own.values())
-    spare = (color for color in map(bright_color, range(1, 2000)) if color not in taken)
-    return [*(own.get(n) or next(spare) for n in range(len(matching.names))), IGNORED_COLOR]
+    return [*(own.get(n) or bright_color(n) for n in range(len(matching.names))), IGNORED_COLOR]
 
 
-def matrix(comparison: Comparison, scores: Sequence[Score], space: Space) -> Matrix:
-    if len(scores) > _MATRIX:
-        space.left_out.append(
-            f"{count(len(scores) - _MATRIX, 'class')} with high IoU, from the matrix"
-        )
-        scores = sorted(sorted(scores, key=lambda row: row.iou)[:_MATRIX])
-    titles = [row.name for row in scores]
-    rows = [
-        (row, [comparison.confusion[row.place][column.place] for column in scores])
-        for row in scores
-    ]
-    if ignored := comparison.ignored_in_other:
-        titles.append(IGNORED)
-        for row, cells in rows:
-            cells.append(ignored.get(row.name, 0))
-    space.left["gallery"] -= 80 * sum(bool(cell) for _, cells in rows for cell in cells)
-    return Matrix(titles, rows)
+def matrix(comparison: Comparison, space: Space) -> Matrix:
+    made = said.matrix(comparison)
+    if made.left_out:
+        space.left_out.append(f"{count(made.left_out, 'class')} with high IoU, from the matrix")
+    space.left["gallery"] -= 110 * sum(bool(cell) for _, cells in made.rows for cell in cells)
+    return made
+
+
+def files(compared: Compared, space: Space) -> Rows:
+    """The facts are each class's IoU, as in "3", and the pixels of each confusion, as in "3>5"."""
+    places = {name: place for place, name in enumerate(compared.plan.sides.matching.names)}
+    start = ["view", *map(path_word, (compared.plan.truth.path, compared.plan.other.path))]
+    rows = []
+    for one in worst_first(compared.scored):
+        own = one.scores
+        facts = {str(places[name]): round(iou, 5) for name, iou in own.iou.items()}
+        facts |= {f"{ours}>{theirs}": pixels for ours, theirs, pixels in one.confused.tolist()}
+        text = f"mean IoU {said.score(own.mean_iou)}, {count(own.pixels_differing, 'pixel')} wrong"
+        command = command_line([*start, *compared.flags, "--find", own.name])
+        rows.append(Row(own.name, text, command, facts))
+    return space.rows(rows, "compared files")
 
 
 def worst(compared: Compared, files: Sequence[ComparedFile], space: Space) -> Iterator[Worst]:
-    matching, colors, sides = compared.matching, colors_of(compared), compared.sides
-    limit = min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels)
-    sides = sides.limited(limit)
-    names, table = [*matching.names, IGNORED], np.array(colors, np.uint8)
+    colors, sides = colors_of(compared.plan), compared.plan.sides
+    matching = sides.matching
+    sides = sides.limited(min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels))
+    names, table = [*matching.names, said.IGNORED], np.array(colors, np.uint8)
     is_labeled = np.array([not is_background(name) for name in names])
-    for file, pair in zip(files, compared.worst, strict=True):
-        masks = space.left["gallery"] > 0 and read_pair(sides, Log(pair.truth), Log(pair.other))
-        if not masks:
+    for file, (pair, *_) in zip(files, worst_first(compared.scored), strict=False):
+        both = space.left["gallery"] > 0 and read_pair(sides, Log(pair.truth), Log(pair.other))
+        if not both:
             space.left_out.append(f"the pictures of {file.name}")
             yield Worst(file, [], [])
             continue
-        ours = np.array(matching.truth, np.int16)[masks[0]]
-        theirs = np.array(matching.other, np.int16)[masks[1]]
+        ours = np.array(matching.truth, np.int16)[both[0].mask]
+        theirs = np.array(matching.other, np.int16)[both[1].mask]
         size = ours.shape[1], ours.shape[0]
         photo = previews.photo_for(
-            pair.truth if pair.truth.photo.path else pair.other, Sample(size), size
+            pair.truth if pair.truth.photo.path else pair.other, both[0].sample, size
         )
         truth, other = (
             previews.Preview(table[own], labeled=is_labeled[own], photo=photo)
@@ -91,7 +88,7 @@ def worst(compared: Compared, files: Sequence[ComparedFile], space: Space) -> It
         flags = (ours != theirs) & (ours != IGNORE)
         made = [
             pictures.of_labels(truth, None, _SIDE)._replace(caption="Truth"),
-            pictures.of_labels(other, None, _SIDE)._replace(caption="Other"),
+            pictures.of_labels(other, None, _SIDE)._replace(caption="Predictions"),
             marks.marked(truth, (0, 0, *size), flags, side=_SIDE)._replace(
                 caption="The difference, in magenta"
             ),

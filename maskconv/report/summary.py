@@ -71,7 +71,7 @@ def verdict(report: Report) -> str:
     errors = sum(finding.severity == "error" for finding in report.findings)
     warnings = len(report.findings) - errors
     if not report.findings:
-        return "No faults found"
+        return "Every file could be compared" if report.comparison else "No faults found"
     if not errors:
         remark = ", which --strict fails" if report.strict else ""
         return f"No errors, {count(warnings, 'warning')}{remark}"

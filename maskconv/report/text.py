@@ -73,7 +73,7 @@ def render(report: Report, style: Style, *, quiet: bool = False) -> str:
         for step in report.next_steps
     ]
     blocks += ["\n".join(lines) for lines in (*parts, steps)]
-    blocks += _comparison(report.comparison, style) if report.comparison else []
+    blocks += _comparison(report.comparison, report.findings, style) if report.comparison else []
     return "\n\n".join(filter(None, blocks))
 
 
@@ -134,18 +134,31 @@ def _hint(
         printed.add(line)
 
 
-def _comparison(result: Comparison, style: Style) -> Iterator[str]:
+def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> Iterator[str]:
     """Its blocks."""
     score = comparison.score
     if scores := comparison.scores(result):
-        rows = [(r.name, score(r.iou), score(r.dice), r.in_truth, r.in_other) for r in scores]
-        mean = ("mean", score(result.mean_iou), score(comparison.mean_dice(result)), "", "")
-        yield _grid(
-            ("class", "IoU", "Dice", "pixels in TRUTH", "in OTHER"), [*rows, mean], 1, style
-        )
+        titles: tuple[str, ...] = ("class", "IoU", "Dice", "pixels in TRUTH", "predicted")
+        titles += ("IoU by file", "Dice by file") if result.files > 1 else ()
+        rows: list[tuple[object, ...]] = [
+            (
+                r.name,
+                score(r.iou),
+                score(r.dice),
+                r.in_truth,
+                r.in_other,
+                score(r.item_iou),
+                score(r.item_dice),
+            )
+            for r in scores
+        ]
+        columns = (result.iou, result.dice, result.item_iou, result.item_dice)
+        means = [score(comparison.mean(column.values())) for column in columns]
+        rows.append(("mean", *means[:2], "", "", *means[2:]))
+        yield _grid(titles, [row[: len(titles)] for row in rows], 1, style)
     if largest := comparison.confusions(result, _SHOWN):
         cells = [(*one[:3], summary.percent(one.share)) for one in largest]
-        titles = ("TRUTH has", "OTHER has", "pixels", "of that class")
+        titles = ("TRUTH has", "predicted as", "pixels", "of that class")
         yield "The largest confusions:\n" + _grid(titles, cells, 2, style)
     if result.worst:
         files = [
@@ -154,7 +167,7 @@ def _comparison(result: Comparison, style: Style) -> Iterator[str]:
         ]
         titles = ("file", "pixels differing", "of the file", "mean IoU")
         yield "The worst files:\n" + _grid(titles, files, 1, style)
-    headline = style.paint(f"{comparison.headline(result)}.", "bold")
+    headline = style.paint(f"{comparison.headline(result, found)}.", "bold")
     yield "\n".join([headline, *map(style.wrap, comparison.details(result))])
 
 

@@ -65,7 +65,7 @@ RULE_CASES = {
             save("a.png", stripes(0, 1, 2)),
         ),
     ),
-    "unpaired-item": ("is in OTHER", with_an_extra_file),
+    "unpaired-item": ("is in PREDICTIONS", with_an_extra_file),
     "sizes-differ": ("--resize", lambda: of_masks(stripes(0, 1), stripes(0, 1)[::2, ::2])),
     "classes-exchanged": (
         "'cat' and 'dog' exchanged",
@@ -75,7 +75,7 @@ RULE_CASES = {
         "one higher than TRUTH: 'background' is 'cat'",
         lambda: of_masks(stripes(0, 1, 2), stripes(1, 2, 3), palette=COLORS),
     ),
-    "class-on-one-side": ("lists 'cat', and only OTHER lists 'kitten'", with_other_names),
+    "class-on-one-side": ("lists 'cat', and only PREDICTIONS lists 'kitten'", with_other_names),
     "low-iou": ("0.250000", lambda: of_masks(stripes(0, 1), stripes(0, 0), min_iou=0.3)),
 }
 

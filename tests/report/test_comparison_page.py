@@ -37,7 +37,9 @@ def test_it_shows_the_scores_the_matrix_and_the_difference(browser, width, schem
     assert (ours == theirs).all(axis=1).tolist() == [1, 1, 0, 1, 1, 0, 0, 0]
     press(truth)
     press(page.locator("#next"))
-    assert page.inner_text("#enlarged") == "a: Other" and CAT in page.inner_text("#large-legend")
+    assert page.inner_text("#enlarged") == "a: Predictions" and CAT in page.inner_text(
+        "#large-legend"
+    )
 
 
 def test_noise_in_250_classes_stays_under_10_mb(browser):

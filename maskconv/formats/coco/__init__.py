@@ -1,6 +1,6 @@
 """COCO instances files."""
 
-from maskconv.formats.coco import listing, reader, review, rewriter, writer
+from maskconv.formats.coco import listing, reader, results, review, rewriter, writer
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.writer import Writer
 
@@ -16,6 +16,7 @@ FORMAT = Format(
     inspect=review.inspect,
     fingerprint=listing.fingerprint,
     read=reader.read,
+    fit_to_truth=results.fitted,
     review=review.review,
     writer=Writer(
         purpose="objects",

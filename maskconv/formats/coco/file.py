@@ -108,6 +108,8 @@ class Share(NamedTuple):
     annotations: list[Raw]
     labels: list[str | None]  # each annotation's category; None if the file leaves it unclear
     is_among_boxes: bool = False  # Its file has no masks, which one finding has said for all.
+    position: int = 0  # of the image in the file's list
+    is_predicted: bool = False  # It is of a results file, which records no size.
 
 
 def rewriting(path: str, *, safe: bool, mend: bool = False, remap_ids: bool = False) -> Fix:
@@ -134,7 +136,9 @@ def has_mask(annotation: Raw) -> bool:
 
 def load(top: dict[str, Raw] | list[Raw], path: str) -> CocoFile:
     if isinstance(top, list):
-        hint = "Give the instances file that these results were predicted on."
+        hint = (
+            "Give the instances file. To score results, run `maskconv compare INSTANCES RESULTS`."
+        )
         raise NOT_COCO_INSTANCES.error(path, "is a bare list: a results file", hint)
     for key in ("images", "categories"):
         if key not in top:

@@ -12,6 +12,7 @@ from maskconv.dataset.photos import recorded_photo
 from maskconv.files.listing import join
 from maskconv.formats.coco.categories import check_placeholder
 from maskconv.formats.coco.file import CocoFile, Id, Share, as_id, load
+from maskconv.formats.coco.results import dataset_of
 from maskconv.formats.format import Candidate, Claim, FoundPalette
 from maskconv.formats.label_files import skipped
 from maskconv.formats.reading import Request
@@ -89,7 +90,9 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
             if not recognize(found):
                 findings.append(skipped(candidate.path, "a COCO file"))
                 continue
-            if is_results(found):
+            if isinstance(found.json, list):
+                if request.is_prediction and len(candidates) == 1:
+                    return dataset_of(found.json, candidate.path, folder.root)
                 results.add(candidate.path)
             files.append(load(found.json, candidate.path))
             keys[candidate.path] = candidate.key
@@ -132,7 +135,7 @@ def _items(file: CocoFile, prefix: str) -> list[Item]:
             share.annotations.append(raw)
             share.labels.append(file.label(head))
     items = []
-    for image in file.images:
+    for position, image in enumerate(file.images):
         name = image.name
         key = as_id(image.id)
         share = shares[key]
@@ -144,7 +147,7 @@ def _items(file: CocoFile, prefix: str) -> list[Item]:
                 prefix + key_for(photo.name or f"image_{key}"),
                 photo,
                 place=f"image {name}",
-                content=share,
+                content=share._replace(position=position),
                 is_broken=is_broken,
             )
         )

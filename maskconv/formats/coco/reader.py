@@ -14,7 +14,7 @@ from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import decode
 from maskconv.files.raster import require_size
 from maskconv.formats.coco.file import Share, is_crowd, rewriting
-from maskconv.formats.reading import Purpose, Reading, class_of
+from maskconv.formats.reading import Purpose, Reading, class_of, size_of
 from maskconv.geometry.fills import spans_of
 from maskconv.geometry.rle import Ring, bounding_box, coordinate_fault, read_rle
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Polygon, Shape
@@ -73,6 +73,7 @@ class Annotation(Struct):
     bbox: Any = None
     area: Any = None
     iscrowd: Any = 0
+    score: Any = None
 
 
 class _Named(Struct):
@@ -81,6 +82,8 @@ class _Named(Struct):
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     share: Share = item.content
+    if share.is_predicted:
+        share = share._replace(size=size_of(item, reading))
     if min(share.size) <= 0:  # Reported with the file's structure.
         return Sample(share.size)
     # pycocotools counts pixels in 32 bits.
@@ -104,6 +107,8 @@ def _object(
     annotation: Annotation, label: str, share: Share, reading: Reading, log: Log
 ) -> Object | None:
     place = f"annotation {annotation.id}"
+    if share.is_predicted and annotation.id is None:
+        place = "a prediction"
     bbox = annotation.bbox
     crowd = is_crowd(annotation.iscrowd)
     checking = reading.checking
@@ -139,7 +144,8 @@ def _object(
     if shape is None and is_required:
         return None
     box = (bbox[0], bbox[1], bbox[0] + bbox[2], bbox[1] + bbox[3]) if is_box(bbox) else None
-    return Object(index, () if shape is None else (shape,), label, crowd, box)
+    score = annotation.score if type(annotation.score) in _NUMBERS else None
+    return Object(index, () if shape is None else (shape,), label, crowd, box, score)
 
 
 def _shape(

@@ -124,7 +124,7 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         items = [item for item in converted.dataset.items if item.path == file.path]
         keep = {
             number: _new_name(file.images[number].name, done.get((item.path, item.place)))
-            for number, item in enumerate(items)
+            for number, item in ((item.content.position, item) for item in items)
             if split in (None, item.split)
         }
         changes = _Changes(

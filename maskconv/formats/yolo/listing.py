@@ -17,7 +17,7 @@ from maskconv.formats.format import Candidate, FoundPalette
 from maskconv.formats.label_files import skipped
 from maskconv.formats.reading import Request
 from maskconv.formats.yolo.names import LISTS_OF_NAMES, Names, find_names
-from maskconv.formats.yolo.rows import BOX_WORDS, class_number
+from maskconv.formats.yolo.rows import BOX_WORDS, class_number, score_in
 from maskconv.messages import count
 from maskconv.model import Finding, LabelError, Rule
 from maskconv.palette.classes import from_rows
@@ -43,6 +43,7 @@ _NUMBERS = re.compile(r"\s*\d+(\.0*)?([ \t,;]+[-+\d.e]+){4}")
 class Content(NamedTuple):
     names: tuple[str, ...] | None = None  # of the classes, if the dataset has them
     has_file: bool = True  # A photo without a file shows only background.
+    has_scores: bool = False  # Each row ends with the model's confidence.
 
 
 class _Survey(NamedTuple):
@@ -50,6 +51,7 @@ class _Survey(NamedTuple):
     is_empty: bool = False
     classes: Sequence[int] = ()
     boxes: int = 0
+    has_scores: bool = True
 
 
 def recognize(file: Candidate) -> bool:
@@ -79,9 +81,11 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
 
     above = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
     names = find_names(join(folder.root, above).rstrip(os.sep), encoding)
+    # One such row may have been cut short. All rows of all files have not.
+    has_scores = request.is_prediction and all(surveys[name].has_scores for name in chosen)
     if refusal := _refusal(folder.path, [surveys[name] for name in chosen], names):
         return Dataset(folder.root, [], [refusal], unreadable=[folder.path])
-    content = Content(names.names if names else None)
+    content = Content(names.names if names else None, has_scores=has_scores)
     items = []
     for name in chosen:
         own = photos.of(name)
@@ -103,6 +107,8 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
         other_files=[names.path] if names else [],
         label_uses=_label_uses(numbers, names),
         content=names,
+        is_nameless=names is None,
+        blank=Item(folder.path, content=content._replace(has_file=False)),
     )
 
 
@@ -113,8 +119,19 @@ def _survey(encoding: str, path: str) -> _Survey:
     except LabelError:  # If it has a photo, the reader reports it.
         return _Survey()
     numbers = [number for words in rows if (number := class_number(words[0])) is not None]
-    boxes = sum(len(words) == BOX_WORDS for words in rows)
-    return _Survey(recognize(file), not rows, numbers, boxes)
+    has_scores = all(map(_ends_with_score, rows))
+    boxes = sum(len(words) == BOX_WORDS or _is_box_with_score(words) for words in rows)
+    return _Survey(recognize(file), not rows, numbers, boxes, has_scores)
+
+
+def _ends_with_score(start: list[str]) -> bool:
+    """`start` has a row's first words, and then the rest of it."""
+    words = " ".join(start).split()
+    return len(words) % 2 == 0 and score_in(words[-1]) is not None
+
+
+def _is_box_with_score(start: list[str]) -> bool:
+    return len(start) == BOX_WORDS + 1 and score_in(start[-1]) is not None
 
 
 class _Photos:

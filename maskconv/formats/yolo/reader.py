@@ -39,7 +39,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     for number, line in enumerate(text.split("\n"), 1):
         if not (words := line.split()):
             continue
-        row, place = rows.parse(words), f"line {number}"
+        row = rows.parse_with_score(words) if content.has_scores else rows.parse(words)
+        place = f"line {number}"
         if isinstance(row, rows.Fault):
             fix = None
             if reading.checking and row.fixed is not None:
@@ -65,15 +66,15 @@ def _object(
     index = class_of(label, place, reading, log, zip(ring[::2], ring[1::2], strict=True))
     if index is None:
         return None
-    if not min(size):
-        return Object(index, (), label)
+    if not min(size) or not ring:
+        return Object(index, (), label, score=row.score)
     if fault := coordinate_fault(ring):
         log.add(BAD_COORDINATE, fault, "Redraw the object.", place)
         return None
     polygon = Polygon([ring], OPENCV, place=place)
     if reading.checking and not 0 <= row.fractions.min() <= row.fractions.max() <= 1:
         check_extent(polygon, size, log)
-    return Object(index, [polygon], label)
+    return Object(index, [polygon], label, score=row.score)
 
 
 def _label(number: int, names: tuple[str, ...] | None, classes: Classes) -> str | None:

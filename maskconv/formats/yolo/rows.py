@@ -30,6 +30,7 @@ _OVERSHOOT = 0.01  # what Ultralytics allows
 class Row(NamedTuple):
     number: int  # of its class
     fractions: NDArray[np.float32]  # (N, 2). Ultralytics' precision decides which pixels are drawn.
+    score: float | None = None
 
 
 class Fault(NamedTuple):
@@ -42,6 +43,15 @@ class Fault(NamedTuple):
 def class_number(word: str) -> int | None:
     number = int(word) if word.isdecimal() and len(word) < 9 else whole_number(word)
     return number if number is not None and 0 <= number < MAX_CLASSES else None
+
+
+def score_in(word: str) -> float | None:
+    """A confidence, which is a number from 0 to 1."""
+    try:
+        number = float(word)
+    except ValueError:
+        return None
+    return number if 0 <= number <= 1 else None
 
 
 def parse(words: list[str]) -> Row | Fault:
@@ -68,6 +78,16 @@ def parse(words: list[str]) -> Row | Fault:
         )
     points = numbers.reshape(-1, 2)
     return _misplaced(points, words) or Row(number, points.astype(np.float32))
+
+
+def parse_with_score(words: list[str]) -> Row | Fault:
+    """Ultralytics also saves a prediction whose mask is too small to have an outline."""
+    score = score_in(words[-1])
+    number = class_number(words[0])
+    if number is not None and len(words) <= BOX_WORDS + 1:
+        return Row(number, np.empty((0, 2), np.float32), score)
+    row = parse(words[:-1])
+    return row._replace(score=score) if isinstance(row, Row) else row
 
 
 def _not_numbers(words: list[str]) -> Fault:

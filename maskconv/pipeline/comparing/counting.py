@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from maskconv.dataset.samples import Sample, confident
 from maskconv.files.images import read_header
 from maskconv.files.raster import TOO_MANY_PIXELS, require_size
 from maskconv.formats.drawing import draw
 from maskconv.messages import dimensions
 from maskconv.model import Finding, LabelError, Rule, Size
+from maskconv.pipeline.comparing import doubts, objects
+from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pipeline.comparing.pairs import Pair
 from maskconv.pipeline.steps import Task
 from maskconv.pixels.runs import Mask, count_pairs
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
+from maskconv.rules.shapes import HIDDEN_SHAPE, SHAPE_OUTSIDE_IMAGE
 from maskconv.runner.mapping import Runner, map_within_memory
 
 SIZES_DIFFER = Rule(
@@ -27,24 +32,38 @@ SIZES_DIFFER = Rule(
     "A model often predicts at a smaller size than the photo's.",
 )
 
+_USUAL_IN_PREDICTIONS = (HIDDEN_SHAPE.name, SHAPE_OUTSIDE_IMAGE.name)
+
 Resize = Size | Literal["truth", "photo"] | None
 
 
-class Sides(NamedTuple):
+@dataclass(frozen=True)
+class Sides:
     """The same for every pair."""
 
     truth: Task
     other: Task
-    resize: Resize
+    matching: Matching
+    resize: Resize = None
+    min_score: float = 0
+    wants_doubts: bool = False
 
     def limited(self, max_pixels: int) -> Sides:
-        return Sides(self.truth.limited(max_pixels), self.other.limited(max_pixels), self.resize)
+        truth, other = self.truth.limited(max_pixels), self.other.limited(max_pixels)
+        return replace(self, truth=truth, other=other)
 
 
 class Counted(NamedTuple):
     findings: tuple[Finding, ...]
-    pixels: dict[tuple[int, int], int] | None  # by the two values; None after an error
+    pixels: dict[tuple[int, int], int] | None = None  # by the two values; None after an error
     is_resized: bool = False
+    objects: objects.Matched | None = None
+    doubt: doubts.Doubt | None = None
+
+
+class Drawn(NamedTuple):
+    sample: Sample
+    mask: Mask
 
 
 def count_all(sides: Sides, pairs: Sequence[Pair], runner: Runner) -> Iterator[Counted]:
@@ -61,24 +80,40 @@ def count_all(sides: Sides, pairs: Sequence[Pair], runner: Runner) -> Iterator[C
 
 def _count(sides: Sides, pair: Pair) -> Counted:
     logs = Log(pair.truth), Log(pair.other)
+    counted = Counted(())
     try:
-        masks = read_pair(sides, *logs)
-        pixels = None if masks is None else count_pairs(*masks)
+        if both := read_pair(sides, *logs):
+            counted = _measured(sides, *both)
     except MemoryError:
         logs[0].add(TOO_MANY_PIXELS, "does not fit in memory", "Free some, or use fewer --workers.")
-        pixels = None
-    return Counted((*logs[0].merged(), *logs[1].merged()), pixels, "resized" in logs[1].totals)
+    findings = (*logs[0].merged(), *logs[1].merged())
+    return counted._replace(findings=findings, is_resized="resized" in logs[1].totals)
 
 
-def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Mask, Mask] | None:
-    """Two masks of one size, or None with an error in a log."""
-    truth, other = _mask(sides.truth, of_truth), _mask(sides.other, of_other)
-    if truth is None or other is None:
+def _measured(sides: Sides, truth: Drawn, other: Drawn) -> Counted:
+    matching = sides.matching
+    return Counted(
+        (),
+        count_pairs(truth.mask, other.mask),
+        objects=objects.match(truth.sample, other.sample, matching, _size(truth.mask)),
+        doubt=doubts.largest(truth.mask, other.mask, matching) if sides.wants_doubts else None,
+    )
+
+
+def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Drawn, Drawn] | None:
+    """With two masks of one size, or None with an error in a log."""
+    truth = _read(sides.truth, of_truth)
+    if truth is None:
         return None
-    ours, theirs = _size(truth), _size(other)
+    ours = _size(truth.mask)
+    reading = replace(sides.other.reading, size_of_truth=ours)
+    other = _read(replace(sides.other, reading=reading), of_other, sides.min_score)
+    if other is None:
+        return None
+    theirs = _size(other.mask)
     is_turned = ours != theirs and ours == theirs[::-1]
     if is_turned or (ours != theirs and sides.resize is None):
-        hint = "Add --resize to scale OTHER to the size of TRUTH, with nearest neighbor."
+        hint = "Add --resize to scale PREDICTIONS to the size of TRUTH, with nearest neighbor."
         if is_turned:
             hint = "The width and the height are exchanged. Rotate one of the two, or transpose it."
         message = f"is {dimensions(theirs)}, but {of_truth.item.path} is {dimensions(ours)}"
@@ -95,14 +130,18 @@ def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Mask, Mask] |
     return _scaled(truth, size), _scaled(other, size)
 
 
-def _mask(task: Task, log: Log) -> Mask | None:
+def _read(task: Task, log: Log, min_score: float = 0) -> Drawn | None:
     try:
         sample = task.format.read(log.item, task.reading, log)
-        mask = None if log.failed else draw(sample, task.reading, log).mask
+        if log.failed:
+            return None
+        mask = draw(confident(sample, min_score), task.reading, log).mask
     except LabelError as error:
         log.findings += error.findings
         return None
-    return None if log.failed else mask
+    if any(one.score is not None for one in sample.objects):
+        log.findings = [f for f in log.findings if f.rule not in _USUAL_IN_PREDICTIONS]
+    return None if log.failed else Drawn(sample, mask)
 
 
 def _size(mask: Mask) -> Size:
@@ -123,5 +162,6 @@ def _common_size(sides: Sides, of_truth: Size, *logs: Log) -> Size:
     return size
 
 
-def _scaled(mask: Mask, size: Size) -> Mask:
-    return np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))
+def _scaled(side: Drawn, size: Size) -> Drawn:
+    image = Image.fromarray(side.mask).resize(size, Image.Resampling.NEAREST)
+    return side._replace(mask=np.asarray(image))

@@ -15,7 +15,8 @@ UNPAIRED_ITEM = Rule(
     "unpaired-item",
     "error",
     "`compare` found an image on one side only, or several with one name. It is left out of the "
-    "scores, which then do not describe the whole set.",
+    "scores, which then do not describe the whole set. It is a warning for an image that YOLO rows "
+    "or COCO results leave out, which counts as one where the model found nothing.",
 )
 
 _PREDICTION = re.compile(r"[-_. ](pred|predict|predicted|prediction|result|output)$", re.IGNORECASE)
@@ -26,9 +27,7 @@ class Pair(NamedTuple):
     other: Item
 
 
-def pair_items(
-    truth: Sequence[Item], other: Sequence[Item], patterns: Patterns = ()
-) -> tuple[list[Pair], list[Finding]]:
+def pair_items(truth: Sequence[Item], other: Sequence[Item], patterns: Patterns = ()) -> list[Pair]:
     ours, theirs = _by_key(truth), _by_key(other)
     if patterns:
         partners = dict(_alike(list(ours), list(theirs), patterns))
@@ -38,11 +37,7 @@ def pair_items(
         partners.update(_alike(_without(ours, partners), _without(theirs, partners.values())))
         backward = _alike(_without(theirs, partners.values()), _without(ours, partners))
         partners.update((own, far) for far, own in backward)
-    pairs = [Pair(item, theirs[partners[key]]) for key, item in ours.items() if key in partners]
-    return pairs, [
-        *_unpaired(truth, {one.truth.key for one in pairs}, "TRUTH", "OTHER"),
-        *_unpaired(other, {one.other.key for one in pairs}, "OTHER", "TRUTH"),
-    ]
+    return [Pair(item, theirs[partners[key]]) for key, item in ours.items() if key in partners]
 
 
 def _by_key(items: Sequence[Item]) -> dict[str, Item]:
@@ -68,9 +63,9 @@ def _alike(
             yield key, as_photos[name]
 
 
-def _unpaired(items: Sequence[Item], paired: set[str], own: str, far: str) -> Iterator[Finding]:
-    uses = Counter(item.key for item in items)
-    for item in (item for item in items if item.key not in paired):
+def unpaired(items: Sequence[Item], among: Sequence[Item], own: str, far: str) -> Iterator[Finding]:
+    uses = Counter(item.key for item in among)
+    for item in items:
         message = f"is in {own}, but no single file of {far} has its name"
         hint = f"Add it to {far} under the same name, or leave it out with --exclude."
         if uses[item.key] > 1:

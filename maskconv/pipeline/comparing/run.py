@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import bisect
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from maskconv.dataset.pairing import Patterns
 from maskconv.messages import count
-from maskconv.model import IGNORE, FileCounts, Finding, Report, Rule
+from maskconv.model import IGNORE, Command, FileCounts, Finding, Report, Rule
 from maskconv.opening.source import Source
-from maskconv.pipeline.comparing import scores
-from maskconv.pipeline.comparing.counting import Resize, Sides, count_all
-from maskconv.pipeline.comparing.matching import Matching, Side, match
-from maskconv.pipeline.comparing.pairs import Pair, pair_items
-from maskconv.pipeline.steps import Task
+from maskconv.pipeline.comparing import objects, scores
+from maskconv.pipeline.comparing.counting import Sides, count_all
+from maskconv.pipeline.comparing.matching import Side
+from maskconv.pipeline.comparing.scope import Scope
 from maskconv.rules.causes import FOREGROUND_255
 from maskconv.runner.mapping import Runner
 
 LOW_IOU = Rule("low-iou", "error", "The mean IoU of a comparison is below `--min-iou`.")
 
-_WORST = 20
+_UNSURE = 0.25  # Trainers show nothing below about this, but save far more for the AP.
 
 
 class Labels(NamedTuple):
@@ -32,46 +29,50 @@ class Labels(NamedTuple):
     side: Side
 
 
+class Plan(NamedTuple):
+    """A comparison before any pair is read."""
+
+    truth: Labels
+    other: Labels
+    sides: Sides
+    scope: Scope
+
+
 class Compared(NamedTuple):
     report: Report
-    # From these, a page takes its pictures.
-    sources: tuple[Source, Source]
-    sides: Sides
-    matching: Matching
-    worst: list[Pair]
+    plan: Plan
+    scored: list[scores.Scored]
+    flags: Command = ()  # with which `view` reads the two sides in the same way
 
 
-def compare(
-    truth: Labels,
-    other: Labels,
-    patterns: Patterns,
-    resize: Resize,
-    min_iou: float | None,
-    runner: Runner,
-) -> Compared:
-    sources, matching = (truth.source, other.source), match(truth.side, other.side)
-    ours, theirs = (Task(source.format, source.reading) for source in sources)
-    sides = Sides(ours, theirs, resize)
-    pairs, unpaired = pair_items(truth.source.dataset.items, other.source.dataset.items, patterns)
-    findings = [*(f for source in sources for f in source.dataset.findings), *unpaired]
+def compare(plan: Plan, min_iou: float | None, runner: Runner) -> Compared:
+    truth, other, sides, scope = plan
+    sources, matching = (truth.source, other.source), sides.matching
+    findings = [f for source in sources for f in source.dataset.findings]
+    findings += [*scope.unpaired, *scope.warnings]
     stored: Counter[tuple[int, int]] = Counter()
     states: Counter[str] = Counter()
-    worst: list[tuple[float, int, scores.Pixels]] = []
-    for number, counted in enumerate(count_all(sides, pairs, runner)):
+    scored = []
+    matched = []
+    for pair, counted in zip(scope.pairs, count_all(sides, scope.pairs, runner), strict=True):
         findings += counted.findings
         if counted.pixels is None:
             continue
         stored.update(counted.pixels)
         own = scores.by_class(counted.pixels, matching)
-        wrong = scores.differing(own)
-        states.update(compared=1, differing=wrong > 0, resized=counted.is_resized)
-        if wrong:
-            bisect.insort(worst, (-wrong / own.total(), number, own))
-            del worst[_WORST:]
+        scored.append(scores.of_pair(pair, own, matching, counted.doubt))
+        states.update(differing=scores.differing(own) > 0, resized=counted.is_resized)
+        if counted.objects:
+            matched.append((pair.other, counted.objects))
+            states["unsure"] += int((counted.objects.guesses["score"] < _UNSURE).sum())
 
+    of_objects = None
+    if matched and len(matched) == len(scored):
+        position = {id(item): number for number, item in enumerate(other.source.dataset.items)}
+        matched.sort(key=lambda one: position.get(id(one[0]), 0))
+        of_objects = objects.scores([own for _, own in matched], sides.min_score)
     pixels = scores.by_class(stored, matching)
-    files = [scores.of_file(pairs[number], own) for _, number, own in worst]
-    comparison = scores.of_set(pixels, matching, files, states["compared"], states["differing"])
+    comparison = scores.of_set(pixels, matching, scored, of_objects)
     findings += _white_as_ignore(truth, {value for value, _ in stored}, matching.truth, "--")
     findings += _white_as_ignore(other, {value for _, value in stored}, matching.other, "--other-")
     findings += [*scores.suspicions(pixels, matching, other.path)] or scores.one_sided(
@@ -79,15 +80,15 @@ def compare(
     )
     if min_iou is not None:
         findings += _below(min_iou, comparison.mean_iou, other.path)
-    read = len(pairs) + len(unpaired) + sum(len(s.dataset.unreadable) for s in sources)
+    read = len(scope.pairs) + len(scope.unpaired) + sum(len(s.dataset.unreadable) for s in sources)
     report = Report(
         tuple(dict.fromkeys(findings)),
-        files=FileCounts(read, failed=read - states["compared"]),
-        notes=tuple(dict.fromkeys(_notes(truth, other, states))),
+        files=FileCounts(read, failed=read - len(scored)),
+        notes=tuple(dict.fromkeys(_notes(plan, states))),
         datasets=tuple(source.summary for source in sources),
         comparison=comparison,
     )
-    return Compared(report, sources, sides, matching, [pairs[number] for _, number, _ in worst])
+    return Compared(report, plan, scored)
 
 
 def _white_as_ignore(
@@ -104,12 +105,26 @@ def _below(least: float, mean: float | None, path: str) -> Iterator[Finding]:
         yield LOW_IOU.at(path, "has no pixel to compare", "Give labels that are not all ignored.")
     elif mean < least:
         message = f"has a mean IoU of {mean:.6f}, and --min-iou asks for {least}"
-        yield LOW_IOU.at(path, message, "Add --report compare.html to see the worst files.")
+        yield LOW_IOU.at(
+            path,
+            message,
+            "Add --report compare.html to see the worst files.",
+            facts={"min_iou": least},
+        )
 
 
-def _notes(truth: Labels, other: Labels, states: Counter[str]) -> Iterator[str]:
+def _notes(plan: Plan, states: Counter[str]) -> Iterator[str]:
+    truth, other, sides, scope = plan
     for labels in (truth, other):
         yield from labels.source.dataset.notes
+    yield from scope.notes
+    if states["unsure"] and not sides.min_score:
+        yield (
+            f"The scores include {count(states['unsure'], 'prediction')} with a confidence below "
+            f"{_UNSURE}. To leave those out of all scores but the AP, add --min-score {_UNSURE}."
+        )
+    if truth.source.reading.labels.unlabeled == "ignore":
+        yield "With --unlabeled ignore, a prediction where the truth has no shape is no mistake."
     if nameless := [one.path for one in (truth, other) if one.side.numbers is not None]:
         yield f"The classes are matched by index, since {nameless[-1]} has no names for them."
     holds = truth.source.format.holds, other.source.format.holds

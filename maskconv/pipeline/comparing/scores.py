@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from maskconv.messages import some
-from maskconv.model import IGNORE, ComparedFile, Comparison, Finding, Rule
+from maskconv.model import IGNORE, ComparedFile, Comparison, Finding, ItemScores, ObjectScores, Rule
+from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pipeline.comparing.pairs import Pair
 
 CLASSES_EXCHANGED = Rule(
     "classes-exchanged",
     "warning",
-    "Most pixels of one class in TRUTH are a second class in OTHER, and the other way round. The "
-    "two sides probably list their classes in a different order.",
+    "Most pixels of one class in TRUTH are a second class in PREDICTIONS, and the other way round. "
+    "The two sides probably list their classes in a different order.",
 )
 CLASSES_SHIFTED = Rule(
     "classes-shifted",
     "warning",
-    "Nearly every class of TRUTH is the next class, or the one before, in OTHER. Usually only one "
-    "side counts the background, or has used `reduce_zero_label`.",
+    "Nearly every class of TRUTH is the next class, or the one before, in PREDICTIONS. Usually "
+    "only one side counts the background, or has used `reduce_zero_label`.",
 )
 CLASS_ON_ONE_SIDE = Rule(
     "class-on-one-side",
@@ -29,9 +34,10 @@ CLASS_ON_ONE_SIDE = Rule(
     "is 0, which lowers the mean. Often it only has another name there.",
 )
 
-Pixels = Counter[tuple[int, int]]  # by class in TRUTH and class in OTHER, which may be IGNORE
+Pixels = Counter[tuple[int, int]]  # by class in TRUTH and class in PREDICTIONS, which may be IGNORE
 
-_TABLE = "If so, give OTHER's own class table with --other-palette."
+_WORST = 20
+_TABLE = "If so, give the predictions' own class table with --other-palette."
 
 
 def by_class(stored: Mapping[tuple[int, int], int], matching: Matching) -> Pixels:
@@ -51,40 +57,89 @@ def _overlaps(pixels: Pixels) -> dict[int, tuple[int, int]]:
     return {n: (pixels[n, n], sums[n]) for n in sorted(sums) if n != IGNORE}
 
 
-def _mean_iou(pixels: Pixels) -> float | None:
-    ious = [both / (total - both) for both, total in _overlaps(pixels).values()]
-    return sum(ious) / len(ious) if ious else None
+def _ious(pixels: Pixels, names: Sequence[str]) -> dict[str, float]:
+    return {names[n]: both / (added - both) for n, (both, added) in _overlaps(pixels).items()}
+
+
+def _dices(pixels: Pixels, names: Sequence[str]) -> dict[str, float]:
+    return {names[n]: 2 * both / added for n, (both, added) in _overlaps(pixels).items()}
+
+
+def _mean(values: Collection[float]) -> float | None:
+    return sum(values) / len(values) if values else None
 
 
 def differing(pixels: Pixels) -> int:
     return sum(number for (ours, theirs), number in pixels.items() if ours != theirs)
 
 
-def of_file(pair: Pair, pixels: Pixels) -> ComparedFile:
-    wrong, paths = differing(pixels), (pair.truth.path, pair.other.path)
-    accuracy = 1 - wrong / pixels.total()
-    return ComparedFile(pair.truth.key, *paths, wrong, accuracy, _mean_iou(pixels) or 0.0)
+class Scored(NamedTuple):
+    """One pair that could be compared."""
+
+    pair: Pair
+    scores: ItemScores
+    pixels: int
+    confused: NDArray[np.int64]  # a row for each two classes that differ: both, and the pixels
+    doubt: Doubt | None
+
+    @property
+    def badness(self) -> tuple[float, float]:
+        """A small class that is missed altogether is worse than a wide edge."""
+        share = self.scores.pixels_differing / max(1, self.pixels)
+        return 1 - (self.scores.mean_iou or 0) if share else 0, share
+
+
+def of_pair(pair: Pair, pixels: Pixels, matching: Matching, doubt: Doubt | None) -> Scored:
+    ious, dices = _ious(pixels, matching.names), _dices(pixels, matching.names)
+    own = ItemScores(pair.truth.key, differing(pixels), _mean(ious.values()), ious, dices)
+    cells = [(ours, theirs, n) for (ours, theirs), n in pixels.items() if ours != theirs]
+    return Scored(pair, own, pixels.total(), np.array(cells, np.int64), doubt)
+
+
+def worst_first(scored: Sequence[Scored]) -> list[Scored]:
+    return sorted(scored, key=lambda one: one.badness, reverse=True)
+
+
+def _as_file(one: Scored) -> ComparedFile:
+    wrong, paths = one.scores.pixels_differing, (one.pair.truth.path, one.pair.other.path)
+    accuracy = 1 - wrong / one.pixels
+    return ComparedFile(one.scores.name, *paths, wrong, accuracy, one.scores.mean_iou or 0.0)
+
+
+def _means(each: Iterable[Mapping[str, float]], names: Sequence[str]) -> dict[str, float | None]:
+    values: dict[str, list[float]] = {name: [] for name in names}
+    for scores in each:
+        for name, value in scores.items():
+            values[name].append(value)
+    return {name: _mean(own) for name, own in values.items()}
 
 
 def of_set(
-    pixels: Pixels, matching: Matching, worst: Sequence[ComparedFile], files: int, changed: int
+    pixels: Pixels, matching: Matching, scored: Sequence[Scored], objects: ObjectScores | None
 ) -> Comparison:
-    overlaps, total, wrong = _overlaps(pixels), pixels.total(), differing(pixels)
-    places = range(max(matching.listed, max(overlaps, default=-1) + 1))
+    total, wrong = pixels.total(), differing(pixels)
+    places = range(max(matching.listed, max(_overlaps(pixels), default=-1) + 1))
     names = matching.names[: len(places)]
     absent: dict[str, float | None] = dict.fromkeys(names)
+    items = [one.scores for one in scored]
+    changed = [one for one in scored if one.scores.pixels_differing]
     return Comparison(
-        mean_iou=_mean_iou(pixels),
+        mean_iou=_mean(_ious(pixels, names).values()),
         pixel_accuracy=(total - wrong) / total if total else None,
         pixels=total,
         pixels_differing=wrong,
-        files=files,
-        files_differing=changed,
-        iou=absent | {names[n]: both / (added - both) for n, (both, added) in overlaps.items()},
-        dice=absent | {names[n]: 2 * both / added for n, (both, added) in overlaps.items()},
+        files=len(items),
+        files_differing=len(changed),
+        iou=absent | _ious(pixels, names),
+        dice=absent | _dices(pixels, names),
         confusion=[[pixels[ours, theirs] for theirs in places] for ours in places],
         ignored_in_other={names[n]: pixels[n, IGNORE] for n in places if pixels[n, IGNORE]},
-        worst=list(worst),
+        worst=[_as_file(one) for one in worst_first(changed)[:_WORST]],
+        items=items,
+        item_mean_iou=_mean([one.mean_iou for one in items if one.mean_iou is not None]),
+        item_iou=_means((one.iou for one in items), names),
+        item_dice=_means((one.dice for one in items), names),
+        objects=objects,
     )
 
 
@@ -92,7 +147,7 @@ def suspicions(pixels: Pixels, matching: Matching, path: str) -> Iterator[Findin
     sums: Counter[int] = Counter()
     for (ours, _), number in pixels.items():
         sums[ours] += number
-    # What each class of TRUTH mostly is in OTHER.
+    # What each class of TRUTH mostly is in PREDICTIONS.
     mostly = {ours: theirs for (ours, theirs), n in sorted(pixels.items()) if 2 * n > sums[ours]}
     names = matching.names
     for step, way in ((1, "higher"), (-1, "lower")):
@@ -118,12 +173,12 @@ def one_sided(pixels: Pixels, matching: Matching, path: str) -> Iterator[Finding
     occurring = _overlaps(pixels) if matching.listed else {}
     parts = [
         f"only {side} lists {some(repr(matching.names[n]) for n in own)}"
-        for side, far in (("TRUTH", in_other), ("OTHER", in_truth))
+        for side, far in (("TRUTH", in_other), ("PREDICTIONS", in_truth))
         if (own := [n for n in occurring if n not in far])
     ]
     if parts:
         hint = (
             "If a class has two names, give --palette a table where both names have the same "
-            "`index`. If OTHER holds ids and not indices, add --other-from ids."
+            "`index`. If PREDICTIONS holds ids and not indices, add --other-from ids."
         )
         yield CLASS_ON_ONE_SIDE.at(path, ", and ".join(parts), hint)

@@ -140,3 +140,27 @@ function showClass(index, sentence) {
 on(".show", "click", button =>
   showClass(button.value, `Pictures with ${one(".name", button.closest("tr")).textContent}.`));
 on("#every-class", "click", () => showClass(null, aboutAll));
+
+// From a class or a cell of the matrix to the files behind it.
+async function showFiles(key, sentence) {
+  const isCell = key?.includes(">"), sign = isCell ? -1 : 1;
+  const say = value => isCell
+    ? `${number(value)} such pixels; ` : `IoU ${Math.min(value, value < 1 ? 0.9999 : 1).toFixed(4)}; `;
+  await one("#every-file .files").narrow(rows => key === null ? rows : rows
+    .filter(row => key in row.facts)
+    .sort((a, b) => sign * (a.facts[key] - b.facts[key]))
+    .map(row => ({ ...row, pieces: [say(row.facts[key]) + row.pieces.join("")] })));
+  one("#chosen").textContent = sentence;
+  one("#all-files").hidden = key === null;
+  one("#files").focus();
+  one("#files").scrollIntoView();
+}
+const aboutAllFiles = one("#chosen")?.textContent;
+on("#all-files", "click", () => showFiles(null, aboutAllFiles));
+on("#score-table .link, #matrix button", "click", button => {
+  const truth = button.closest("tr").cells[0].textContent;
+  const predicted = one("#matrix thead tr").cells[button.parentNode.cellIndex].textContent;
+  showFiles(button.value, button.value.includes(">")
+    ? `The files where ${truth} is predicted as ${predicted}, with the most pixels first.`
+    : `The files with ${truth}, with its lowest IoU first.`);
+});
