@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from maskconv.model import Report
 
 
+_DESKTOP = {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"}
 _SOURCE = click.Argument(["src"], default=".")
 _OUT = out_flag("FOLDER", "Write to this folder. By default it is named after the format.")
 
@@ -157,6 +161,32 @@ def _compare_flags() -> Parameters:
     return [*sides, *flags_of(RECORDS), *_reader_flags(), JSON, QUIET]
 
 
+def _view(data: str, predictions: str | None = None, **keywords: Any) -> NoReturn:
+    import webbrowser
+
+    from maskconv.commands.view import viewing
+    from maskconv.messages import printable
+    from maskconv.report.summary import dataset_line
+
+    with viewing([data, *filter(None, [predictions])], keywords) as viewer:
+        click.echo(printable(dataset_line(viewer.catalog.source.summary)))
+        click.echo(f"Open this address in a browser. Press Ctrl-C to stop.\n  {viewer.address}")
+        # Without a desktop, a text browser would take over the terminal.
+        has_desktop = sys.platform != "linux" or os.environ.keys() & _DESKTOP
+        if has_desktop and not keywords.get("no_browser"):
+            threading.Thread(target=webbrowser.open, args=[viewer.address], daemon=True).start()
+        viewer.examine()
+        while True:
+            time.sleep(1)  # On Windows, no other wait hears Ctrl-C.
+
+
+def _view_flags() -> Parameters:
+    from maskconv.commands.view import RECORDS
+
+    paths = [click.Argument(["data"], default="."), click.Argument(["predictions"], required=False)]
+    return [*paths, *flags_of(RECORDS, without=("min_iou", "scheduler")), *_reader_flags()]
+
+
 def _watch(command: tuple[str, ...] = (), **keywords: Any) -> tuple[Report, int]:
     from maskconv.commands.watch import WatchOptions, watch_command
 
@@ -217,6 +247,14 @@ _add(
     "format, or folders of them; by default, the current folder.",
     "masks --num-classes 2 --images photos\n  maskconv check --config configs/my_model.yml",
     _check_flags,
+)
+_add(
+    "view",
+    _view,
+    "Look at every label in your browser.\n\nDATA is a folder or a file in any format. With "
+    "PREDICTIONS, it is the TRUTH, and you see where the two differ. No file is changed.",
+    "my_data\n  maskconv view my_data predictions --split val",
+    _view_flags,
 )
 _add(
     "fix",

@@ -43,7 +43,7 @@ from maskconv.rules.labels import LabelOptions
 from maskconv.runner.mapping import Runner
 
 # With this, masks without a table need no first pass that looks for their classes.
-_ANY_INDEX = numbered_classes(255, DEFAULT_IGNORE)
+ANY_INDEX = numbered_classes(255, DEFAULT_IGNORE)
 _FOR_OTHER = {"source": "other_from", "palette": "other_palette", "include": "other_include"}
 
 
@@ -273,7 +273,7 @@ def _open_other(path: str, options: Opening, truth: Source, runner: Runner) -> S
 
 def any_index(source: Source) -> Classes | None:
     holds = source.format.holds
-    return _ANY_INDEX if holds.pixels and not holds.needs_palette and not source.table else None
+    return ANY_INDEX if holds.pixels and not holds.needs_palette and not source.table else None
 
 
 def _borrowed(source: Source, is_given: bool, other: Source) -> Classes | None:
@@ -302,4 +302,4 @@ def _labels(source: Source) -> Labels:
     classes = source.reading.classes
     # The preset's `foreground` is no more of a name than `class_1`.
     numbers = [0, 1] if source.dataset.table == "binary" else numbers_in(classes)
-    return Labels(source.path, source, Side(classes, numbers, classes is _ANY_INDEX))
+    return Labels(source.path, source, Side(classes, numbers, classes is ANY_INDEX))

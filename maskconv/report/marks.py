@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,13 @@ class Pointed(NamedTuple):
 
     flags: Flags | None
     outlines: list[Sequence[Point]]
+
+
+def for_file(finding: Finding, path: str) -> Finding:
+    """Of a finding that several files share, the outlines are in the first."""
+    if path == finding.path:
+        return finding
+    return replace(finding, mark=replace(finding.mark, outlines=()))
 
 
 def pointed_at(found: Regions, finding: Finding) -> Pointed:

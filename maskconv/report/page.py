@@ -86,10 +86,8 @@ def _folders(sources: Sequence[Source]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _filled(
-    template: str, report: Report, sources: Sequence[Source], space: Space, **values: Any
-) -> str:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    made = jinja2.Environment(
         loader=jinja2.PackageLoader("maskconv.report", "page_parts"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -97,7 +95,7 @@ def _filled(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    made.filters |= {
         "count": count,
         "css": css,
         "number": "{:,}".format,
@@ -106,26 +104,36 @@ def _filled(
         "short": shorten,
         "whole": lambda text: _Whole(printable(text)),
     }
+    return made
+
+
+def _filled(
+    template: str, report: Report, sources: Sequence[Source], space: Space, **values: Any
+) -> str:
     style = _part("shared.css") + _part("page.css")
     script = _part("shared.js") + _part("page.js")
     at_fault = page_findings.Files(report, sources)
     groups = list(page_findings.groups(report, sources, at_fault, space))
-    return environment.get_template(template).render(
-        report=report,
-        summary=summary,
-        version=maskconv.__version__,
-        command_line=summary.typed_line(),
-        working_folder=os.getcwd(),
-        folders=_folders(sources),
-        at_fault=page_findings.files_at_fault(report, at_fault, space),
-        groups=groups,
-        more_pictures=list(page_findings.more_pictures(report, at_fault, groups, space)),
-        left_out=space.left_out,
-        style=style,
-        script=script,
-        # The browser runs this script and no other. Users' text is never a part of it.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        **values,
+    return (
+        environment()
+        .get_template(template)
+        .render(
+            report=report,
+            summary=summary,
+            version=maskconv.__version__,
+            command_line=summary.typed_line(),
+            working_folder=os.getcwd(),
+            folders=_folders(sources),
+            at_fault=page_findings.files_at_fault(report, at_fault, space),
+            groups=groups,
+            more_pictures=list(page_findings.more_pictures(report, at_fault, groups, space)),
+            left_out=space.left_out,
+            style=style,
+            script=script,
+            # The browser runs this script and no other. Users' text is never a part of it.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            **values,
+        )
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
@@ -103,10 +102,7 @@ def more_pictures(
             done.add(path)
             found = files.item(path, finding)
             if found and (preview := space.preview("chosen", *found)):
-                own = finding
-                if path != finding.path:  # The outlines are in the first file.
-                    own = replace(finding, mark=replace(finding.mark, outlines=()))
-                made = marks.of_finding(preview, own, SMALL_SIDE)
+                made = marks.of_finding(preview, marks.for_file(finding, path), SMALL_SIDE)
                 yield from ((path, picture) for picture in space.spend("chosen", made))
 
 

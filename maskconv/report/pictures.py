@@ -16,7 +16,6 @@ from maskconv.report.previews import Preview
 SIDE = 800  # the longest side of a picture, which is seen when it is enlarged
 SMALLEST_BYTES = 20_000
 _SMALLER_SIDES = (600, 450, 320)
-_FILL = 70  # of 255, so that the photo stays clear and a wrong label shows against it
 
 Box = tuple[int, int, int, int]
 
@@ -69,7 +68,7 @@ def of_photo(photo: Image.Image, box: Box | None = None, side: int = SIDE) -> Pi
     box = box or (0, 0, *photo.size)
     size, image = fitted(box, side), photo.crop(box)
     image.thumbnail(size)  # The browser enlarges a small one.
-    return Picture({"alone": _uri(image, "JPEG", quality=75)}, size)
+    return Picture({"alone": uri(image, "JPEG", quality=75)}, size)
 
 
 def fitted(box: Box, side: int) -> Size:
@@ -93,7 +92,7 @@ def _overlay(mask: Image.Image, preview: Preview, box: Box) -> Image.Image:
             marked[step:] |= differs
             marked[:-step] |= differs
     # The noise in a JPEG mask has edges everywhere.
-    rgba[..., 3] = np.where(edges, 255, _FILL) if edges.mean() < 0.3 else 2 * _FILL
+    rgba[..., 3] = np.where(edges, 255, preview.fill) if edges.mean() < 0.3 else 2 * preview.fill
     if preview.labeled is not None:
         rgba[~np.array(scaled(Image.fromarray(preview.labeled), box, mask.size))] = 0
     return Image.fromarray(rgba)
@@ -115,15 +114,15 @@ def outline(layer: Image.Image, points: Sequence[Point], box: Box, color: Color)
 def flat_uri(image: Image.Image) -> str:
     """With a palette, which keeps up to 256 colors exact and is much smaller."""
     if image.getcolors(256) is None:
-        return _uri(image.quantize(64, Image.Quantize.FASTOCTREE), "PNG")
+        return uri(image.quantize(64, Image.Quantize.FASTOCTREE), "PNG")
     packed = np.array(image.convert("RGBA")).view(np.uint32)[..., 0]
     colors = np.unique(packed)
     indexed = Image.fromarray(colors.searchsorted(packed).astype(np.uint8))
     indexed.putpalette(colors.tobytes(), "RGBA")
-    return _uri(indexed, "PNG")
+    return uri(indexed, "PNG")
 
 
-def _uri(image: Image.Image, kind: str, **settings: int) -> str:
+def uri(image: Image.Image, kind: str, **settings: int) -> str:
     data = base64.b64encode(encoded(image, kind, **settings)).decode()
     return f"data:image/{kind.lower()};base64,{data}"
 

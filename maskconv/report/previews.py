@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,10 +18,10 @@ from maskconv.dataset.samples import Sample
 from maskconv.files import photo_pixels
 from maskconv.files.images import decode_header
 from maskconv.files.listing import PHOTO_FOLDERS, stem
+from maskconv.files.raster import Header, require_size
 from maskconv.files.text import read_bytes
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
-from maskconv.geometry.shapes import corners
 from maskconv.model import Color, LabelError, Point, Size
 from maskconv.pixels.runs import Mask, count_values
 from maskconv.report import regions
@@ -35,6 +37,7 @@ class Preview:
     boxes: list[tuple[list[Point], Color]] = field(default_factory=list)
     legend: Mapping[int, Color] = field(default_factory=dict)  # the classes in it, and IGNORE
     regions: Regions | None = None
+    fill: int = 70  # of 255, so that the photo stays clear and a wrong label shows against it
 
     @property
     def size(self) -> Size:
@@ -45,49 +48,75 @@ def load(item: Item, source: Format, reading: Reading) -> Preview:
     """Raises LabelError for a file that cannot be shown."""
     found = regions.read(item, source, reading)
     legend = colors_apart(reading.classes, classes_in(found))
-    preview = colored(found, legend, reading.classes.background)
+    preview = colored(found, legend, [reading.classes.background])
     preview.photo = photo_for(item, found.sample, found.size)
     return preview
 
 
 def classes_in(found: Regions) -> list[int]:
     indices = {found.regions[slot].index for slot in count_values(found.slots)}
-    indices.update(one.index for one in found.sample.objects if one.box and not one.parts)
+    indices.update(index for _, index in found.boxes)
     return sorted(index for index in indices if index is not None)
 
 
-def colored(found: Regions, legend: Mapping[int, Color], background: int | None) -> Preview:
+def colored(
+    found: Regions, legend: Mapping[int, Color], backgrounds: Collection[int | None]
+) -> Preview:
     colors = []
     is_labeled = []
     for region in found.regions:
         if region.index is None:
             colors.append(region.color or NO_CLASS)
-            is_labeled.append(not region.is_unlabeled)
+            is_labeled.append(not region.is_blank)
         else:
             colors.append(legend.get(region.index, NO_CLASS))
-            is_labeled.append(region.index != background)
-    boxes = [
-        (corners(one.box), legend[one.index])
-        for one in found.sample.objects
-        if one.box and not one.parts
-    ]
+            is_labeled.append(region.index not in backgrounds)
+    boxes = [(points, legend[index]) for points, index in found.boxes]
     pixels = np.array(colors, np.uint8).take(found.slots, axis=0)
     return Preview(pixels, np.array(is_labeled).take(found.slots), None, boxes, legend, found)
 
 
-def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:
+class PhotoFile(NamedTuple):
+    path: str  # empty for one that is embedded
+    data: bytes
+    header: Header
+    is_turned: bool  # by its EXIF tag, since the labels do not fit it as it is stored
+
+    @property
+    def size(self) -> Size:
+        return self.header.shown_size if self.is_turned else self.header.size
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a browser shows these bytes as the labels need them."""
+        storage = self.header.storage
+        is_usual = not storage.is_deep and storage.bands in (1, 3)
+        return is_usual and self.header.suffix in (".jpg", ".png") and self.header.orientation == 1
+
+    def decoded(self) -> Image.Image:
+        pixels = photo_pixels.decode(self.data, "", MAX_PIXELS)
+        if self.is_turned:
+            pixels = photo_pixels.turned(pixels, self.header.orientation)
+        return Image.fromarray(photo_pixels.for_display(pixels, self.header.storage))
+
+
+def photo_files(item: Item, sample: Sample, size: Size | None) -> Iterator[PhotoFile]:
+    """The likeliest first. `size` is that of the labels, if they can be read."""
     for source, certain in _photo_sources(item, sample):
-        try:
+        path = source if isinstance(source, str) else ""
+        with suppress(LabelError):  # A photo is only decoration.
             data = read_bytes(source) if isinstance(source, str) else source
             header = decode_header(io.BytesIO(data), "")
-            pixels = photo_pixels.decode(data, "", MAX_PIXELS)
-        except LabelError:  # A photo is only decoration.
-            continue
-        if header.size != size:
-            pixels = photo_pixels.turned(pixels, header.orientation)
-        photo = Image.fromarray(photo_pixels.for_display(pixels, header.storage))
-        if certain or photo.size == size:
-            return photo
+            require_size(header.size, MAX_PIXELS, path)
+            photo = PhotoFile(path, data, header, header.size != size)
+            if certain or size in (None, photo.size):
+                yield photo
+
+
+def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:
+    for photo in photo_files(item, sample, size):
+        with suppress(LabelError):
+            return photo.decoded()
     return None
 
 

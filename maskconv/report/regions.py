@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.dataset.items import Item
-from maskconv.dataset.samples import Sample, layers
+from maskconv.dataset.samples import Object, Sample, confident, layers
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading
 from maskconv.geometry.paint import paint
-from maskconv.model import IGNORE, Color, Size
+from maskconv.geometry.shapes import corners
+from maskconv.model import IGNORE, Color, Point, Size
 from maskconv.pixels.lookup import packed_colors
 from maskconv.pixels.runs import Mask, count_values, find_runs, map_values
 from maskconv.rules.expectation import Loader
@@ -36,7 +38,7 @@ class Region:
     index: int | None  # its class or IGNORE; None where it is no class
     stored: str = ""  # the value or the color, or the object's place in its file
     color: Color | None = None  # as stored
-    is_unlabeled: bool = False
+    is_blank: bool = False  # No label is there.
 
 
 @dataclass
@@ -45,13 +47,14 @@ class Regions:
     regions: list[Region]
     sample: Sample = _NO_SAMPLE
     view: StoredView = _NO_VIEW
+    boxes: Sequence[tuple[list[Point], int]] = ()  # of the objects that have no outline, by class
 
     @property
     def size(self) -> Size:
         return self.slots.shape[1], self.slots.shape[0]
 
 
-def read(item: Item, source: Format, reading: Reading) -> Regions:
+def read(item: Item, source: Format, reading: Reading, min_score: float = 0) -> Regions:
     """Raises LabelError for a file that cannot be shown."""
     decoding = replace(reading.decoding, max_pixels=min(MAX_PIXELS, reading.decoding.max_pixels))
     reading = replace(reading, purpose="draw", decoding=decoding, loader=Loader())
@@ -64,7 +67,7 @@ def read(item: Item, source: Format, reading: Reading) -> Regions:
         reading = replace(reading, labels=replace(reading.labels, unknown="ignore"))
     sample = source.read(item, reading, Log(item))
     if sample.mask is None:
-        return _of_objects(sample, reading)
+        return _of_objects(confident(sample, min_score), reading)
     return replace(_of_values(StoredView(sample.mask), reading), sample=sample)
 
 
@@ -106,7 +109,9 @@ def _of_colors(view: StoredView, colors: Mask, reading: Reading) -> Regions:
         index = None
         if view.values is not None and not is_strange:
             index = _class_of(int(view.values[place]), reading)
-        regions.append(Region(index, f"color {red}, {green}, {blue}", (red, green, blue)))
+        color = red, green, blue
+        is_blank = view.values is None and not any(color)  # Without a table, black is the rest.
+        regions.append(Region(index, f"color {red}, {green}, {blue}", color, is_blank))
     if len(by_area) > _MOST_COLORS:
         regions.append(Region(None, "a rare color"))
     return Regions(slots, regions, view=view)
@@ -118,7 +123,7 @@ def _of_objects(sample: Sample, reading: Reading) -> Regions:
     classes = len({one.index for one in sample.objects})
     is_crowded = len(sample.objects) > _MOST_OBJECTS
     turns = max(1, _MOST_OBJECTS // classes) if is_crowded else _MOST_OBJECTS
-    regions = [Region(reading.classes.background, "no shape", is_unlabeled=True)]
+    regions = [Region(reading.classes.background, "no shape", is_blank=True)]
     slot_of_turn: dict[tuple[int, int], int] = {}
     slot_of_object = {}
     seen: Counter[int] = Counter()
@@ -127,8 +132,7 @@ def _of_objects(sample: Sample, reading: Reading) -> Regions:
         seen[one.index] += 1
         if turn not in slot_of_turn and len(regions) <= _MOST_OBJECTS:
             slot_of_turn[turn] = len(regions)
-            place = one.parts[0].place if one.parts and not is_crowded else ""
-            regions.append(Region(one.index, place))
+            regions.append(Region(one.index, "" if is_crowded else _described(one)))
         slot_of_object[id(one)] = slot_of_turn.get(turn, 0)
     stack = [(one, shape) for one, shape in layers(sample.objects) if slot_of_object[id(one)]]
     painted = paint(
@@ -138,4 +142,12 @@ def _of_objects(sample: Sample, reading: Reading) -> Regions:
         overlap=(reading.labels.overlap or "order").replace("ignore", "smallest"),
         unlabeled=0,
     )
-    return Regions(painted.mask, regions, sample)
+    boxes = [(corners(one.box), one.index) for one in sample.objects if one.box and not one.parts]
+    return Regions(painted.mask, regions, sample, boxes=boxes)
+
+
+def _described(one: Object) -> str:
+    words = [one.parts[0].place if one.parts else "", "a crowd" if one.is_crowd else ""]
+    if one.score is not None:
+        words.append(f"confidence {one.score:.2f}")
+    return ", ".join(filter(None, words))

@@ -43,3 +43,34 @@ function inflated(base64, format) {
   return new Blob([bytes]).stream().pipeThrough(new DecompressionStream(format));
 }
 
+function enableTables() {
+  on(".sort", "click", button => {
+    const head = button.parentNode, body = one("tbody", head.closest("table"));
+    const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    all("th", head.parentNode).forEach(other => other.removeAttribute("aria-sort"));
+    head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const cell = row => row.cells[head.cellIndex];
+    const value = row => parseFloat(cell(row).dataset.value ?? cell(row).textContent.replaceAll(",", ""));
+    const byName = (a, b) =>
+      sign * cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
+    // A class that occurs nowhere has no place among the small ones.
+    const isLast = row => isNaN(value(row)) || (head.cellIndex > 0 && row.matches(".empty"));
+    const byValue = (a, b) => isLast(a) - isLast(b) || sign * (value(a) - value(b));
+    body.append(...[...body.rows].sort(head.matches(".name") ? byName : byValue));
+  });
+
+  on(".class-search", "input", search => {
+    const rows = all("tbody tr", search.closest(".sortable"));
+    rows.forEach(row => { row.hidden = !matches(one(".name", row).textContent, search); });
+    const shown = rows.filter(row => !row.hidden).length;
+    one("[role=status]", search.parentNode).textContent = `${shown} of ${rows.length} classes`;
+  });
+}
+
+function closeOnClickOutside(dialog) {
+  dialog.addEventListener("click", ({ target, clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    if (target === dialog && (x < left || x > right || y < top || y > bottom)) dialog.close();
+  });
+}
+
