@@ -25,8 +25,9 @@ from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
 from maskconv.pipeline.targets import Staged, Target, destination_for
+from maskconv.rules import oddities
 from maskconv.rules.log import Log
-from maskconv.rules.oddities import Oddity, oddities
+from maskconv.rules.oddities import Oddity
 from maskconv.rules.photos import check_channels, check_depth, check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
@@ -99,9 +100,11 @@ def _checked(task: Task, item: Item) -> Outcome:
     outcome = Outcome(
         findings, found.counts, found.objects, totals, log.failed, False, sample.size, log.traits
     )
-    if log.failed or sample is _NO_SAMPLE:
+    if log.failed:
         return outcome
-    return outcome._replace(oddities=tuple(oddities(sample, task.reading.classes)))
+    if task.format.holds.pixels:
+        return outcome._replace(oddities=tuple(oddities.in_mask(sample, task.reading.classes)))
+    return outcome._replace(oddities=tuple(oddities.in_objects(sample, item)))
 
 
 def _note(error: LabelError | MemoryError, log: Log) -> None:

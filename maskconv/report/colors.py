@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import colorsys
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from maskconv.model import IGNORE, Color
 from maskconv.palette.classes import Classes
@@ -38,15 +38,14 @@ def shown_color(classes: Classes, index: int) -> Color:
     return BLACK if index == classes.background else bright_color(index)
 
 
-def colors_apart(classes: Classes, indices: Iterable[int]) -> dict[int, Color]:
+def apart(wanted: Mapping[int, Color]) -> dict[int, Color]:
     """For one picture with its own legend. A color that is near an earlier one is replaced."""
     colors: dict[int, Color] = {}
 
     def is_free(color: Color) -> bool:
         return all(math.dist(color, other) > _NEAR for other in colors.values())
 
-    for index in indices:
-        color = shown_color(classes, index)
+    for index, color in wanted.items():
         if len(colors) < _MOST_APART and not is_free(color):
             color = next(filter(is_free, map(bright_color, range(200))), color)
         colors[index] = color

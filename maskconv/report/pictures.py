@@ -85,6 +85,8 @@ def _overlay(mask: Image.Image, preview: Preview, box: Box) -> Image.Image:
     """A faint fill, and a solid line along the inside of each region's edge."""
     rgba = np.array(mask.convert("RGBA"))
     colors = rgba.view(np.uint32)[..., 0]
+    if preview.regions:  # Two objects of one class have one color, and an edge between them.
+        colors = np.array(scaled(Image.fromarray(preview.regions.slots), box, mask.size))
     edges = np.zeros(colors.shape, bool)
     for step in range(1, 2 + max(mask.size) // 500):
         for own, marked in ((colors, edges), (colors.T, edges.T)):

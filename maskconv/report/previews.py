@@ -25,7 +25,7 @@ from maskconv.formats.reading import Reading
 from maskconv.model import Color, LabelError, Point, Size
 from maskconv.pixels.runs import Mask, count_values
 from maskconv.report import regions
-from maskconv.report.colors import NO_CLASS, colors_apart
+from maskconv.report.colors import NO_CLASS, apart, shown_color
 from maskconv.report.regions import MAX_PIXELS, Flags, Regions
 
 
@@ -47,7 +47,7 @@ class Preview:
 def load(item: Item, source: Format, reading: Reading) -> Preview:
     """Raises LabelError for a file that cannot be shown."""
     found = regions.read(item, source, reading)
-    legend = colors_apart(reading.classes, classes_in(found))
+    legend = apart({index: shown_color(reading.classes, index) for index in classes_in(found)})
     preview = colored(found, legend, [reading.classes.background])
     preview.photo = photo_for(item, found.sample, found.size)
     return preview

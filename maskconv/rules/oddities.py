@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -40,12 +41,15 @@ class Oddity(NamedTuple):
     point: tuple[int, int] | None = None  # of the first in an image
 
 
-def oddities(sample: Sample, classes: Classes) -> Iterator[Oddity]:
-    if sample.held is not None:
-        if point := first_speck(sample.held, (classes.background or 0, classes.ignore_index)):
-            yield Oddity(SPECK, point)
-        return
-    if not sample.objects:
+def in_mask(sample: Sample, classes: Classes) -> Iterator[Oddity]:
+    blank = classes.background or 0, classes.ignore_index
+    if sample.held is not None and (point := first_speck(sample.held, blank)):
+        yield Oddity(SPECK, point)
+
+
+def in_objects(sample: Sample, item: Item) -> Iterator[Oddity]:
+    # A photo without a label file has a note of its own.
+    if not sample.objects and os.path.isfile(item.path):
         yield Oddity(NO_SHAPE)
     parts = [part for one in sample.objects for part in one.parts]
     specks = [

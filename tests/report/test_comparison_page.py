@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from builders import photo, save, stripes
+from builders import need, photo, save, stripes, write
 from pages import CONTRAST, column, opened, pixels_of, press
 
 from maskconv import compare
@@ -49,3 +49,32 @@ def test_noise_in_250_classes_stays_under_10_mb(browser):
     compare("truth", "other", num_classes=250, report="a.html")
     assert os.path.getsize("a.html") < 10_000_000
     assert "100 classes with high IoU" in opened(browser).inner_text("#left-out")
+
+
+def test_every_file_is_in_reach_from_a_class_or_a_cell(browser):
+    """The first file misses a small dog altogether, and differs in the fewest pixels."""
+    for number in range(24):
+        truth, other = stripes(0, 1), stripes(0, 1)
+        other[:number, 16:] = 0
+        truth[0, 0] = 0 if number else 2
+        save(f"truth/{number:02}.png", truth)
+        save(f"other/{number:02}.png", other)
+    names = write("names.txt", "background\ncat\ndog")
+    compare("truth", "other", palette=names, min_iou=0.9, report="a.html")
+    page, expect = opened(browser, 360), need("playwright.sync_api").expect
+    assert page.inner_text("h1").endswith("which fails --min-iou 0.9")
+    assert (
+        "weakest class is 'dog', with an IoU of 0.0000. 100.00% of it is taken for 'background'"
+        in page.inner_text("header")
+    )
+    assert "4 more files" in page.inner_text("#more-differ")
+    assert page.locator("#score-table .scrolls").evaluate("e => e.scrollWidth <= e.clientWidth")
+    places = page.locator("#every-file .place")
+    page.click("#score-table >> text=dog")
+    expect(places).to_have_text(["00"])
+    page.click("#matrix button[value='1>0']")
+    expect(places).to_have_text([f"{number:02}" for number in range(23, 0, -1)])
+    places.last.click()
+    assert page.inner_text(".how pre") == "maskconv view truth other --palette names.txt --find 01"
+    places.first.click()
+    assert page.inner_text("#enlarged") == "23: Truth"

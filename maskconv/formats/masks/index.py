@@ -74,7 +74,8 @@ def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
         return map_to_indices(values, counts, reading.classes.value_by_index, reading, log)
     masks.check_values(values, counts, reading.num_classes, ignore, log)
     # Only now is the cast safe.
-    mask = None if log.failed or checking else values.astype(np.uint8, copy=False)
+    is_needed = not checking or values.dtype == np.uint8  # A check may hold values above 255.
+    mask = None if log.failed or not is_needed else values.astype(np.uint8, copy=False)
     return Sample(raster.size, mask, counts)
 
 

@@ -33,7 +33,9 @@ function copyable(command) {
   const box = make("div", "", "copyable"), button = make("button", "Copy");
   button.setAttribute("aria-label", "Copy the command");
   button.addEventListener("click", () => copy(button, command));
-  box.append(make("pre", command), button);
+  const line = make("pre");  // It breaks only between words.
+  command.split(" ").forEach((word, n) => line.append(n ? " " : "", make("span", word)));
+  box.append(line, button);
   return box;
 }
 

@@ -12,7 +12,7 @@ from maskconv.messages import count, dimensions, printable, shorten
 from maskconv.model import IGNORE, Finding
 from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.report import comparison, marks, summary
-from maskconv.report.colors import IGNORED, css
+from maskconv.report.colors import css
 from maskconv.report.regions import Regions
 from maskconv.report.viewer import choosing, drawing
 from maskconv.report.viewer.catalog import Catalog, Entry
@@ -24,6 +24,7 @@ Json = dict[str, Any]
 
 _GENERAL = 50
 _TWINS = 12
+_NAMES = 6  # of classes, on a card
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -73,7 +74,7 @@ def _classes(catalog: Catalog) -> Iterator[Json]:
 
 
 def _class(catalog: Catalog, number: int) -> Json:
-    name, color = (comparison.IGNORED, IGNORED) if number == IGNORE else catalog.classes[number]
+    name, color = catalog.class_at(number)
     return {"label": number, "name": printable(shorten(name, 200)), "color": css(color)}
 
 
@@ -90,7 +91,7 @@ def card(catalog: Catalog, number: int, query: Query) -> Json:
 
 
 def _figure(catalog: Catalog, entry: Entry, query: Query) -> str:
-    """The number by which the cards are sorted."""
+    """The number by which the cards are sorted, or else the largest classes."""
     label = query.label
     if query.sort == "confused":
         return count(choosing.confused(entry, query), "pixel")
@@ -100,23 +101,27 @@ def _figure(catalog: Catalog, entry: Entry, query: Query) -> str:
     if score is not None and query.sort not in ("many", "few"):
         figure = f"IoU {comparison.score(score)}"
         if query.sort == "doubt" and entry.scored and (doubt := entry.scored.doubt):
-            figure += f", is there {_class(catalog, doubt.predicted)['name']}?"
+            name = _class(catalog, doubt.predicted)["name"]
+            lead = "unlabeled" if doubt.truth in catalog.backgrounds else "really"
+            return f"{lead} {name}? · {figure}"
         return figure
     objects = choosing.objects(entry, label)
-    return count(objects, "object") if objects else ""
+    amount = count(objects, "object") if objects else ""
+    present = sorted({*entry.pixels, *entry.objects} - {IGNORE, *catalog.backgrounds})
+    present.sort(key=lambda number: -entry.pixels.get(number, 0))
+    names = ", ".join(_class(catalog, number)["name"] for number in present[:_NAMES])
+    return " · ".join(filter(None, [amount, names]))
 
 
 def item(catalog: Catalog, number: int) -> Json:
     entry = catalog.entries[number]
     found = drawing.read(catalog, entry)
-    sides = [side for side in (found.truth, found.predicted) if side]
-    labels = {region.index for side in sides for region in side.regions}
-    labels.update(label for side in sides for _, label in side.boxes)
     ious = entry.scored.scores.iou if entry.scored else {}
-    classes = [_class(catalog, label) for label in sorted(n for n in labels if n is not None)]
-    for own in classes:
-        iou = ious.get(catalog.classes[own["label"]].name) if own["label"] != IGNORE else None
-        own["iou"] = None if iou is None else comparison.score(iou)
+    classes = []
+    for label, color in sorted(found.legend.items()):
+        iou = ious.get(catalog.class_at(label).name)
+        own = {"color": css(color), "iou": None if iou is None else comparison.score(iou)}
+        classes.append(_class(catalog, label) | own)
 
     known = {finding.rule for finding in entry.findings}
     findings = [*(f for f in found.findings if f.rule not in known), *entry.findings]
@@ -131,8 +136,8 @@ def item(catalog: Catalog, number: int) -> Json:
         "size": size,
         "about": [printable(text) for text in _about(entry, found)],
         "photo": drawing.photo_uri(found.photo),
-        "truth": found.truth and drawing.layer(catalog, found.truth),
-        "predicted": found.predicted and drawing.layer(catalog, found.predicted),
+        "truth": found.truth and drawing.layer(catalog, found.truth, found.legend),
+        "predicted": found.predicted and drawing.layer(catalog, found.predicted, found.legend),
         "classes": classes,
         "findings": remarks,
         "twins": [card(catalog, twin, Query()) for twin in twins],

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from maskconv.dataset.items import Item
 from maskconv.model import IGNORE, Color, Comparison, Counts, Finding
 from maskconv.opening.source import Source
-from maskconv.palette.rows import is_background
+from maskconv.palette.rows import IGNORE_NAME, is_background
 from maskconv.pipeline.comparing.run import Compared, Plan
 from maskconv.pipeline.comparing.scores import Scored
 from maskconv.pipeline.steps import Outcome
 from maskconv.report import page_comparison
-from maskconv.report.colors import shown_color
+from maskconv.report.colors import IGNORED, shown_color
 from maskconv.rules.oddities import Oddity
 
 _NOTHING: Counts = {}  # shared, to save memory
@@ -67,6 +67,9 @@ class Catalog:
         self.busy = "Starting"  # what is going on; empty once all is done
         self.checked = 0
         self.version = 0  # It grows whenever a list may have changed.
+
+    def class_at(self, number: int) -> Class:
+        return Class(IGNORE_NAME, IGNORED) if number == IGNORE else self.classes[number]
 
     def number_of(self, index: int | None, *, is_predicted: bool = False) -> int | None:
         if index is None or index < 0:

@@ -49,7 +49,7 @@ def _tests(catalog: Catalog, query: Query) -> Iterator[Callable[[Entry], object]
         yield lambda entry: query.finding in entry.kinds
     if query.predicted is not None:
         yield lambda entry: confused(entry, query)
-    elif (label := query.label) in range(len(catalog.classes)):
+    elif (label := query.label) is not None and label in range(len(catalog.classes)):
         name = catalog.classes[label].name
         yield (
             lambda e: (

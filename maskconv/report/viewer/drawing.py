@@ -20,7 +20,7 @@ from maskconv.messages import printable
 from maskconv.model import IGNORE, Color, Finding, LabelError, Size
 from maskconv.pixels.runs import count_values
 from maskconv.report import pictures, previews, regions
-from maskconv.report.colors import IGNORED, NO_CLASS, css
+from maskconv.report.colors import NO_CLASS, apart, css
 from maskconv.report.previews import PhotoFile, Preview
 from maskconv.report.regions import Regions
 from maskconv.report.viewer.catalog import Catalog, Entry
@@ -42,6 +42,7 @@ class Read:
     predicted: Regions | None = None
     photo: PhotoFile | None = None
     findings: list[Finding] = field(default_factory=list)
+    legend: dict[int, Color] = field(default_factory=dict)  # the classes of both sides
 
 
 def read(catalog: Catalog, entry: Entry, *, with_prediction: bool = True) -> Read:
@@ -60,8 +61,12 @@ def read(catalog: Catalog, entry: Entry, *, with_prediction: bool = True) -> Rea
         finding = TOO_MANY_PIXELS.at(entry.item.path, "does not fit in memory", "Free some.")
         result.findings.append(finding)
     truth = result.truth
+    present = (n for side in (truth, result.predicted) if side for n in previews.classes_in(side))
+    result.legend = apart({number: catalog.class_at(number).color for number in present})
     sample = truth.sample if truth else Sample((0, 0))
-    result.photo = next(previews.photo_files(entry.item, sample, truth and truth.size), None)
+    result.photo = next(
+        previews.photo_files(entry.item, sample, truth.size if truth else None), None
+    )
     return result
 
 
@@ -76,10 +81,6 @@ def _renumbered(found: Regions, catalog: Catalog, *, is_predicted: bool) -> Regi
     )
 
 
-def _color(catalog: Catalog, number: int) -> Color:
-    return IGNORED if number == IGNORE else catalog.classes[number].color
-
-
 def thumbnail(catalog: Catalog, entry: Entry, show: str, label: int | None) -> bytes:
     """With `label`, only that class is drawn on the photo."""
     found = read(catalog, entry, with_prediction=show != "truth")
@@ -89,9 +90,7 @@ def thumbnail(catalog: Catalog, entry: Entry, show: str, label: int | None) -> b
         return pictures.encoded(image, "JPEG", quality=85)
     size = pictures.fitted((0, 0, *found.truth.size), _SIDE)
     small = _scaled(side, size)
-    numbers = {*(one.index for one in side.regions), *(number for _, number in side.boxes)}
-    legend = {number: _color(catalog, number) for number in numbers if number is not None}
-    preview = previews.colored(small, legend, catalog.backgrounds)
+    preview = previews.colored(small, found.legend, catalog.backgrounds)
     if found.photo and found.photo.size == found.truth.size:
         preview.photo = _small_photo(found.photo, size)
     if show == "difference" and found.predicted:
@@ -129,6 +128,7 @@ def _show_difference(
     preview.colors[differs & np.isin(theirs, nothing)] = missed
     preview.colors[differs & np.isin(ours, nothing)] = added
     preview.labeled = differs
+    preview.regions = None
     preview.fill = 150
     if preview.photo:
         preview.photo = preview.photo.convert("L")
@@ -140,7 +140,7 @@ def _small_photo(photo: PhotoFile | None, size: Size | None) -> Image.Image | No
     size = size or pictures.fitted((0, 0, *photo.size), _SIDE)
     try:
         if photo.is_plain:
-            image = open_image(io.BytesIO(photo.data))
+            image: Image.Image = open_image(io.BytesIO(photo.data))
             image.draft("RGB", size)  # A JPEG's decoder then skips the finest detail.
         else:
             image = photo.decoded()
@@ -161,14 +161,14 @@ def photo_uri(photo: PhotoFile | None) -> str | None:
         return None
 
 
-def layer(catalog: Catalog, found: Regions) -> dict[str, Any]:
+def layer(catalog: Catalog, found: Regions, legend: dict[int, Color]) -> dict[str, Any]:
     """For the page's own drawing: each pixel's region, and what the regions are."""
     pixels = count_values(found.slots)
     slots = np.ascontiguousarray(found.slots, "u1" if len(found.regions) <= 256 else "<u2")
 
     def described(slot: int, region: regions.Region) -> dict[str, Any]:
         number = region.index
-        color = region.color or NO_CLASS if number is None else _color(catalog, number)
+        color = legend.get(_NO_NUMBER if number is None else number) or region.color or NO_CLASS
         return {
             "label": number,
             "stored": printable(region.stored),
@@ -182,7 +182,7 @@ def layer(catalog: Catalog, found: Regions) -> dict[str, Any]:
         "slots": base64.b64encode(zlib_ng.compress(slots.tobytes(), 2)).decode(),
         "regions": [described(*pair) for pair in enumerate(found.regions)],
         "boxes": [
-            {"points": points, "label": number, "color": css(_color(catalog, number))}
+            {"points": points, "label": number, "color": css(legend[number])}
             for points, number in found.boxes
         ],
     }

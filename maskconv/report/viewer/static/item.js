@@ -43,7 +43,10 @@ export async function showItem(ids) {
   }
   const own = await loaded(id);
   if (id !== openItem()) return;
-  if (own !== item) describe(item = own);
+  if (own !== item) {
+    item = own;
+    describe();
+  }
   showScene();
   near.forEach(loaded);
 }
@@ -52,10 +55,10 @@ function describe() {
   one("#name").textContent = item.name;
   one("#item-figure").textContent = [item.split, item.figure].filter(Boolean).join(" · ");
   one("#paths").replaceChildren(...item.about.map(text => make("p", text)));
-  one("#pointer").textContent = "Point at a pixel to see its class. Scroll to zoom, and drag to move.";
+  one("#pointer").textContent = "Point at a pixel to see its class.";
   one("#panes").hidden = !item.predicted;
   looks.stressed = undefined;
-  listIn("#legend", item.classes.filter(isPresent).map(legendRow));
+  listIn("#legend", item.classes.map(legendRow));
   listIn("#twins", [...item.twins.map(twinLink), ...item.moreTwins ? [`and ${number(item.moreTwins)} more`] : []]);
   one("#findings").replaceChildren(...item.findings.map(findingWithZoom));
   showMark();
@@ -68,9 +71,6 @@ function listIn(selector, children) {
 
 const pixelsOf = (layer, label) => (layer?.regions ?? [])
   .reduce((sum, region) => sum + (region.label === label ? region.pixels : 0), 0);
-
-const isPresent = ({ label }) => [item.truth, item.predicted]
-  .some(layer => pixelsOf(layer, label) || layer?.boxes.some(box => box.label === label));
 
 function legendRow({ label, name, color, iou }) {
   const pixels = pixelsOf(item.truth, label), share = 100 * pixels / (item.size[0] * item.size[1]);

@@ -67,10 +67,10 @@ function showProgress({ busy, checked }) {
 async function refresh() {
   setOverview(await ask("overview"));
   const { general, notes, meanIou } = overview;
-  one("#open-about").textContent = `About this set${general.length ? ` (${counted(general.length, "finding")})` : ""}`;
+  one("#open-about").textContent = `About${general.length ? ` (${counted(general.length, "finding")})` : ""}`;
   one("#about .content").replaceChildren(
     ...general.map(findingCard), ...notes.map(pieces => element("p", "", ...prose(pieces))));
-  Object.assign(one("#open-scores"), { hidden: !meanIou, textContent: `Scores: mean IoU ${meanIou}` });
+  Object.assign(one("#open-scores"), { hidden: !meanIou, textContent: `Scores: IoU ${meanIou}` });
   offerFilters();
   forgetItems();
   await follow();
