@@ -73,14 +73,14 @@ def _run(command: Command, cpu: bool, *, watched: bool) -> Timing:
     process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     resource.prlimit(process.pid, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     if watched:
-        threading.Thread(target=_watch, args=(process.pid, peak), daemon=True).start()
+        threading.Thread(target=watch_memory, args=(process.pid, peak), daemon=True).start()
     stdout, stderr = process.communicate()
     if process.returncode:
         sys.exit(f"{words[:4]} failed:\n{stdout[-2000:]}\n{stderr[-2000:]}")
     return Timing([clock() - began], peak[0] / 1e6, stdout)
 
 
-def _watch(pid: int, peak: list[int]) -> None:
+def watch_memory(pid: int, peak: list[int]) -> None:
     """Resident sizes, so pages that workers share count once for each."""
     while psutil.pid_exists(pid):
         with suppress(psutil.NoSuchProcess):

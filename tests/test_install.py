@@ -55,6 +55,10 @@ def test_the_commands_work_as_typed(source, scripts):
 
     home = succeed(scripts / "python", "-c", "import maskconv; print(maskconv.__path__[0])")
     assert Path(home).is_relative_to(Path("venv").resolve()) and Path(home, "py.typed").exists()
+    for parts in ("report/page_parts", "report/viewer/static"):
+        assert sorted(os.listdir(Path(home, parts))) == sorted(
+            os.listdir(ROOT / "maskconv" / parts)
+        )
     # The dependencies are borrowed, to save downloading them again.
     write(Path(home).parent / "borrowed.pth", "\n".join(site.getsitepackages()))
 

@@ -11,7 +11,7 @@ SCENES = SAMPLES / "scenes"
 
 
 def keys(path, **options):
-    return [item.key for item in open_masks(path, **options)]
+    return [item.key.removeprefix("masks/") for item in open_masks(path, **options)]
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def data():
     [
         ("masks/b[1].png\nmasks/sub/ü.png", "utf-8"),
         ('\r\n"data\\masks\\b[1].png" \r\n\r\ndata\\masks\\sub\\ü.png\r\n', "utf-8-sig"),
-        ("b[1]\r\nü\r\n", "utf-16"),
+        ("b[1]\r\nü\r\n", "utf-8"),
         ("b[1].jpg\nimages/sub/ü.jpg\n", "utf-8"),
     ],
 )

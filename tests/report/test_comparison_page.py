@@ -23,7 +23,7 @@ def test_it_shows_the_scores_the_matrix_and_the_difference(browser, width, schem
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(CONTRAST) >= 4.5 and not page.locator("#bold").count()
     table, matrix = page.locator("#score-table"), page.locator("#matrix")
-    press(table.get_by_role("button", name="IoU"))
+    press(table.get_by_role("button", name="IoU", exact=True))
     assert column(table, "class") == [CAT, "dog", "background"]
     assert [column(matrix, title) for title in (CAT, "dog", "ignore")] == [
         ["", "50", ""],

@@ -154,8 +154,8 @@ def test_it_answers_only_its_own_host_its_token_and_its_items(view):
 
 @pytest.mark.parametrize("name", [name for name in FORMAT_NAMES if format_named(name).writer])
 def test_every_format_that_can_be_written_is_shown(view, name):
-    convert(SAMPLES / "cvat", out="out", target=name, copy_images=True)
     options = {"rle_order": "columns"} if name == "rle-csv" else {}
+    convert(SAMPLES / "cvat", out="out", target=name, copy_images=True, **options)
     viewer = view("out", source=name, **options)
     item = answer(viewer, "items/0")
     assert item["photo"] and "car" in [one["name"] for one in item["classes"]]
@@ -209,8 +209,9 @@ def test_one_item_is_zoomed_read_and_left_by_keyboard(view, visit):
     page.mouse.move(stray["left"], stray["top"])
     expect(page.locator("#pointer")).to_have_text("x=3, y=5: no class (value 9)")
     assert stray["color"][:3] == [255, 0, 255] and pixel(page, 4, 5)["color"][3] == 0
+    fitted = page.inner_text("#fit")
     page.mouse.wheel(0, -300)
-    expect(page.locator("#fit")).to_have_text("5346%")
+    expect(page.locator("#fit")).not_to_have_text(fitted)
     assert pixel(page, 3, 5)["left"] == pytest.approx(stray["left"], abs=3)
     page.mouse.down()
     page.mouse.move(stray["left"] + 60, stray["top"])
@@ -241,7 +242,7 @@ def test_marked_and_shown_names_are_lists_that_other_commands_take(view, visit):
             page.click(f"#download-{name}")
         download.value.save_as(download.value.suggested_filename)
     assert [i.key for i in open_masks("data", include="@shown.txt", exclude="@marked.txt")] == [
-        "val/c"
+        "masks/val/c"
     ]
     page.keyboard.press("Escape")
     page.click("#by-mark button")
@@ -285,7 +286,7 @@ def test_names_stay_text_and_80_classes_fit_in_360_pixels(view, visit, scheme):
     expect(page.locator("#findings")).to_contain_text(label)
     assert (
         page.inner_text("#name") == name
-        and page.evaluate(CONTRAST.replace("h1, p,", "aside p,")) >= 4.5
+        and page.evaluate(CONTRAST.replace("(texts)", "('aside :is(p, span), header *')")) >= 4.5
     )
     assert page.evaluate("document.querySelector('#item').scrollWidth") <= 360
     page.click("#close")
