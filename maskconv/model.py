@@ -301,10 +301,20 @@ class ItemScores:
     """Of one pair, for the classes that either side has there."""
 
     name: str
+    pixels: int
     pixels_differing: int
     mean_iou: float | None
     iou: dict[str, float]
     dice: dict[str, float]
+
+    @property
+    def share_differing(self) -> float:
+        return self.pixels_differing / max(1, self.pixels)
+
+    @property
+    def badness(self) -> tuple[float, float]:
+        """A small class that is missed altogether is worse than a wide edge."""
+        return (1 - (self.mean_iou or 0) if self.pixels_differing else 0), self.share_differing
 
 
 @dataclass(frozen=True)

@@ -200,8 +200,8 @@ def planned(call: Call, runner: Runner) -> run.Plan:
     # Here the patterns pair the two sides, and no photos.
     scope = scope_of(truth.dataset, other.dataset, options.split, call.build(Pairing).pair)
     if "palette" not in call.given:
-        scope.warnings += _guessed_order(ours, theirs, "--")
-        scope.warnings += [] if has_table else _guessed_order(theirs, ours, "--other-")
+        scope.findings += _guessed_order(ours, theirs, "--")
+        scope.findings += [] if has_table else _guessed_order(theirs, ours, "--other-")
     return run.Plan(ours, theirs, sides, scope)
 
 

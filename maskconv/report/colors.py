@@ -31,11 +31,14 @@ def shown_color(classes: Classes, index: int) -> Color:
     """The palette's color, unless it has none, or those are ids in near-black grays."""
     if index == IGNORE:
         return IGNORED
-    colormap = classes.colormap[: len(classes)]
-    is_dark = colormap.max() < 64 and (colormap == colormap[:, :1]).all()
-    if classes.by_index[index].color and not is_dark:
+    if classes.by_index[index].color and not _is_dark(classes):
         return classes.color(index)
     return BLACK if index == classes.background else bright_color(index)
+
+
+def _is_dark(classes: Classes) -> bool:
+    colormap = classes.colormap[: len(classes)]
+    return bool(colormap.max() < 64 and (colormap == colormap[:, :1]).all())
 
 
 def apart(wanted: Mapping[int, Color]) -> dict[int, Color]:

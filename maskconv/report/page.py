@@ -71,7 +71,7 @@ def render_comparison(report: Report, compared: Compared, explanations: dict[str
         colors=page_comparison.colors_of(compared.plan),
         matrix=page_comparison.matrix(report.comparison, space),
         files=page_comparison.files(compared, space),
-        worst=list(page_comparison.worst(compared, report.comparison.worst, space)),
+        worst=list(page_comparison.worst(compared, space)),
     )
 
 

@@ -56,11 +56,14 @@ def class_rows(report: Report, totals: Sequence[Totals], space: Space) -> list[C
         for row, share in zip(rows, shares, strict=True)
     ]
     longest = max((share for own in bars for _, share in own), default=0) or 1
-    classes = totals[0].source.reading.classes if totals and not report.detector else None
+    colors = {}
+    for part in totals[:1]:  # By name, since a detector's table counts no background.
+        classes = part.source.reading.classes
+        colors = {own.name: shown_color(classes, n) for n, own in enumerate(classes.by_index)}
     return [
         ClassRow(
             row,
-            shown_color(classes, row.index) if classes else row.color,
+            colors.get(row.name, row.color),
             share,
             [(split, part, round(100 * part / longest, 2)) for split, part in own],
         )

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from maskconv.messages import command_line, count, path_word
-from maskconv.model import IGNORE, Color, ComparedFile, Comparison
+from maskconv.model import IGNORE, Color, Comparison
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.comparing.counting import read_pair
 from maskconv.pipeline.comparing.run import Compared, Plan
-from maskconv.pipeline.comparing.scores import worst_first
+from maskconv.pipeline.comparing.scores import Scored, worst_first
 from maskconv.pixels.runs import count_values
 from maskconv.report import comparison as said
 from maskconv.report import marks, pictures, previews
@@ -25,10 +25,11 @@ from maskconv.report.space import Row, Rows, Space
 from maskconv.rules.log import Log
 
 _SIDE = 640
+_WORST = 20
 
 
 class Worst(NamedTuple):
-    file: ComparedFile
+    file: Scored
     pictures: list[Picture]
     legend: list[tuple[str, Color]]
 
@@ -63,16 +64,18 @@ def files(compared: Compared, space: Space) -> Rows:
     return space.rows(rows, "compared files")
 
 
-def worst(compared: Compared, files: Sequence[ComparedFile], space: Space) -> Iterator[Worst]:
+def worst(compared: Compared, space: Space) -> Iterator[Worst]:
     colors, sides = colors_of(compared.plan), compared.plan.sides
     matching = sides.matching
     sides = sides.limited(min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels))
     names, table = [*matching.names, said.IGNORED], np.array(colors, np.uint8)
     is_labeled = np.array([not is_background(name) for name in names])
-    for file, (pair, *_) in zip(files, worst_first(compared.scored), strict=False):
+    differing = [one for one in compared.scored if one.scores.pixels_differing]
+    for file in worst_first(differing)[:_WORST]:
+        pair = file.pair
         both = space.left["gallery"] > 0 and read_pair(sides, Log(pair.truth), Log(pair.other))
         if not both:
-            space.left_out.append(f"the pictures of {file.name}")
+            space.left_out.append(f"the pictures of {file.scores.name}")
             yield Worst(file, [], [])
             continue
         ours = np.array(matching.truth, np.int16)[both[0].mask]

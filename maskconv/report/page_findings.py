@@ -50,7 +50,8 @@ class Files:
         for source in sources:
             flags = view_flags(source)
             for item in (item for item in source.dataset.items if item.path in wanted):
-                self._flags[item.path] = flags
+                if not source.reading.is_prediction:  # Those can be read only beside the truth.
+                    self._flags[item.path] = flags
                 for name in (item.key, item.photo.name if item.place else ""):
                     self._items.setdefault((item.path, name), (item, source))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import textwrap
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
@@ -160,10 +161,11 @@ def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> I
         cells = [(*one[:3], summary.percent(one.share)) for one in largest]
         titles = ("TRUTH has", "predicted as", "pixels", "of that class")
         yield "The largest confusions:\n" + _grid(titles, cells, 2, style)
-    if result.worst:
+    differing = (item for item in result.items if item.pixels_differing)
+    if worst := heapq.nlargest(_SHOWN, differing, key=lambda item: item.badness):
         files = [
-            (f.name, f.pixels_differing, summary.percent(1 - f.pixel_accuracy), score(f.mean_iou))
-            for f in result.worst[:_SHOWN]
+            (f.name, f.pixels_differing, summary.percent(f.share_differing), score(f.mean_iou))
+            for f in worst
         ]
         titles = ("file", "pixels differing", "of the file", "mean IoU")
         yield "The worst files:\n" + _grid(titles, files, 1, style)

@@ -95,6 +95,7 @@ def test_each_items_scores_are_numpys():
         expected.append(
             {
                 "name": str(number),
+                "pixels": ours.size,
                 "pixels_differing": wrong,
                 "mean_iou": mean,
                 "iou": iou,
@@ -121,8 +122,8 @@ def test_a_pooled_score_does_not_hide_the_small_objects():
     save("other/edge.png", stripes(0, 1, 1, 1, 1, 1, 1, 1))
     result = compare("truth", "other").comparison
     assert result.dice["class_1"] > 0.94 and result.item_dice["class_1"] < 0.65
-    assert [file.name for file in result.worst] == ["small", "edge"]
     text = cli("compare truth other").stdout
+    assert text.index("\nsmall ") < text.index("\nedge ")  # though fewer of its pixels differ
     assert "Dice by file" in text and "File by file, the mean IoU is 0.7253" in text
 
 

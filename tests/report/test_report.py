@@ -159,6 +159,7 @@ def test_80_classes_are_sorted_searched_and_lead_to_their_pictures(browser, widt
     titles = ["index", "class", "share of pixels", "pixels", "files", "weight", "pictures"]
     assert table.locator("th:visible").all_inner_texts() == titles
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert table.locator(".scrolls").evaluate("e => e.scrollWidth <= e.clientWidth")
     for first in (["kind 1", "kind 2", "kind 3"], ["background", "kind 79", "kind 78"]):
         press(table.get_by_role("button", name=re.compile("^pixels")))
         assert column(table, "class")[:3] == first

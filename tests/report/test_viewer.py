@@ -181,7 +181,7 @@ def test_the_grid_is_searched_filtered_and_sorted_and_its_address_keeps_that(vie
     expect_names(page, "train/a", "train/b", "val/c", "val/d")
     page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
     viewer.examine()
-    expect(page.locator("#progress")).to_contain_text("The labels have errors")
+    expect(page.locator("#progress")).to_contain_text("Errors found")
     expect(page.locator(".tile", has_text="val/d")).to_contain_text("damaged-image")
     page.click("#by-class >> text=dog")
     page.select_option("#sort", "large")

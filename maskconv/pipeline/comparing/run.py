@@ -49,7 +49,7 @@ def compare(plan: Plan, min_iou: float | None, runner: Runner) -> Compared:
     truth, other, sides, scope = plan
     sources, matching = (truth.source, other.source), sides.matching
     findings = [f for source in sources for f in source.dataset.findings]
-    findings += [*scope.unpaired, *scope.warnings]
+    findings += [*scope.unpaired, *scope.findings]
     stored: Counter[tuple[int, int]] = Counter()
     states: Counter[str] = Counter()
     scored = []

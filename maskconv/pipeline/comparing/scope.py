@@ -19,7 +19,7 @@ class Scope:
     pairs: list[Pair]  # in the truth's order
     alone: list[Item] = field(default_factory=list)  # of the truth, which lack a prediction
     unpaired: list[Finding] = field(default_factory=list)
-    warnings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # the others
     notes: list[str] = field(default_factory=list)
 
 
@@ -65,7 +65,7 @@ def scope_of(truth: Dataset, other: Dataset, split: str | None, patterns: Patter
         scope.pairs += (Pair(item, other.blank._replace(key=item.key)) for item in missing)
         position = {id(item): number for number, item in enumerate(wanted)}
         scope.pairs.sort(key=lambda pair: position[id(pair.truth)])
-        scope.warnings.append(_nothing_predicted(missing, other.blank.path))
+        scope.findings.append(_nothing_predicted(missing, other.blank.path))
         missing = []
     scope.alone = missing
     scope.unpaired = [

@@ -78,31 +78,26 @@ class Scored(NamedTuple):
 
     pair: Pair
     scores: ItemScores
-    pixels: int
     confused: NDArray[np.int64]  # a row for each two classes that differ: both, and the pixels
     doubt: Doubt | None
-
-    @property
-    def badness(self) -> tuple[float, float]:
-        """A small class that is missed altogether is worse than a wide edge."""
-        share = self.scores.pixels_differing / max(1, self.pixels)
-        return 1 - (self.scores.mean_iou or 0) if share else 0, share
 
 
 def of_pair(pair: Pair, pixels: Pixels, matching: Matching, doubt: Doubt | None) -> Scored:
     ious, dices = _ious(pixels, matching.names), _dices(pixels, matching.names)
-    own = ItemScores(pair.truth.key, differing(pixels), _mean(ious.values()), ious, dices)
+    own = ItemScores(
+        pair.truth.key, pixels.total(), differing(pixels), _mean(ious.values()), ious, dices
+    )
     cells = [(ours, theirs, n) for (ours, theirs), n in pixels.items() if ours != theirs]
-    return Scored(pair, own, pixels.total(), np.array(cells, np.int64), doubt)
+    return Scored(pair, own, np.array(cells, np.int64), doubt)
 
 
 def worst_first(scored: Sequence[Scored]) -> list[Scored]:
-    return sorted(scored, key=lambda one: one.badness, reverse=True)
+    return sorted(scored, key=lambda one: one.scores.badness, reverse=True)
 
 
 def _as_file(one: Scored) -> ComparedFile:
     wrong, paths = one.scores.pixels_differing, (one.pair.truth.path, one.pair.other.path)
-    accuracy = 1 - wrong / one.pixels
+    accuracy = 1 - one.scores.share_differing
     return ComparedFile(one.scores.name, *paths, wrong, accuracy, one.scores.mean_iou or 0.0)
 
 
@@ -123,6 +118,7 @@ def of_set(
     absent: dict[str, float | None] = dict.fromkeys(names)
     items = [one.scores for one in scored]
     changed = [one for one in scored if one.scores.pixels_differing]
+    changed.sort(key=lambda one: -one.scores.share_differing)
     return Comparison(
         mean_iou=_mean(_ious(pixels, names).values()),
         pixel_accuracy=(total - wrong) / total if total else None,
@@ -134,7 +130,7 @@ def of_set(
         dice=absent | _dices(pixels, names),
         confusion=[[pixels[ours, theirs] for theirs in places] for ours in places],
         ignored_in_other={names[n]: pixels[n, IGNORE] for n in places if pixels[n, IGNORE]},
-        worst=[_as_file(one) for one in worst_first(changed)[:_WORST]],
+        worst=[_as_file(one) for one in changed[:_WORST]],
         items=items,
         item_mean_iou=_mean([one.mean_iou for one in items if one.mean_iou is not None]),
         item_iou=_means((one.iou for one in items), names),

@@ -60,7 +60,7 @@ function showProgress({ busy, checked }) {
   }
   const severities = [...overview.kinds, ...overview.general].map(own => own.severity);
   const worst = ["error", "warning"].find(severity => severities.includes(severity));
-  const verdict = worst ? [sign(worst), ` The labels have ${worst}s`] : ["No faults found"];
+  const verdict = worst ? [sign(worst), worst === "error" ? " Errors found" : " Warnings found"] : ["No faults found"];
   one("#progress").replaceChildren(...verdict);
 }
 
