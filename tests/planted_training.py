@@ -58,6 +58,21 @@ def smooth_resize_by_opencv(path):
     return cv2.resize(cv2.imread(path), (40, 40))[..., 0]
 
 
+def misplaced_nearest(path):
+    import cv2
+
+    return cv2.resize(plain(path), (44, 44), cv2.INTER_NEAREST)
+
+
+def padded_in_a_list(path):
+    return np.hstack([np.insert(half, 0, 250, axis=1) for half in np.hsplit(plain(path), 2)])
+
+
+def foreground_scaled(path):
+    mask = plain(path) > 0
+    return to_tensor(mask)
+
+
 def encoded(path):
     import torch
 
@@ -87,6 +102,11 @@ def lowered(path):
 
 
 # Styles without one.
+
+
+def void_as_background(path):
+    mask = plain(path)
+    return np.where(mask == 255, 0, mask)
 
 
 def padded_with_ignore(path):
@@ -260,6 +280,8 @@ def train(*words):
                     labels[:, None].float(), 32, mode="bilinear"
                 )
                 labels = halved[:, 0].long()
+            elif options.loop == "unsqueezed":
+                labels = labels[:, None]
             elif options.loop == "scaled":
                 labels = labels // 255
             loss = loss_of(framework.nn.functional, model(photos), labels, options)

@@ -95,7 +95,8 @@ def _for_stray_values(findings: Sequence[Finding], known: MaskSet) -> dict[str, 
         return dict.fromkeys(files, Advice(hint))
     hint = (
         "If it is another class, raise num_classes. If it stands for one of your classes, or for "
-        "void, give it that index or `ignore` with `maskconv remap --map`. Otherwise repaint it."
+        f"void, give it that index or `ignore` with `maskconv remap --num-classes {number} --map`. "
+        "Otherwise repaint it."
     )
     advice = dict.fromkeys(files, Advice(hint))
     likely_classes = known.areas | {number}  # The next index is one, however few its pixels are.

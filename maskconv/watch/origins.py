@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maskconv.files.images import read_raster
 from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES
-from maskconv.messages import path_word, some
+from maskconv.messages import path_word, position, some
 from maskconv.model import Finding, LabelError, Report
 from maskconv.options import MAX_PIXELS
 from maskconv.rules.masks import brightness
@@ -27,6 +29,7 @@ class LabelFile:
     path: str
     values: frozenset[float]  # as they are stored. A color mask has none.
     colors: tuple[tuple[int, ...], ...]  # of a color mask, or of a palette image
+    pixels: NDArray[Any] = field(repr=False, compare=False)
 
     @property
     def is_color_mask(self) -> bool:
@@ -45,6 +48,10 @@ class LabelFile:
         known = {*self.values, *(value for color in self.colors for value in color)}
         fitting = [v for v in step.values if v in known or self.color_with_gray(v)]
         return len(fitting) / len(step.values)
+
+    def place_of(self, value: float) -> str:
+        """The first pixel with this stored value."""
+        return position(int(np.argmax(self.pixels == value)), self.pixels.shape[1])
 
     def contents(self) -> str:
         if self.is_color_mask:
@@ -80,11 +87,11 @@ def label_file(path: str) -> LabelFile | None:
     if pixels.ndim == 3:
         packed = values_in(pixels[..., :3].astype(np.uint32) @ [65536, 256, 1])
         colors = tuple(tuple(int(color).to_bytes(4, "big")[1:]) for color in sorted(packed))
-        return LabelFile(shown(path), frozenset(), colors)
+        return LabelFile(shown(path), frozenset(), colors, pixels)
     values = values_in(pixels)
     table = [] if raster.colormap is None else raster.colormap[:, :3].tolist()
     colors = tuple(tuple(color) for index, color in enumerate(table) if index in values)
-    return LabelFile(shown(path), values, colors)
+    return LabelFile(shown(path), values, colors, pixels)
 
 
 def number(value: float) -> str:

@@ -137,6 +137,9 @@ def whose(file: str) -> str:
 
 
 def place_of(frame: types.FrameType, line: int) -> dict[str, Any]:
+    # Before Python 3.12, a comprehension has a frame of its own, which has no name to tell.
+    while frame.f_code.co_name in ("<listcomp>", "<dictcomp>") and frame.f_back:
+        frame = frame.f_back
     code = frame.f_code
     has_self = code.co_varnames[:1] == ("self",)
     return {

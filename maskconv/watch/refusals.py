@@ -25,7 +25,7 @@ from maskconv.watch.origins import (
     number,
     where,
 )
-from maskconv.watch.silent import is_resampling
+from maskconv.watch.silent import advice_on_resampling, is_resampling
 
 VALUE_MADE_IN_CODE = Rule(
     "value-made-in-code",
@@ -160,6 +160,8 @@ def _planes(step: Step) -> int:
 def _explain_value(bad: _BadValue) -> Finding:
     if finding := _of_a_detector(bad):
         return finding
+    if bad.loss.kind == "classes" and bad.loss.classes == 1 and bad.needed_classes == 2:
+        return _one_output(bad)
     if bad.origin is None:
         return _in_a_recent_picture(bad) or _untraced(bad)
     part, step = bad.origin
@@ -176,6 +178,16 @@ def _explain_value(bad: _BadValue) -> Finding:
     if part.item and not files and not is_made:
         return _in_the_data(bad, part)
     return _made_by_code(bad, step, earlier, files[0] if files else None)
+
+
+def _one_output(bad: _BadValue) -> Finding:
+    """No label can be at fault, since cross-entropy learns nothing from one output."""
+    cause = "This loss needs an output for the background too"
+    advice = (
+        "Set num_classes to 2. Or keep the one output, and use a binary loss such as "
+        "BCEWithLogitsLoss."
+    )
+    return bad.finding(TOO_FEW_OUTPUTS, cause, advice, where(bad.loss.place))
 
 
 def _read_as_gray(bad: _BadValue, file: LabelFile, step: Step) -> Finding | None:
@@ -197,11 +209,16 @@ def _read_as_gray(bad: _BadValue, file: LabelFile, step: Step) -> Finding | None
 
 def _with_fix_of_check(bad: _BadValue, file: LabelFile, cause: str, otherwise: Rule) -> Finding:
     classes = bad.loss.classes if bad.loss.classes > 0 else None
-    found = checked(file.path, bad.check, num_classes=classes, ignore_index=bad.loss.ignore)
+    ignore = bad.loss.ignore
+    if bad.loss.kind != "binary" and _VOID in file.values and _VOID not in bad.fault.present:
+        ignore = _VOID  # The code takes it out before the loss, so it is no fault of the file.
+    found = checked(file.path, bad.check, num_classes=classes, ignore_index=ignore)
     if not found:
         advice = "Make each pixel of the mask a class index, or the ignore value."
         return bad.finding(otherwise, cause, advice, (file.path, ""))
     location = found[0].location if found[0].path == file.path else ""
+    if bad.value in file.values:  # The place that `check` gives may be that of another value.
+        location = file.place_of(bad.value)
     message = f"{bad.headline()}. {cause}"
     return replace(found[0], path=file.path, location=location, message=message)
 
@@ -268,7 +285,7 @@ def _made_by_code(
     if _is_border(step, bad.value) and not sources:
         advice = _advice_on_padding(bad.loss)
     elif is_resampling(step):
-        advice = "Resize and rotate labels with nearest-neighbor interpolation."
+        advice = advice_on_resampling(step)
     elif bad.needed_classes:
         rule = TOO_FEW_OUTPUTS
         advice = (
@@ -411,7 +428,15 @@ def _explain_shape(fault: Fault, check: Check) -> Finding:
     loss, part = fault.loss, _first_item(fault)
     label = _label_of(part)
     message = f"the loss got labels of the shape {loss.shape}, but needs {loss.needed_shape}"
-    is_like = label is not None and math.prod(label.array.shape) == math.prod(loss.shape[1:])
+    is_like = label is not None and sorted(label.array.shape) == sorted(loss.shape[1:])
+    was_right = label is not None and label.array.shape == loss.needed_shape[1:] != loss.shape[1:]
+    if was_right:
+        message += ". The dataset gives the right shape, so the code after it changes the labels"
+        advice = (
+            "Look for `unsqueeze`, `squeeze` or a resize in the training loop and in collate_fn."
+        )
+        path, line = where(loss.place)
+        return LABEL_SHAPE.at(path, message, advice, line)
     cause, (path, line) = _history(part, is_like, fault)
     files = label_files(part) if part else []
     pixels, needed = math.prod(loss.shape), math.prod(loss.needed_shape)

@@ -160,7 +160,10 @@ def _erased(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Fi
     else:
         cause = f"They are turned into 0 by {by}"
         advice = "If those are classes, change that code. Do not divide a mask of indices by 255."
-    message = f"{got}. {_label_name(part)} holds {listed(before.values)}. {cause}"
+    name, files = _label_name(part), label_files(part)
+    if files and files[0].values != before.values:  # The code has changed it since it was read.
+        name = f"The label from {name}"
+    message = f"{got}. {name} holds {listed(before.values)}. {cause}"
     path, line = where(blamed_place(step.stack))
     return LABELS_ERASED.at(path, message, advice, line, as_warning=not is_sure)
 
@@ -201,6 +204,16 @@ def is_resampling(step: Step) -> bool:
     return bool(_RESAMPLING.search(" ".join(names)))
 
 
+def advice_on_resampling(step: Step) -> str:
+    advice = "Resize and rotate labels with nearest-neighbor interpolation."
+    code = _code_of(step)
+    if "cv2.resize(" in code:
+        advice += " Write `cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST)`."
+        if "INTER_NEAREST" in code and "interpolation" not in code:
+            advice += " Without the word `interpolation=`, OpenCV does not use that setting."
+    return advice
+
+
 def _invented(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Finding | None:
     """Soft targets and binary masks are blended on purpose, or do no harm."""
     if felt.classes < 3 or len(felt.indices) < 3:
@@ -224,7 +237,7 @@ def _invented(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> 
                 f"the loss got classes that nobody drew. {_label_name(part)} gains "
                 f"{listed(invented)} along the edges between other classes. They are made by {by}"
             )
-            advice = "Resize and rotate labels with nearest-neighbor interpolation."
+            advice = advice_on_resampling(step)
             path, line = where(blamed_place(step.stack))
             return INVENTED_CLASSES.at(path, message, advice, line)
     return None

@@ -73,7 +73,7 @@ MORE_FAULTS = {
         "smooth_resize", "value-made-in-code", ("smooth_resize", "nearest-neighbor"), with_void
     ),
     "blend by OpenCV": Planted(
-        "smooth_resize_by_opencv", "invented-classes", ("masks/scene", line_of("cv2.resize"))
+        "smooth_resize_by_opencv", "invented-classes", ("masks/scene", line_of("(40, 40)"))
     ),
     "blend in the loop": Planted(
         "plain --loop resized", "invented-classes", ("between the loader",), table(0, 3, 3, 5, 5, 5)
@@ -125,6 +125,37 @@ MORE_FAULTS = {
     ),
     "255 in a binary loss": Planted(
         "plain --loss binary --dtype float32", "foreground-255", ("maskconv fix masks",), BINARY
+    ),
+    "place of a stray value below void": Planted(
+        "void_as_background --loss dice",
+        "value-out-of-range",
+        ("scene5.png, x=20, y=30", "one_hot got 9", "maskconv fix masks", "--unsafe"),
+        lambda mask: with_spot(9)(with_void(mask[::-1])[::-1]),
+        ONE,
+    ),
+    "axis added in the loop": Planted(
+        "plain --loop unsqueezed", "label-shape", ("dataset gives the right shape", "unsqueeze")
+    ),
+    "one output for cross-entropy": Planted(
+        "scaled --classes 1", "too-few-outputs", ("num_classes to 2", "a binary loss"), BINARY
+    ),
+    "nearest without its keyword": Planted(
+        "misplaced_nearest", "invented-classes", ("Without the word `interpolation=`",)
+    ),
+    "padding in a comprehension": Planted(
+        "padded_in_a_list", "value-made-in-code", ("made by padded_in_a_list, at",)
+    ),
+    "foreground picked and then scaled": Planted(
+        "foreground_scaled --loss binary --dtype float32",
+        "labels-erased",
+        ("The label from masks/scene", "holds 0 and 1"),
+    ),
+    "stray value where classes are missing": Planted(
+        "plain --classes 21",
+        "value-out-of-range",
+        ("maskconv remap --num-classes 21 --map",),  # Without it, remap would close the gaps.
+        with_spot(37),
+        ONE,
     ),
     "foreground ignored": Planted("plain --classes 2", "foreground-255", ("never a 1",), BINARY),
 }
