@@ -113,6 +113,7 @@ def test_every_image_converts_as_ids_or_names_the_cause(corpus):
         "color-mask",
         "georeferencing-dropped",
         "lossy-mask",
+        "unclear-dataset",
         "white-background",
     }
 

@@ -44,7 +44,7 @@ def meaning_of(survey: Survey, table: ClassTable | None, asked: Asked) -> Meanin
     named = asked.options.source
     if asked.options.derives_palette:
         return _by_derived_palette(survey, named)
-    if not asked.options.checking and _may_change(survey, table, named):
+    if not asked.options.checking and _may_change(survey, table, asked):
         survey = survey.whole()
     if named != "rgb" and not asked.options.mapping.has_values and not asked.options.is_prediction:
         doubts.require_no_noise(survey, table, asked)
@@ -63,10 +63,14 @@ def meaning_of(survey: Survey, table: ClassTable | None, asked: Asked) -> Meanin
     return replace(meaning, survey=survey)
 
 
-def _may_change(survey: Survey, table: ClassTable | None, named: str | None) -> bool:
+def _may_change(survey: Survey, table: ClassTable | None, asked: Asked) -> bool:
     """Whether a mask that was not opened could change the meaning."""
+    named = asked.options.source
     if named == "rgb" or None in {pixel.value for pixel in survey.seen}:
         return False  # The reader of colors reports every color that it does not know.
+    classes = survey.values - {DEFAULT_IGNORE}
+    if table is None and asked.options.is_compared and classes == {0, 1, *range(len(classes))}:
+        return False  # Indices are compared as they are, so their number need not be known.
     if table is None or survey.values - survey.specks <= {0, 1, *_WHITES}:
         return not (table and named and 1 in survey.values - survey.specks)
     fitting = readings(survey.seen, table.classes)
