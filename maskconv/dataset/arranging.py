@@ -5,21 +5,14 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from maskconv.dataset.folders import key_for
-from maskconv.dataset.image_folders import is_label_folder, split_of_folder
+from maskconv.dataset.image_folders import is_label_folder, split_of_folder, split_of_path
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.splits import split_named
 from maskconv.messages import count
 
 UNLISTED = "unlisted"
-
-
-@lru_cache(maxsize=4096)
-def split_of_path(folder: str) -> str | None:
-    """That of the innermost folder that names one."""
-    return next(filter(None, map(split_of_folder, folder.split("/")[::-1])), None)
 
 
 def with_every_split(dataset: Dataset) -> Dataset:

@@ -55,3 +55,9 @@ def kind_of_folder(folder: str) -> str:
     """The name of the set of labels that a folder lies in, such as `masks`, or nothing."""
     role = next(filter(None, map(_role, folder.split("/")[::-1])), "")
     return "" if role == _PHOTO else role
+
+
+@lru_cache(maxsize=4096)
+def split_of_path(folder: str) -> str | None:
+    """That of the innermost folder that names one."""
+    return next(filter(None, map(split_of_folder, folder.split("/")[::-1])), None)

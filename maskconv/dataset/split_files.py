@@ -65,7 +65,7 @@ def read_listings(path: str, encoding: str, word: str | None = None) -> list[Lis
             return found
         entries = _entries(tree) if isinstance(tree, list) else []
     else:
-        entries = _lines(path, encoding)
+        entries = read_lines(path, encoding)
     if found := _by_column(entries, path):
         return found
     return [Listing(path, word, entries)] if word and entries else []
@@ -77,7 +77,7 @@ def read_tree(path: str, encoding: str) -> Any:
     return plain(read_json(path, encoding), path)
 
 
-def _lines(path: str, encoding: str) -> list[Entry]:
+def read_lines(path: str, encoding: str) -> list[Entry]:
     lines = [line.strip() for line in read_text(path, encoding).split("\n")]
     lines = [line for line in lines if line.strip(",;") and not line.startswith("# ")]
     head = lines[:20]
@@ -132,9 +132,20 @@ def _by_key(tree: Mapping[str, Any], path: str) -> Iterator[Listing]:
 def _by_column(entries: Sequence[Entry], path: str) -> list[Listing]:
     """For a table that has a column of `train`, `val` and `test`, whatever its title is."""
     for column in range(max(map(len, entries[:20]), default=0)):
-        cells = ["".join(entry[column : column + 1]).casefold() for entry in entries]
+        cells = _as_splits(["".join(entry[column : column + 1]).casefold() for entry in entries])
         words = [word for word in dict.fromkeys(cells) if word in SPLIT_BY_WORD]
         if words[1:] and 2 * sum(cell in SPLIT_BY_WORD for cell in cells) > sum(map(bool, cells)):
             rows = list(zip(entries, cells, strict=True))
             return [Listing(path, w, [entry for entry, cell in rows if cell == w]) for w in words]
     return []
+
+
+def _as_splits(cells: list[str]) -> list[str]:
+    """A column such as fastai's `is_valid` says yes for its own split, and no for the other."""
+    title = words_of(cells[0])
+    if len(title) != 2 or title[0] != "is" or title[1] not in SPLIT_BY_WORD:
+        return cells
+    other = "val" if SPLIT_BY_WORD[title[1]] == "train" else "train"
+    splits = dict.fromkeys(("true", "yes", "1"), title[1])
+    splits |= dict.fromkeys(("false", "no", "0"), other)
+    return [splits.get(cell, "") for cell in cells]

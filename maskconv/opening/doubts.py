@@ -270,6 +270,26 @@ def _shows_white(survey: Survey) -> bool:
     return survey.values != {0, 1} or any(p.value and p.color == WHITE for p in survey.seen)
 
 
+def lacks_only_the_last(survey: Survey, table: ClassTable) -> bool:
+    """As 0, 1 and 255 do, for three classes."""
+    return survey.values == {*range(len(table.classes) - 1), DEFAULT_IGNORE}
+
+
+def require_void(survey: Survey, table: ClassTable, asked: Asked) -> None:
+    options = asked.options
+    is_one_file = asked.path != asked.root
+    if is_one_file or not table.path or options.mapping.has_values or options.is_compared:
+        return
+    if survey.is_whole and lacks_only_the_last(survey, table):
+        last = table.classes.by_index[-1].name
+        message = f"its masks hold 255, and none holds the index of {last!r} in {table.path}"
+        answers = [
+            _ids(asked, {DEFAULT_IGNORE: last}, f"makes 255 the class {last!r}"),
+            _ids(asked, {DEFAULT_IGNORE: "ignore"}, "ignores 255"),
+        ]
+        raise question(asked.path, message, "", answers)
+
+
 def between(names: Sequence[str], table: ClassTable, asked: Asked) -> Question:
     ways = " and ".join(_WAYS[name] for name in names)
     advice = "Run the command that says how these masks store their classes:"

@@ -22,7 +22,7 @@ from maskconv.opening.discovery import LabelSet, plain_set
 from maskconv.opening.mask_sets import MaskSet, classes_of
 from maskconv.opening.options import Opening
 from maskconv.opening.plain_masks import Images
-from maskconv.questions import Answer, question
+from maskconv.questions import UNCLEAR_DATASET, Answer, question
 
 _ROOM = 300  # Characters for patterns. A longer command is hard to read and to paste.
 _BY_CLASS = {"source": "per-class"}
@@ -129,6 +129,8 @@ def require_one_photo_each(
         return
     if images.album and options.needs_photos and 5 * len(masks.rivals) > len(masks.photos):
         _require_one_album(labels, masks, images.album, everything)
+    if images.album and options.needs_photos and not options.pairing.pair:
+        _require_no_shift(labels, masks, images.album)
     has_two_classes = options.palette is not None and len(options.palette.classes) <= 2
     if options.source or has_two_classes or (masks.first_photos and not masks.shares_photos):
         return
@@ -136,6 +138,31 @@ def require_one_photo_each(
         message = f"may hold several masks for each photo, such as {labels.paths[0]}"
         apart = Answer({"source": "ids"}, effect="keeps each file apart, as a mask of its own")
         raise question(everything.path, message, "", [by_class, apart])
+
+
+def _require_no_shift(labels: LabelSet, masks: MaskSet, album: Album) -> None:
+    """Masks from 1 to 12 beside photos from 0 to 11 pair almost fully, and all wrongly."""
+    if len(masks.names) != len(masks.photos) + 1 or not masks.photos:
+        return
+    homes = set(map(posixpath.dirname, masks.photos.values()))
+    photos = [name for name in album.names if posixpath.dirname(name) in homes]
+    ours, theirs = _last_numbers(masks.names), _last_numbers(photos)
+    from_zero = list(range(len(masks.names)))
+    from_one = [number + 1 for number in from_zero]
+    if masks.names[2:] and (ours, theirs) in ((from_zero, from_one), (from_one, from_zero)):
+        message = (
+            f"its masks count from {ours[0]} and its photos from {theirs[0]}, so pairing equal "
+            "numbers may give every mask the wrong photo"
+        )
+        advice = (
+            "Rename them, or write the pairs in a text file there, as `images/0.jpg masks/1.png` "
+            "on each line. If equal numbers do belong together, --exclude the mask without a photo."
+        )
+        raise UNCLEAR_DATASET.error(labels.folder.path, message, advice)
+
+
+def _last_numbers(names: Sequence[str]) -> list[int]:
+    return sorted(int(n) for name in names for n in re.findall("[0-9]{1,9}", stem(name))[-1:])
 
 
 def _require_one_album(labels: LabelSet, masks: MaskSet, album: Album, everything: Folder) -> None:

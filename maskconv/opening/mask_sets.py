@@ -6,24 +6,19 @@ different things. Masks that pair with nothing, beside masks that do, are someth
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from maskconv.dataset.image_folders import is_photo_folder, kind_of_folder, without_split
-from maskconv.dataset.pairing import Label, Patterns, pair
-from maskconv.dataset.photos import Album
+from maskconv.dataset.image_folders import kind_of_folder, without_split
 from maskconv.dataset.varying import words_of
-from maskconv.files.images import read_header
 from maskconv.files.listing import join, stem
-from maskconv.model import LabelError, Size
+from maskconv.opening.mask_photos import own_words, size_of, without_digits
 
 Kind = tuple[str, ...]  # the words that a mask's name has and its photo's lacks
 
-_MOST_SETS = 40
 _LOOKED_AT = 500  # pairs of a large set, to see whether it has several kinds
 _FOREGROUND = "foreground"
 
@@ -51,13 +46,11 @@ class MaskSets:
 
 
 def sort_masks(
-    root: str, masks: Sequence[str], album: Album | None, patterns: Patterns, *, joins_all: bool
+    root: str, masks: Sequence[str], fitting: Mapping[str, tuple[str, ...]], *, joins_all: bool
 ) -> MaskSets:
     """With `joins_all`, the user has chosen these masks, so only shared photos keep them apart."""
-    fitting = _fitting_photos(root, masks, album, patterns) if album else {}
-    if album is None or not fitting:
+    if not fitting:
         return _without_photos(root, masks)
-    fitting = _without_pictures(root, fitting, album)
     rivals = {mask: photos for mask, photos in fitting.items() if photos[1:]}
     photos = {mask: photos[0] for mask, photos in fitting.items()}
     sets = _by_kind(photos, joins_all=joins_all)
@@ -72,107 +65,17 @@ def sort_masks(
     return result
 
 
-def _fitting_photos(
-    root: str, masks: Sequence[str], album: Album, patterns: Patterns
-) -> dict[str, tuple[str, ...]]:
-    """A pairing gives a photo away once, so it is repeated for each further set."""
-    fitting: dict[str, tuple[str, ...]] = {}
-    waiting = list(masks)
-    for _ in range(_MOST_SETS):
-        keys = zip(map(stem, waiting), waiting, strict=True)
-        labels = [Label(key, "", mask.removeprefix(key)) for key, mask in keys]
-        pairs = zip(waiting, pair(labels, album.names, patterns=patterns), strict=True)
-        found = {m: (p.photo,) if p.photo else p.candidates for m, p in pairs if any(p)}
-        if fitting:
-            most = max(map(len, fitting.values()))  # More photos than that fit only by chance.
-            found = {mask: photos for mask, photos in found.items() if len(photos) <= most}
-            found = _in_own_scenes(found, masks, album)
-        if fitting and len(found) < min(2, len(fitting)):
-            break  # One mask has lost its photo, and does not get that of another.
-        fitting |= found
-        waiting = [mask for mask in waiting if mask not in found]
-        if not found or not waiting:
-            break
-    if not fitting and not patterns and _is_the_only_pair(root, masks, album):
-        return {masks[0]: (album.names[0],)}
-    return _with_likeliest_photos(root, fitting, album)
-
-
-def _is_the_only_pair(root: str, masks: Sequence[str], album: Album) -> bool:
-    """Such as `image.png` beside `mask.png`, where nothing can vary. Two numbers must agree."""
-    if masks[1:] or album.names[1:] or not album.is_found:
-        return False
-    names = (posixpath.basename(masks[0]), posixpath.basename(album.names[0]))
-    ours, theirs = (set(map(int, re.findall("[0-9]+", name))) for name in names)
-    if ours and theirs and ours.isdisjoint(theirs):
-        return False
-    size = _size(join(root, masks[0]))
-    return size is not None and size == _size(album.paths()[0])
-
-
-def _in_own_scenes(
-    found: Mapping[str, tuple[str, ...]], masks: Sequence[str], album: Album
-) -> dict[str, tuple[str, ...]]:
-    """`v2/0.png` does not get `v1/0.jpg`, where other masks lie in a folder `v1`."""
-    folders = {word for home in set(map(posixpath.dirname, masks)) for word in home.split("/")}
-    start = os.path.basename(album.folder)
-
-    def is_own(mask: str, photo: str) -> bool:
-        scenes = folders.intersection([start, *photo.split("/")[:-1]]) - {""}
-        return scenes <= set(mask.split("/"))
-
-    return {mask: photos for mask, photos in found.items() if is_own(mask, photos[0])}
-
-
-def _with_likeliest_photos(
-    root: str, fitting: Mapping[str, tuple[str, ...]], album: Album
-) -> dict[str, tuple[str, ...]]:
-    """Small copies are no photos of a mask. After that, a folder's name may break the tie."""
-    has_the_size: dict[tuple[str, ...], bool] = {}
-
-    def fits(mask: str, photo: str) -> bool:
-        kind = (*_without_digits(_own_words(photo, mask)), posixpath.splitext(photo)[1])
-        if kind not in has_the_size:
-            has_the_size[kind] = _size(join(root, mask)) == _size(join(album.folder, photo))
-        return has_the_size[kind]
-
-    result = dict(fitting)
-    for mask, photos in fitting.items():
-        if photos[1:]:
-            photos = tuple(photo for photo in photos if fits(mask, photo)) or photos
-            filed = [p for p in photos if any(map(is_photo_folder, p.split("/")[:-1]))]
-            result[mask] = tuple(filed) or photos
-    return result
-
-
-def _size(path: str) -> Size | None:
-    try:
-        return read_header(path).shown_size
-    except LabelError:
-        return None
-
-
-def _own_words(name: str, other: str) -> list[str]:
-    words = Counter(map(str.casefold, words_of(stem(name))))
-    words.subtract(map(str.casefold, words_of(stem(other))))
-    return [word for word in words if words[word] > 0]
-
-
-def _without_digits(words: Iterable[str]) -> list[str]:
-    return [letters for word in words if (letters := re.sub(r"\d+", "", word))]
-
-
 def _kinds(photos: Mapping[str, str]) -> dict[str, Kind]:
     """A word that few scenes have is a part of the key, as the 7 in `seg7` beside `img7`."""
     scenes = len(set(photos.values()))
     least = min(scenes, max(2, scenes // 10))
-    kinds = {mask: _own_words(mask, photo) for mask, photo in photos.items()}
+    kinds = {mask: own_words(mask, photo) for mask, photo in photos.items()}
     for keeps_letters in (True, False):
         uses = Counter(word for word, _ in {(w, photos[m]) for m in kinds for w in kinds[m]})
         for mask, words in kinds.items():
             rare = [word for word in words if uses[word] < least]
             kinds[mask] = [word for word in words if word not in rare]
-            kinds[mask] += _without_digits(rare) if keeps_letters else []
+            kinds[mask] += without_digits(rare) if keeps_letters else []
     return {mask: (*words, posixpath.splitext(mask)[1].lower()) for mask, words in kinds.items()}
 
 
@@ -201,27 +104,10 @@ def _by_kind(photos: Mapping[str, str], *, joins_all: bool) -> list[MaskSet]:
 def _likeness(kind: Kind, other: Kind) -> float:
     """From 0 to 1. `trainannot` is like `valannot`, and `masks` like `mask2`."""
     ours, theirs = (
-        {without_split(word).removesuffix("s") for word in _without_digits(words[:-1])} - {""}
+        {without_split(word).removesuffix("s") for word in without_digits(words[:-1])} - {""}
         for words in (kind, other)
     )
     return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
-
-
-def _without_pictures(
-    root: str, fitting: Mapping[str, tuple[str, ...]], album: Album
-) -> dict[str, tuple[str, ...]]:
-    """A few charts in a folder of their own may pair with each other, but not in their size."""
-    homes: dict[str, list[str]] = {}
-    for mask in fitting:
-        homes.setdefault(mask.rpartition("/")[0], []).append(mask)
-    largest = max(map(len, homes.values()))
-    result = dict(fitting)
-    for home, masks in homes.items() if len(homes) <= _MOST_SETS else ():
-        if 5 * len(masks) > largest or kind_of_folder(home):
-            continue
-        if all(_size(join(root, m)) != _size(join(album.folder, fitting[m][0])) for m in masks[:5]):
-            result = {mask: photos for mask, photos in result.items() if mask not in masks}
-    return result
 
 
 def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
@@ -239,10 +125,7 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
         beside = [n for n in range(len(marks)) if posixpath.dirname(mask) in homes[n]]
         if alike and (beside or words & _marks(_folders_of(result.sets[alike[0]].names[:50]))):
             result.sets[max(alike, key=lambda number: len(marks[number]))].names.append(mask)
-        elif beside and _size(join(root, mask)) in (
-            None,
-            _size(join(root, result.sets[beside[0]].names[0])),
-        ):
+        elif beside and _has_the_size(root, mask, result.sets[beside[0]]):
             result.sets[beside[0]].names.append(mask)
         else:
             apart.append(mask)
@@ -253,6 +136,11 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
             result.sets.append(group)
         else:
             result.strays += group.names
+
+
+def _has_the_size(root: str, mask: str, masks: MaskSet) -> bool:
+    """A damaged file may have had it."""
+    return size_of(join(root, mask)) in (None, size_of(join(root, masks.names[0])))
 
 
 def _folders_of(names: Sequence[str]) -> list[str]:
@@ -279,7 +167,7 @@ def _without_photos(root: str, masks: Sequence[str]) -> MaskSets:
     loose = sets.get("")
     if loose and len(sets) > 1 and not loose.names[2:]:
         filed = max((s for s in sets.values() if s is not loose), key=lambda s: len(s.names))
-        if _size(join(root, loose.names[0])) != _size(join(root, filed.names[0])):
+        if size_of(join(root, loose.names[0])) != size_of(join(root, filed.names[0])):
             del sets[""]  # such as a legend, or a picture for a README
             return MaskSets(list(sets.values()), loose.names)
     return MaskSets(list(sets.values()))
@@ -288,7 +176,7 @@ def _without_photos(root: str, masks: Sequence[str]) -> MaskSets:
 def classes_of(sets: Sequence[MaskSet]) -> dict[str, tuple[str, str]]:
     """For masks that each hold one class of a photo: that photo's key, and the class."""
     photos = {mask: photo for mask_set in sets for mask, photo in mask_set.first_photos.items()}
-    words = {mask: _own_words(mask, photo) for mask, photo in photos.items()}
+    words = {mask: own_words(mask, photo) for mask, photo in photos.items()}
     # A word that few masks have may still name a rare class, unless it holds a number.
     kinds = _kinds(photos) if photos else {}
     for mask in words:

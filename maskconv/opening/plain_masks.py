@@ -21,7 +21,9 @@ from maskconv.files.listing import (
     with_suffix,
 )
 from maskconv.messages import count
+from maskconv.opening.declared_pairs import declared_pairs
 from maskconv.opening.images import Sorted, sort_images
+from maskconv.opening.mask_photos import fitting_photos
 from maskconv.opening.mask_sets import MaskSet, sort_masks
 from maskconv.opening.options import Opening
 
@@ -66,7 +68,11 @@ def open_images(
     joins_all = bool(
         options.selection.include_globs or options.pairing.pair or options.keeps_folders
     )
-    masks = sort_masks(root, images.masks, album, options.pairing.pair, joins_all=joins_all)
+    fitting = {}
+    if album:
+        declared = declared_pairs(everything, images.masks, album, options.decoding.encoding)
+        fitting = fitting_photos(root, images.masks, album, options.pairing.pair, declared)
+    masks = sort_masks(root, images.masks, fitting, joins_all=joins_all)
     notes = [*_on_strays(root, masks.strays), *_on_arrays(root, chosen.names, images)]
     return Images(masks.sets, album, found, images.are_all_photos, notes)
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
-from maskconv.dataset.arranging import split_of_path, with_every_split
+from maskconv.dataset.arranging import with_every_split
 from maskconv.dataset.folders import Folder, key_for
-from maskconv.dataset.image_folders import is_label_folder
+from maskconv.dataset.image_folders import is_label_folder, split_of_path
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.split_files import (
     SUFFIXES,
@@ -83,7 +83,7 @@ def with_declared_splits(dataset: Dataset, everything: Folder, options: Opening)
         if not {"train", "val"} <= set(search.splits):
             _follow_lists(search)
         if not any(search.splits):
-            _follow_first_words(search)
+            _follow_file_words(search)
     items = [
         item if item.split == split else item._replace(split=split)
         for item, split in zip(dataset.items, search.splits, strict=True)
@@ -98,14 +98,16 @@ def with_declared_splits(dataset: Dataset, everything: Folder, options: Opening)
     return with_every_split(dataset)
 
 
-def _follow_first_words(search: _Search) -> None:
-    """As in `train_01.png` and `val_01.png`, if every name begins so."""
+def _follow_file_words(search: _Search) -> None:
+    """As in `train_01.png` or `01_val.png`, if every name has such a word."""
     splits = []
     for item in search.dataset.items:
-        first = next(iter(words_of(posixpath.basename(item.key))), "")
-        if first.casefold() not in SPLIT_BY_WORD:
+        named = {SPLIT_BY_WORD.get(word) for word in words_of(posixpath.basename(item.key))} - {
+            None
+        }
+        if len(named) != 1:
             return
-        splits.append(SPLIT_BY_WORD[first.casefold()])
+        splits.append(named.pop())
     if "train" in splits and len(set(splits)) > 1:
         search.splits[:] = splits
 

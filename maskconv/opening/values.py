@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from maskconv.dataset.items import Dataset, Item
+from maskconv.formats.masks import rgb
 from maskconv.formats.masks.found_classes import classes_in_masks
 from maskconv.formats.masks.meaning import Seen, fitting_readings
 from maskconv.model import IGNORE, Color, Finding, LabelError
@@ -44,6 +45,8 @@ def meaning_of(survey: Survey, table: ClassTable | None, asked: Asked) -> Meanin
     named = asked.options.source
     if asked.options.derives_palette:
         return _by_derived_palette(survey, named)
+    if asked.options.formats.of(rgb.Options).alpha and named in (None, "rgb"):
+        return Meaning("rgb", _for_alpha(table), is_guessed=not table)
     if not asked.options.checking and _may_change(survey, table, asked):
         survey = survey.whole()
     if named != "rgb" and not asked.options.mapping.has_values and not asked.options.is_prediction:
@@ -73,9 +76,18 @@ def _may_change(survey: Survey, table: ClassTable | None, asked: Asked) -> bool:
         return False  # Indices are compared as they are, so their number need not be known.
     if table is None or survey.values - survey.specks <= {0, 1, *_WHITES}:
         return not (table and named and 1 in survey.values - survey.specks)
+    if doubts.lacks_only_the_last(survey, table):
+        return True
     fitting = readings(survey.seen, table.classes)
     is_open = _has_own_ids(table) and fitting.keys() >= {"ids", "index"}
     return not named and (is_open or not fitting)
+
+
+def _for_alpha(table: ClassTable | None) -> ClassTable:
+    """The alpha channel is read as grays. Without a table of those, opaque is the object."""
+    if table is None:
+        return _binary()
+    return table if table.classes.value_by_color else _with_two_values(table) or table
 
 
 def _fits(survey: Survey, table: ClassTable | None) -> bool:
@@ -192,6 +204,8 @@ def _by_table(survey: Survey, table: ClassTable, asked: Asked) -> Meaning:
         raise doubts.between(list(fitting), table, asked)
     if fitting:
         name = next(iter(fitting))
+        if name == "index" and not _declares_void(table.classes):
+            doubts.require_void(survey, table, asked)
         remark = doubts.reverse(survey, table, asked) if survey.values == {0, 1} else None
         return Meaning(name, table, remark=remark)
     if _are_black_and_white(seen) and not table.classes.value_by_color:
@@ -267,5 +281,11 @@ def _by_derived_palette(survey: Survey, named: str | None) -> Meaning:
     if found.classes is None:
         raise LabelError(*found.report.findings)
     has_ids = all(row.id is not None for row in found.classes.rows)
-    name = named or ("ids" if has_ids else "rgb")
-    return Meaning(name, ClassTable(found.classes), is_guessed=True)
+    classes = found.classes
+    paper = [row for row, share in found.shares.items() if row.color == WHITE and share > 0.5]
+    if paper and classes.background is None:
+        others = [replace(row, index=None) for row in classes.rows if row.index != IGNORE]
+        void = [row for row in classes.rows if row.index == IGNORE]
+        rows = [replace(paper[0], name="background", index=None)]
+        classes = from_rows([*rows, *(row for row in others if row.color != WHITE), *void])
+    return Meaning(named or ("ids" if has_ids else "rgb"), ClassTable(classes), is_guessed=True)

@@ -166,7 +166,7 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
         hint = (
             f"{masks.void_in} shows that 255 is void, so no pixel here has a class but the "
             "background. If 255 is a class here after all, give it that class's index with "
-            "`maskconv remap --map`."
+            "`maskconv remap --num-classes N --map OLD=NEW`."
         )
     elif masks.num_classes is None and others == {1}:
         hint = (
@@ -182,7 +182,8 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
     else:
         hint = (
             "There seems to be more than one class beside the background, and these masks do not "
-            "say which one 255 is. Give it that class's index with `maskconv remap --map`."
+            "say which one 255 is. Give it that class's index with "
+            "`maskconv remap --num-classes N --map OLD=NEW`."
         )
     # A table that declares void does not show that any class is ever labeled. Other masks do.
     has_classes = masks.void_in not in (None, *(table.path for table in masks.tables))
@@ -275,7 +276,8 @@ def _from_one(masks: MaskSet) -> Iterator[Finding]:
     elif masks.num_classes:
         hint = (
             "If all of the masks count from 1, lower each value by one with `maskconv remap "
-            f"--map`. If class 0 merely does not occur here, set num_classes to {last + 1}."
+            f"--num-classes {last} --map OLD=NEW`. If class 0 merely does not occur here, set "
+            f"num_classes to {last + 1}."
         )
     else:
         hint = (
@@ -311,7 +313,8 @@ def _void(masks: MaskSet) -> Iterator[Finding]:
     what = f"255; valid are 0 to {(masks.num_classes or 256) - 1}, with {ignore}"
     hint = (
         "255 usually marks void pixels. If it does here, the masks are right: set the trainer's "
-        "ignore value to 255. If it is a class, give it an index with `maskconv remap --map`."
+        "ignore value to 255. If it is a class, give it an index with "
+        "`maskconv remap --num-classes N --map OLD=NEW`."
     )
     yield _cause(VALUE_OUT_OF_RANGE, masks.where(lambda held: 255 in held), what, hint, [255])
 

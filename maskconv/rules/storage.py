@@ -52,15 +52,12 @@ def label_in_alpha(strokes: Strokes, path: str) -> LabelError:
         f"alpha values are {some(strokes.alphas)}"
     )
     if strokes.alphas == (0, 255):
-        hint = (
-            "If the opaque pixels are the object, convert such masks with `maskconv rgb2index "
-            "--palette binary --alpha`."
-        )
+        hint = "If the opaque pixels are the object, convert such masks with --alpha."
     else:
         hint = (
-            "Convert such masks with `maskconv rgb2index --alpha`, which reads alpha v as the gray "
-            "(v, v, v). If each value is a class, list these grays in the palette. If they are "
-            "the soft edges of one class, add --palette binary --unknown repair."
+            "Convert such masks with --alpha, which reads alpha v as the gray (v, v, v). If each "
+            "value is a class, list these grays in the palette. If they are the soft edges of one "
+            "class, add --unknown repair too."
         )
     hint += " If the mask is meant to be empty, convert it with --unlabeled background instead."
     return LABEL_IN_ALPHA.error(path, message, hint)

@@ -311,6 +311,23 @@ def test_grays_that_differ_by_one_are_offered_as_one_class():
     assert load("out0/p0.png").tolist() == load("out0/p1.png").tolist() == blocks(1, 2).tolist()
 
 
+def test_255_in_the_place_of_the_last_class_is_a_question():
+    pairs(lambda _: blocks(1, 255))
+    write("d/classes.txt", "background\nroad\ncar\n")
+    assert answers() == [blocks(1, 2).tolist(), blocks(1, 255).tolist()]
+
+
+def test_white_paper_is_the_background_of_a_derived_palette():
+    pairs(lambda _: 255 - np.dstack([blocks(), blocks(255), blocks(255)]))
+    assert answers() == [blocks(1).tolist()]
+
+
+def test_the_advice_for_a_label_in_alpha_works_as_it_stands():
+    pairs(lambda _: np.dstack([blocks(), blocks(), blocks(), blocks(255)]))
+    assert "with --alpha." in cli("convert d -o failed").output
+    assert converted(alpha=True) and np.array_equal(load("out/p0.png"), blocks(1))
+
+
 def white_background():
     pairs(lambda _: blocks(1) == 0)
     return maskconv.convert("d", "out")

@@ -190,3 +190,52 @@ def test_a_project_without_images_is_an_error():
 def test_a_named_format_reads_masks_that_a_layout_would_read_otherwise():
     save("d/a_gtFine_labelIds.png", stripes(0, 1, 2))
     assert maskconv.convert("d", "out", source="index").num_classes == 3
+
+
+@pytest.mark.parametrize(
+    ("stranger", "numbers"), [("test/images/{}.jpg", [2]), ("train/overlays/{}.jpg", range(6))]
+)
+def test_a_mask_that_has_lost_its_photo_gets_none_from_another_set(stranger, numbers):
+    expected = pairs("train/images/{}.jpg", "train/masks/{}.png")
+    for number in numbers:
+        photo(f"d/{stranger.format(number)}")
+    lost = os.path.normpath("d/train/masks/2.png")
+    os.remove(expected[lost])
+    assert found() == expected | {lost: None}
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "line"),
+    [
+        ("all.txt", "", "images/{}.png masks/{}.png"),
+        ("pairs.csv", "mask,image\n", r"C:\data\masks\{1}.png,C:\data\images\{0}.png"),
+    ],
+)
+def test_the_pairs_that_a_list_states_come_before_the_names(name, head, line):
+    pairs("images/{}.png", "masks/{}.png")
+    write(f"d/{name}", head + "\n".join(line.format(n, (n + 1) % 6) for n in range(6)))
+    assert {Path(mask).stem: Path(own).stem for mask, own in found().items()} == {
+        str((n + 1) % 6): str(n) for n in range(6)
+    }
+
+
+def test_numbers_that_start_apart_are_not_paired():
+    for number in range(5):
+        photo(f"d/frame_{number:04}.jpg"), save(f"d/mask_{number + 1}.png", WHITE)
+    assert "count from 1" in findings_of(maskconv.convert, "d")[0].message
+    write("d/pairs.txt", "\n".join(f"frame_{n:04}.jpg mask_{n + 1}.png" for n in range(5)))
+    assert not maskconv.convert("d", "out").findings
+
+
+def test_one_further_mask_of_a_photo_is_a_question():
+    pairs("benign ({}).png", "benign ({})_mask.png")
+    save("d/benign (1)_mask_1.png", stripes(255, 0, 0, 0))
+    joining = next(words for words in printed_commands("convert d -o out") if "per-class" in words)
+    assert cli(joining).exit_code == 0
+    assert np.array_equal(load("out/benign (1).png"), stripes(1, 0, 0, 1))
+
+
+def test_a_column_that_says_yes_for_val_declares_the_splits():
+    pairs("images/{}.jpg", "masks/{}.png")
+    write("d/meta.csv", "image,is_valid\n" + "".join(f"{n}.jpg,{n > 3}\n" for n in range(6)))
+    assert maskconv.convert("d", "out").datasets[0].splits == {"train": 4, "val": 2}

@@ -34,8 +34,8 @@ def test_each_command_says_where_the_label_is(name, mode, mask):
     for words in ("rgb2index masks --palette binary -o no", "check masks", "palette masks"):
         result = cli(words)
         assert result.exit_code and "label-in-alpha" in result.output and "--alpha" in result.output
-    assert "rgb2index --palette binary --alpha" in only(check("masks"), "label-in-alpha").hint
-    assert cli("rgb2index masks --palette binary --alpha -o out").exit_code == 0
+    assert "with --alpha" in only(check("masks"), "label-in-alpha").hint
+    assert cli("convert masks --alpha -o out").exit_code == 0
     assert np.array_equal(load("out/a.png"), mask)
 
 

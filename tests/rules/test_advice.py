@@ -173,7 +173,7 @@ def test_faults_in_files_of_one_name_do_not_collide(paths):
 
 
 def test_a_command_reads_no_file_that_was_not_checked():
-    masks((0, 255), (0, 255), (0, 1, 255))
+    masks((0, 255), (0, 255), (0, 255))
     assert follow_all("check in/0.png in/1.png") == ["in/0.png", "in/1.png"]
 
 
