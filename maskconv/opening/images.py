@@ -49,13 +49,14 @@ def sort_images(root: str, names: Sequence[str], *, has_labels: bool, is_mixed: 
     of_arrays = _by_looks(_looks_by_name(root, arrays, has_labels=False), False, False)
     if of_arrays.are_all_photos and images:
         return result
-    photos = images if result.are_all_photos else result.photos
+    photos = sorted([*result.photos, *filter(_is_named_photo, result.masks)])
+    photos = images if result.are_all_photos else photos
     return Sorted(of_arrays.masks, photos, of_arrays.are_all_photos)
 
 
 def _are_the_masks(images: Sorted, arrays: Sequence[str]) -> bool:
     """One or two pictures beside NumPy files may be strays."""
-    if images.are_all_photos or not images.masks:
+    if images.are_all_photos or all(map(_is_named_photo, images.masks)):
         return False
     if images.masks[2:] or _have_photos(images.masks, images.photos):
         return True

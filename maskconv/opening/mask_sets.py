@@ -6,13 +6,14 @@ different things. Masks that pair with nothing, beside masks that do, are someth
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from maskconv.dataset.image_folders import kind_of_folder, without_split
+from maskconv.dataset.image_folders import is_label_folder, kind_of_folder, without_split
 from maskconv.dataset.varying import words_of
 from maskconv.files.listing import join, stem
 from maskconv.opening.mask_photos import own_words, size_of, without_digits
@@ -125,7 +126,7 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
         beside = [n for n in range(len(marks)) if posixpath.dirname(mask) in homes[n]]
         if alike and (beside or words & _marks(_folders_of(result.sets[alike[0]].names[:50]))):
             result.sets[max(alike, key=lambda number: len(marks[number]))].names.append(mask)
-        elif beside and _has_the_size(root, mask, result.sets[beside[0]]):
+        elif beside and _may_be_among(root, mask, result.sets[beside[0]]):
             result.sets[beside[0]].names.append(mask)
         else:
             apart.append(mask)
@@ -138,8 +139,10 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
             result.strays += group.names
 
 
-def _has_the_size(root: str, mask: str, masks: MaskSet) -> bool:
-    """A damaged file may have had it."""
+def _may_be_among(root: str, mask: str, masks: MaskSet) -> bool:
+    """If it has their size, which a damaged file may have had, or their folder is for masks."""
+    if is_label_folder(os.path.basename(os.path.dirname(os.path.abspath(join(root, mask))))):
+        return True
     return size_of(join(root, mask)) in (None, size_of(join(root, masks.names[0])))
 
 
