@@ -74,7 +74,7 @@ def viewing(paths: Sequence[str], keywords: Mapping[str, Any]) -> Iterator[Viewe
         catalog = _with_predictions(call, runner) if paths[1:] else _alone(call, runner)
         # A process that has threads must not fork, so the workers start now or never.
         workers = runner if len(catalog.entries) > _WORTH_WORKERS else Runner(1)
-        workers.start()
+        workers.start_in_background()
 
         def examine() -> None:
             _examine(catalog, call, workers)
@@ -91,6 +91,8 @@ def _alone(call: Call, runner: Runner) -> Catalog:
     opening = call.opening(purpose="check", lent_palette=compare.any_index)
     with call.asking():
         (source,) = shared.opened(call.paths, opening, runner)
+        if source.format.holds.needs_palette and source.table is None:  # A check makes none.
+            (source,) = shared.opened(call.paths, replace(opening, purpose="draw"), runner)
     require_used(opening, [(source.format, "draw")])
     source = source.with_dataset(items=in_split(source.dataset, call.given.get("split")))
     return _catalog(source, None)

@@ -91,6 +91,12 @@ class Runner:
                 self._executor = self._own_pool = pool.Pool(self.workers)
                 self._watch = self._own_pool.require_alive
 
+    def start_in_background(self) -> None:
+        """The workers then leave the processor to whatever a person is waiting for."""
+        self.start()
+        if self._own_pool is not None:
+            self._own_pool.lower_priority()
+
     def start_before_loading(self, paths: Iterable[str]) -> None:
         """A large file is worth a pool, which must start before this process holds the file."""
         if any(os.path.isfile(path) and os.path.getsize(path) > _LARGE_FILE for path in paths):

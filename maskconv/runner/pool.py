@@ -8,12 +8,14 @@ import signal
 import sys
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 _WINDOWS_LIMIT = 61
+_LOWEST_PRIORITY = 19
 
 
 def start_method() -> str:
@@ -56,6 +58,12 @@ class Pool(ProcessPoolExecutor):
         """The executor does not notice a worker that dies in the middle of a message."""
         if wait([process.sentinel for process in self._recorder.started()], 0):
             raise BrokenExecutor
+
+    def lower_priority(self) -> None:
+        if hasattr(os, "setpriority"):  # Windows favors the window in front by itself.
+            for process in self._recorder.started():
+                with suppress(OSError):
+                    os.setpriority(os.PRIO_PROCESS, process.pid or 0, _LOWEST_PRIORITY)
 
     def kill(self) -> None:
         for process in self._recorder.started():

@@ -166,6 +166,13 @@ def test_every_format_that_can_be_written_is_shown(view, name):
     assert len(open_masks("out", source=name, include="@first.txt", **options)) == 1
 
 
+def test_color_masks_without_a_table_get_a_class_for_each_color(view):
+    save("in/a.png", np.array([(0, 0, 0), (9, 200, 70), (250, 3, 90)], np.uint8)[stripes(0, 1, 2)])
+    item = answer(view("in", source="rgb"), "items/0")
+    assert len(item["classes"]) == 3 and not item["findings"]
+    assert "color 9, 200, 70" in [region["stored"] for region in item["truth"]["regions"]]
+
+
 def test_each_broken_mask_has_a_card_and_its_finding(view):
     viewer = view(SAMPLES / "broken/masks", num_classes=2)
     items = {item["name"]: item for item in (answer(viewer, f"items/{n}") for n in range(8))}

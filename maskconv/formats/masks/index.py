@@ -33,12 +33,13 @@ from maskconv.palette.derived import index_rows
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
-from maskconv.pixels.runs import count_values, find_runs, total_by_value
+from maskconv.pixels.runs import RowRuns, count_values, find_runs, total_by_value
 from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import Traits, areas_in
 from maskconv.runner.mapping import Runner
 
+_MOST_AS_RUNS = 1 << 22  # pixels
 _EDGE_SAMPLE = 1 << 22  # In a larger mask, one band shows whether it was interpolated.
 
 
@@ -68,36 +69,39 @@ def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
     values = stored_values(raster, log, checking=checking, reads_gray=reading.loader.reads_gray)
     if values is None:
         return Sample(raster.size)
-    counts = _inspect(values, raster, reading, log) if checking else count_values(values)
+    runs = None
+    if checking and values.dtype == np.uint8 and values.size <= _MOST_AS_RUNS:
+        runs = find_runs(values)  # The counts and the search for specks both need them.
+    counts = total_by_value(runs.values, runs.lengths) if runs else count_values(values)
+    if checking:
+        _inspect(values, counts, raster, reading, log)
     has_minus_one = -1 in counts and ignore is not None and not checking
     if has_minus_one or reading.labels.unknown == "ignore" or reading.classes.renumbering:
         return map_to_indices(values, counts, reading.classes.value_by_index, reading, log)
     masks.check_values(values, counts, reading.num_classes, ignore, log)
+    if runs and not log.failed:
+        return Sample(raster.size, RowRuns(raster.size[::-1], *runs), counts)
     # Only now is the cast safe.
     is_needed = not checking or values.dtype == np.uint8  # A check may hold values above 255.
     mask = None if log.failed or not is_needed else values.astype(np.uint8, copy=False)
     return Sample(raster.size, mask, counts)
 
 
-def _inspect(values: NDArray[Any], raster: Raster, reading: Reading, log: Log) -> Counts:
-    """Count the values, and note what `check` needs besides."""
+def _inspect(
+    values: NDArray[Any], counts: Counts, raster: Raster, reading: Reading, log: Log
+) -> None:
+    """Note what `check` needs besides the counts."""
     blended: tuple[int, ...] = ()
-    if values.dtype == np.uint8:
+    if values.dtype == np.uint8 and len(counts) > 2:
         rows = max(1, _EDGE_SAMPLE // values.shape[1])
         middle = values[max(0, (len(values) - rows) // 2) :][:rows]
-        runs = find_runs(middle)
-        whole = len(middle) == len(values)
-        counts = total_by_value(runs.values, runs.lengths) if whole else count_values(values)
-        blended = blended_values(middle, runs) if len(counts) > 2 else ()
-    else:
-        counts = count_values(values)
+        blended = blended_values(middle, find_runs(middle))
     own = () if raster.colormap is None else raster.colormap[:, :3]
     colors = tuple((n, own[n].tobytes()) for n in sorted(counts) if 0 <= n < len(own))
     log.traits = Traits(frozenset(counts), frozenset(areas_in(counts)), blended, colors)
     masks.check_storage(raster, counts, log, reads_gray=reading.loader.reads_gray)
     if reading.loader.reads_gray:
         masks.check_gray_reading(raster, counts, log)
-    return counts
 
 
 def _prepare(classes: Classes, options: WriteOptions) -> Classes:

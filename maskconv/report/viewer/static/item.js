@@ -13,7 +13,7 @@ const loading = new Map();  // the open image and its neighbors, by id
 let item, order = [];
 
 async function decoded(uri) {
-  const photo = Object.assign(new Image(), { src: uri });
+  const photo = Object.assign(new Image(), { src: uri, decoding: "sync", alt: "" });
   return photo.decode().then(() => photo, () => null);
 }
 
@@ -48,7 +48,8 @@ export async function showItem(ids) {
     describe();
   }
   showScene();
-  near.forEach(loaded);
+  // The neighbors load once this one is on the screen.
+  requestAnimationFrame(() => setTimeout(() => id === openItem() && near.forEach(loaded)));
 }
 
 function describe() {

@@ -11,8 +11,8 @@ const POLL = 400;
 let ids = [], listed = {}, lastItem = null;
 
 async function follow() {
-  showState();
   const query = fullQuery(), isOpen = openItem() !== null;
+  if (!isOpen) showState();
   const wanted = { filters: JSON.stringify([{ ...query, marked: !query.marked }, show()]), version: overview.version };
   // While one image is open, the images before and after it stay the same.
   const isStale = wanted.version !== listed.version && !(isOpen && lastItem !== null);

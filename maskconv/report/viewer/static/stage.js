@@ -26,9 +26,9 @@ function roomWith(columns) {
   return [part(stage.clientWidth, columns), part(stage.clientHeight, rows)];
 }
 
-function newPane(kind) {
+function newPane(kind, position) {
   const canvas = Object.assign(make("canvas"), { width: room[0], height: room[1] });
-  const photo = item.photo && Object.assign(item.photo.cloneNode(), { decoding: "sync", alt: "" });
+  const photo = position && item.photo ? item.photo.cloneNode() : item.photo;
   const box = element("div", `pane ${kind}`, photo ?? "", canvas);
   const key = kind === "difference" ? differenceKey(overview.differences) : [];
   if (item.predicted) box.append(element("p", "", make("b", TITLES[kind]), " ", ...key));
