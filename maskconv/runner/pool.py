@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 _WINDOWS_LIMIT = 61
-_LOWEST_PRIORITY = 19
+_NICENESS = 5  # With more, a training on the same machine would leave them no time.
 
 
 def start_method() -> str:
@@ -63,7 +63,7 @@ class Pool(ProcessPoolExecutor):
         if hasattr(os, "setpriority"):  # Windows favors the window in front by itself.
             for process in self._recorder.started():
                 with suppress(OSError):
-                    os.setpriority(os.PRIO_PROCESS, process.pid or 0, _LOWEST_PRIORITY)
+                    os.setpriority(os.PRIO_PROCESS, process.pid or 0, _NICENESS)
 
     def kill(self) -> None:
         for process in self._recorder.started():
