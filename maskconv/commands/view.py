@@ -92,7 +92,8 @@ def _alone(call: Call, runner: Runner) -> Catalog:
     with call.asking():
         (source,) = shared.opened(call.paths, opening, runner)
         if source.format.holds.needs_palette and source.table is None:  # A check makes none.
-            (source,) = shared.opened(call.paths, replace(opening, purpose="draw"), runner)
+            derived = replace(opening, purpose="draw", derives_palette=True)
+            (source,) = shared.opened(call.paths, derived, runner)
     require_used(opening, [(source.format, "draw")])
     source = source.with_dataset(items=in_split(source.dataset, call.given.get("split")))
     return _catalog(source, None)

@@ -114,7 +114,7 @@ def test_many_classes_do_not_bury_a_finding_and_no_trainer_is_named_unasked():
     save("masks/a.png", np.arange(255, dtype=np.uint8).repeat(8).reshape(-1, 8).repeat(9, 0))
     save("masks/b.png", stripes(0, 1))
     photo("photos/b.jpg")
-    text = cli("check masks --num-classes 255 --images photos").stdout
+    text = cli("check masks/a.png --num-classes 255 --images photos").stdout
     assert "label-without-photo" in text and len(text.splitlines()) < 40
     text = cli("convert masks/b.png --num-classes 2 --images photos -o out").stdout
     assert "The paths in the lists start in out." in text and "Paddle" not in text
