@@ -44,7 +44,11 @@ def option(default: Any, help: str, metavar: str = "", **more: Any) -> Any:
 
 
 def declared(record: type) -> Iterator[tuple[Field[Any], Flag]]:
-    return ((one, one.metadata["flag"]) for one in fields(record) if one.metadata)
+    return (
+        (declared_field, declared_field.metadata["flag"])
+        for declared_field in fields(record)
+        if declared_field.metadata
+    )
 
 
 def flag_name(keyword: str) -> str:
@@ -81,9 +85,9 @@ def _as_words(name: str, value: object) -> list[str]:
 def build(record: type[Built], keywords: Keywords) -> Built:
     """The record, from those of the keywords that are its fields."""
     values = {}
-    for one in fields(record):  # type: ignore[arg-type]
-        if one.name in keywords:
-            values[one.name] = _value(one, keywords[one.name])
+    for declared_field in fields(record):  # type: ignore[arg-type]
+        if declared_field.name in keywords:
+            values[declared_field.name] = _value(declared_field, keywords[declared_field.name])
     return record(**values)
 
 
@@ -100,12 +104,16 @@ def _value(one: Field[Any], given: Any) -> Any:
 
 def changed(*records: Any) -> dict[str, Any]:
     """The options that differ from their default."""
-    pairs = ((one, getattr(record, one.name)) for record in records for one in fields(record))
+    pairs = (
+        (declared_field, getattr(record, declared_field.name))
+        for record in records
+        for declared_field in fields(record)
+    )
     return {one.name: value for one, value in pairs if value != one.default}
 
 
 def keywords_of(records: Iterable[type]) -> set[str]:
-    return {one.name for record in records for one in fields(record)}
+    return {declared_field.name for record in records for declared_field in fields(record)}
 
 
 def bad_option(message: str, advice: str, *, commands: Iterable[Command] = ()) -> LabelError:

@@ -18,7 +18,9 @@ def expanded(words: Sequence[str], group: click.Group) -> list[str]:
     command = group.commands.get(words[0]) if words else None
     if command is None or command.name in ("explain", "watch"):
         return list(words)
-    options = (one for one in command.params if isinstance(one, click.Option) and not one.is_flag)
+    options = (
+        param for param in command.params if isinstance(param, click.Option) and not param.is_flag
+    )
     take_values = {name for option in options for name in option.opts}
     result = []
     for before, word in zip(["", *words], words, strict=False):
@@ -37,7 +39,8 @@ def shows_color(terminal: TextIO) -> bool:
         import ctypes
         import msvcrt
 
-        console, mode = ctypes.c_void_p(msvcrt.get_osfhandle(terminal.fileno())), ctypes.c_ulong()
+        console = ctypes.c_void_p(msvcrt.get_osfhandle(terminal.fileno()))
+        mode = ctypes.c_ulong()
         system = ctypes.windll.kernel32
         return bool(
             system.GetConsoleMode(console, ctypes.byref(mode))

@@ -189,7 +189,8 @@ def planned(call: Call, runner: Runner) -> run.Plan:
     asked = Truth(wanted, truth.reading.classes, other.reading.classes, has_table, options.first_id)
     other = replace(other, dataset=other.format.fit_to_truth(other.dataset, asked))
 
-    ours, theirs = _labels(truth), _labels(other)
+    ours = _labels(truth)
+    theirs = _labels(other)
     sides = Sides(
         Task(truth.format, truth.reading),
         Task(other.format, other.reading),
@@ -245,7 +246,8 @@ def _question_on_background(truth: Source) -> LabelError:
 
 def _guessed_order(named: Labels, numbered: Labels, prefix: str) -> Iterator[Finding]:
     """Matching by index needs the order of the classes, which labels without a table lack."""
-    source, classes = named.source, named.side.classes
+    source = named.source
+    classes = named.side.classes
     has_order = source.dataset.table or source.format.holds.class_table
     is_numbered = numbered.side.numbers or numbered.source.dataset.is_nameless
     if not has_order and named.side.numbers is None and is_numbered and len(classes) > 2:

@@ -86,10 +86,10 @@ def fix(
             copying.require_new(out)
         result, trainer_config = checking.run(asked, runner)
         if trainer_config:
-            used = (path for one in result.totals for path in one.source.dataset.files())
+            used = (path for total in result.totals for path in total.source.dataset.files())
             base, files = copying.files_of_config(trainer_config, used)
         else:
-            tables = (one.palette for one in result.report.datasets if not palette)
+            tables = (dataset.palette for dataset in result.report.datasets if not palette)
             base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
         original = result
         changes: list[Change] = []

@@ -58,7 +58,8 @@ def draft_palette(
 ) -> Report:
     """Write a palette for labels in any format, a class table or a preset."""
     call = Call.of(draft_palette, locals(), "palette").on([src])
-    src, out = os.fspath(src), os.fspath(out)
+    src = os.fspath(src)
+    out = os.fspath(out)
     out = os.path.join(out, SAVED_PALETTE) if os.path.isdir(out) else out
     if not out.lower().endswith((".yml", ".yaml")):
         raise bad_option(f"-o {out} is not a YAML file's name", "End it in .yml.")
@@ -68,7 +69,8 @@ def draft_palette(
         call = call.but(out=out)
     with shared.running(call.build(Workers)) as runner, call.asking():
         found = _find_classes(src, call.opening(purpose="check", out=out), runner)
-    classes, report = found.classes, found.report
+    classes = found.classes
+    report = found.report
     if classes is None:
         return report
     report = replace(
@@ -166,7 +168,8 @@ def _classes_of_objects(opened: Source, runner: Runner) -> CountedClasses:
     findings = [*dataset.findings, *similar_labels(dataset.label_uses, None), *totals.findings]
     paths = (item.path for item in dataset.items)
     findings = with_encoding_advice(findings, paths, opened.reading.decoding.encoding)
-    files, summaries = file_counts([totals], written=False), (opened.summary,)
+    files = file_counts([totals], written=False)
+    summaries = (opened.summary,)
     report = Report(tuple(findings), files=files, datasets=summaries)
     if not totals.states["done"] and not report.ok:
         return CountedClasses(report, None, totals.counts)

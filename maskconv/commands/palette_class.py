@@ -129,7 +129,8 @@ class Palette:
     def to_rgb(self, mask: Any) -> Mask:
         """An (H, W) mask as (H, W, 3) colors."""
         require_uint8(self._classes)
-        values, log = as_indices(mask, ""), Log(Item(""))
+        values = as_indices(mask, "")
+        log = Log(Item(""))
         if values.ndim != 2:
             hint = "Give to_rgb one (H, W) mask at a time. For colors to indices, use to_index."
             raise unsupported("", f"the array has the shape {values.shape}", hint)

@@ -88,7 +88,10 @@ def watch(*, steps: int | None = None, skip: str | Iterable[str] = ()) -> Iterat
         report = diagnosis.report()
     if not report.ok:
         raise LabelError(*report.findings)
-    remarks = [*map(str, report.findings), *(f"Not checked: {one}." for one in report.not_checked)]
+    remarks = [
+        *map(str, report.findings),
+        *(f"Not checked: {part}." for part in report.not_checked),
+    ]
     for remark in remarks:
         warnings.warn(remark, stacklevel=3)
 

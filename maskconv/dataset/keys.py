@@ -36,7 +36,9 @@ def marked(name: str, key: str) -> str:
 
 def with_distinct_keys(paths: Sequence[str], datasets: Sequence[Dataset]) -> list[Dataset]:
     """A key that two datasets have gets the name of each in front of its last part."""
-    uses = Counter(key for one in datasets for key in {i.key.casefold() for i in one.items})
+    uses = Counter(
+        key for own_dataset in datasets for key in {i.key.casefold() for i in own_dataset.items}
+    )
     result = []
     for name, dataset in zip(_names(paths), datasets, strict=True):
         items = list(dataset.items)

@@ -85,7 +85,8 @@ def _with_strangers(
 
 
 def _splits_differ(folder: str, other: str) -> bool:
-    ours, theirs = split_of_path(folder), split_of_path(other)
+    ours = split_of_path(folder)
+    theirs = split_of_path(other)
     return bool(ours and theirs) and ours != theirs
 
 
@@ -289,7 +290,8 @@ def photos_among(images: list[str], *, mixed: bool) -> set[str]:
     labels = [name for name in images if name not in jpegs] if jpegs else []
     candidates = jpegs
     if mixed and (suffixed := [n for n in images if _LABEL_SUFFIX.search(_folded_stem(n))]):
-        labels, candidates = suffixed, set(images) - set(suffixed)
+        labels = suffixed
+        candidates = set(images) - set(suffixed)
     if not labels:
         return set()
     pairs = pair([Label(stem(name)) for name in labels], sorted(candidates))

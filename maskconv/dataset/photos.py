@@ -111,7 +111,8 @@ def pair_nearby(items: Sequence[Item], *, by_own_name: bool) -> Paired:
     labels = [Label(stem(_portable(paired[number].path))) for number in lost]
     unpaired = []
     for number, found in zip(lost, pair(labels, sorted(free), nearby=True), strict=True):
-        item, folder = paired[number], os.path.dirname(paired[number].path)
+        item = paired[number]
+        folder = os.path.dirname(paired[number].path)
         if found.photo:
             path = join(folder, posixpath.basename(found.photo))
             paired[number] = item._replace(photo=item.photo._replace(path=path))
@@ -154,7 +155,8 @@ def _portable(path: str) -> str:
 def pair_with_album(items: Sequence[Item], album: Album, patterns: Patterns = ()) -> Paired:
     known = set(album.names)
     labels = [_label(item, album.folder, known) for item in items]
-    paired, unpaired = [], []
+    paired = []
+    unpaired = []
     for item, found in zip(items, pair(labels, album.names, patterns=patterns), strict=True):
         if found.photo:
             photo = item.photo._replace(path=join(album.folder, found.photo), is_given=True)

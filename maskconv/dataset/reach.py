@@ -87,7 +87,8 @@ def _above_labels(folder: str) -> str | None:
 def _is_photo_of(name: str, label: str) -> bool:
     if not label or not name.lower().endswith(PHOTO_SUFFIXES):
         return False
-    own, photo = stem(os.path.basename(label)), last_part(name)
+    own = stem(os.path.basename(label))
+    photo = last_part(name)
     return own == stem(photo) or pair([Label(own)], [photo], nearby=True)[0].photo is not None
 
 
@@ -133,10 +134,13 @@ def _tails(items: Sequence[Item]) -> dict[tuple[str, str], str]:
 
 def named_photo(item: Item, reach: Reach, tail: str = "") -> Photo:
     """`tail` is looked up in place of the last part."""
-    photo, home = item.photo, os.path.dirname(item.path)
+    photo = item.photo
+    home = os.path.dirname(item.path)
     # In a file for many photos, every photo would pass for the label's own.
     label = "" if item.place else item.path
-    starts = [start for one in photo.folders if (start := _start(home, one, reach)) is not None]
+    starts = [
+        start for folder in photo.folders if (start := _start(home, folder, reach)) is not None
+    ]
     followed = [path for start in starts if (path := reach.follow(start, photo.name, label))]
     is_outside = len(followed) < len(starts)
     places = followed

@@ -41,15 +41,19 @@ class Sample(Struct, frozen=True):
 
 def layers(objects: Iterable[Object]) -> list[tuple[Object, Shape]]:
     """Every part with its object, in the file's drawing order: the bottom one first."""
-    parts = [(one, part) for one in objects for part in one.parts]
+    parts = [(instance, part) for instance in objects for part in instance.parts]
     return sorted(parts, key=lambda pair: pair[1].layer)
 
 
 def confident(sample: Sample, min_score: float) -> Sample:
     """Without the predictions that have a lower score."""
-    kept = [one for one in sample.objects if one.score is None or one.score >= min_score]
+    kept = [
+        instance
+        for instance in sample.objects
+        if instance.score is None or instance.score >= min_score
+    ]
     return structs.replace(sample, objects=kept)
 
 
 def count_objects(objects: Iterable[Object]) -> Counts:
-    return dict(Counter(one.index for one in objects))
+    return dict(Counter(instance.index for instance in objects))

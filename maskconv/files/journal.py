@@ -159,7 +159,8 @@ def _add_entry(journal: Journal, record: list[Any]) -> None:
     if journal.version < VERSION:
         key, stamp, counts, objects, totals, warnings, *named = record
         # Version 1 named no files. Its stamp ended with a mask's digest, and JSON files had none.
-        files = named[0] if named else {key + (".png" if stamp else ".json"): stamp[16:]}
+        suffix = ".png" if stamp else ".json"
+        files = named[0] if named else {key + suffix: stamp[16:]}
         summary = [counts, objects, totals, warnings]
         record = list(Entry(key, pieces=(key,), files=files, stamp=stamp, summary=summary))
     entry = msgspec.convert(record, Entry)

@@ -74,7 +74,9 @@ def _survey(file: Candidate) -> Survey | None:
     if not isinstance(top, dict) or not recognize(file):
         return None
     objects = member(top, "objects", list[_Labeled], file.path) or ()
-    labels = [_singular(str(one.label), _preset()) for one in objects if not one.deleted]
+    labels = [
+        _singular(str(instance.label), _preset()) for instance in objects if not instance.deleted
+    ]
     return Survey(labels, _photo(file.path))
 
 
@@ -83,9 +85,10 @@ def _photo(path: str) -> Photo:
     match = _LABEL_PATH.fullmatch(os.path.abspath(path).replace(os.sep, "/"))
     if not match:
         return Photo()
-    top, name = match[1], f"{match[2]}_leftImg8bit.png"
+    top = match[1]
+    name = f"{match[2]}_leftImg8bit.png"
     apart = re.sub("gtFine_trainvaltest$", "leftImg8bit_trainvaltest", top)
-    places = (os.path.normpath(f"{one}/leftImg8bit/{name}") for one in (top, apart))
+    places = (os.path.normpath(f"{start}/leftImg8bit/{name}") for start in (top, apart))
     found = next(filter(os.path.isfile, places), None)
     if found is None:
         return Photo()
@@ -108,18 +111,20 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     path = item.path
     top = entries.read_with_objects(path, reading.decoding.encoding, "a Cityscapes polygons file")
     width, height = (member(top, key, int, path) for key in ("imgWidth", "imgHeight"))
-    size, objects = size_of(item, reading, width, height), []
+    size = size_of(item, reading, width, height)
+    objects = []
     for number, raw in enumerate(member(top, "objects", list[Raw], path) or (), 1):
         with entries.reported(log):
             entry = decode(raw, _Entry, path, f"object {number}")
-            if one := _object(entry, number, reading, log):
-                objects.append(one)
+            if start := _object(entry, number, reading, log):
+                objects.append(start)
     return Sample(size, objects=objects)
 
 
 def _object(entry: _Entry, number: int, reading: Reading, log: Log) -> Object | None:
     spelled = str(entry.label)
-    label, place = _singular(spelled, reading.classes), f"object {number} {spelled!r}"
+    label = _singular(spelled, reading.classes)
+    place = f"object {number} {spelled!r}"
     if entry.deleted:
         log.totals["shapes_marked_deleted"] += 1
         return None

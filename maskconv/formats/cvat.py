@@ -76,7 +76,8 @@ def _list_file(file: Candidate) -> Listing | None:
 
 
 def _item(image: Element, path: str) -> Item:
-    name, subset = image.attributes.get("name"), image.attributes.get("subset", "")
+    name = image.attributes.get("name")
+    subset = image.attributes.get("subset", "")
     if not name:
         hint = "Export the file again."
         raise BAD_FIELD.error(path, "has an image without a `name`", hint, f"line {image.line}")
@@ -163,12 +164,12 @@ def _patch(rle: str, box: Sequence[int], place: str, reading: Reading, log: Log)
 
 def _merged(members: Sequence[Object], size: Size, log: Log) -> Object:
     largest = max(members, key=lambda one: area(spans_of(one.parts, size)))
-    if others := [one.parts[0].place for one in members if one.index != largest.index]:
+    if others := [member.parts[0].place for member in members if member.index != largest.index]:
         message = f"is the largest shape of a group, and gives its label to {some(others)}"
         hint = "If they are different classes, ungroup them in CVAT and export again."
         log.add(MIXED_GROUP, message, hint, largest.parts[0].place)
     layer = largest.parts[0].layer
-    parts = [structs.replace(one.parts[0], layer=layer) for one in members]
+    parts = [structs.replace(member.parts[0], layer=layer) for member in members]
     return structs.replace(largest, parts=parts)
 
 

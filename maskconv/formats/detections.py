@@ -35,12 +35,13 @@ def detections(sample: Sample, reading: Reading, log: Log) -> list[Object]:
     """Each connected region of a mask is an object. An object with a hole becomes a bitmap."""
     if sample.mask is not None:
         return list(_regions(sample, sample.mask, reading, log))
-    kept, erasers = [], (HOLE, reading.classes.background)
-    for one in sample.objects:
-        if one.index != IGNORE:
-            kept.append(one)
+    kept = []
+    erasers = (HOLE, reading.classes.background)
+    for instance in sample.objects:
+        if instance.index != IGNORE:
+            kept.append(instance)
             continue
-        for part in one.parts:
+        for part in instance.parts:
             log.totals["ignore_shapes_lost"] += 1
             _report_ignored("it", log, part.place)
     if all(one.index not in erasers for one in kept):
@@ -54,7 +55,8 @@ def _report_ignored(what: str, log: Log, location: str = "") -> None:
 
 
 def _regions(sample: Sample, mask: Mask, reading: Reading, log: Log) -> Iterator[Object]:
-    ignore, background = reading.ignore_index, reading.classes.background
+    ignore = reading.ignore_index
+    background = reading.classes.background
     if ignore is not None and ignore in sample.counts:
         log.totals["ignore_pixels_lost"] += sample.counts[ignore]
         _report_ignored(count(sample.counts[ignore], "pixel"), log)
@@ -70,23 +72,27 @@ def _with_holes_cut(
     holes = [number for number, (one, _) in enumerate(stack) if one.index in erasers]
     left = without_later_holes(drawn, holes, size)
     positions = {id(shape): number for number, (_, shape) in enumerate(stack)}
-    for one in objects:
-        if one.index in erasers:
+    for instance in objects:
+        if instance.index in erasers:
             continue
-        numbers = [positions[id(part)] for part in one.parts]
+        numbers = [positions[id(part)] for part in instance.parts]
         whole, rest = (union([spans[n] for n in numbers], size) for spans in (drawn, left))
         if area(rest) == area(whole):
-            yield one
+            yield instance
         elif len(rest):
-            first = one.parts[0]
-            yield structs.replace(one, parts=[Bitmap(rest, place=first.place, layer=first.layer)])
+            first = instance.parts[0]
+            yield structs.replace(
+                instance, parts=[Bitmap(rest, place=first.place, layer=first.layer)]
+            )
         else:
-            report_cut_away(one.parts, size, log)
+            report_cut_away(instance.parts, size, log)
 
 
 def measure_objects(sample: Sample) -> tuple[Counts, Counts]:
     """The pixels and the objects of each class. A detector's objects do not hide each other."""
     pixels: Counter[int] = Counter()
-    for one in sample.objects:
-        pixels[one.index] += area(spans_of(one.parts, sample.size)) if one.parts else 0
+    for instance in sample.objects:
+        pixels[instance.index] += (
+            area(spans_of(instance.parts, sample.size)) if instance.parts else 0
+        )
     return dict(pixels), count_objects(sample.objects)

@@ -34,16 +34,18 @@ class Drawn(NamedTuple):
 def draw(sample: Sample, reading: Reading, log: Log) -> Drawn:
     if sample.held is not None:
         return Drawn(sample.held, sample.counts, {})
-    classes, ignore = reading.classes, reading.classes.ignore_index
-    overlap, stack = reading.labels.overlap or "order", layers(sample.objects)
-    for one, shape in stack if ignore is None else ():
-        if one.index == IGNORE:
+    classes = reading.classes
+    ignore = reading.classes.ignore_index
+    overlap = reading.labels.overlap or "order"
+    stack = layers(sample.objects)
+    for instance, shape in stack if ignore is None else ():
+        if instance.index == IGNORE:
             hint = "Set ignore_index: 255 in the palette."
             message = "is to be ignored, but there is no ignore value"
             log.add(VALUE_OUT_OF_RANGE, message, hint, shape.place)
     painted = paint(
         [shape for _, shape in stack],
-        [classes.value(one.index) or 0 for one, _ in stack],
+        [classes.value(instance.index) or 0 for instance, _ in stack],
         sample.size,
         overlap=overlap,
         unlabeled=reading.unlabeled or 0,
@@ -72,14 +74,15 @@ class Layers(NamedTuple):
 
 def class_layers(sample: Sample, reading: Reading, log: Log) -> Layers:
     """Classes keep their overlap if the smallest on top, which is how they are read, is right."""
-    drawn, classes = draw(sample, reading, log), reading.classes
+    drawn = draw(sample, reading, log)
+    classes = reading.classes
     background = classes.value(classes.background)
     shown = {value: spans for value, spans in by_value(drawn.mask).items() if value != background}
     if sample.mask is not None or log.failed:
         return Layers(shown, drawn)
     whole = dict(shown)
-    for value in {classes.value(one.index) or 0 for one in sample.objects} - {background}:
-        own = [one for one in sample.objects if classes.value(one.index) == value]
+    for value in {classes.value(instance.index) or 0 for instance in sample.objects} - {background}:
+        own = [instance for instance in sample.objects if classes.value(instance.index) == value]
         whole[value] = spans_of([part for one in own for part in one.parts], sample.size)
         if own[1:] and not sample.by_class:
             log.totals["objects_joined_by_class"] += len(own)

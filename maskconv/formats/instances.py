@@ -57,7 +57,8 @@ from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
 
-TABLE, TABLE_KEY = "objects.json", "classes_of_objects"
+TABLE = "objects.json"
+TABLE_KEY = "classes_of_objects"
 _CITYSCAPES = "_instanceIds.png"
 _OBJECTS = re.compile(r"SegmentationObject(PNG)?")
 _CELLS = re.compile(r"_(cp_)?masks\.(png|tiff?)$")
@@ -142,7 +143,8 @@ def _twin(path: str) -> str | None:
 
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
-    encoding, contents = request.decoding.encoding, [item.content for item in dataset.items]
+    encoding = request.decoding.encoding
+    contents = [item.content for item in dataset.items]
     home = os.path.dirname(dataset.other_files[0]) if dataset.other_files else dataset.root
     if saved := palette_saved_in(home, request):
         return saved
@@ -228,7 +230,8 @@ def _with_twin(
     values: NDArray[Any], path: str, size: Size, reading: Reading, log: Log
 ) -> Iterator[Found]:
     """Each pixel keeps its class, so an object that lies on two classes becomes two objects."""
-    twin_log, classes = Log(Item(path)), reading.classes.of_source
+    twin_log = Log(Item(path))
+    classes = reading.classes.of_source
     labels = replace(reading.labels, unknown="error", unlabeled=None)
     as_masks = with_classes(
         replace(reading, purpose="draw", options=rgb.Options(), labels=labels), classes
@@ -252,12 +255,15 @@ TOO_MANY_OBJECTS = Rule(
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
-    drawn, classes = draw(sample, reading, log), writing.classes
+    drawn = draw(sample, reading, log)
+    classes = writing.classes
     numbers = np.zeros(drawn.mask.shape, np.uint32)
     skipped = {classes.value(classes.background), classes.ignore_index}
     indices: list[int] = []
     if sample.mask is None and not sample.by_class:
-        objects = [one for one in sample.objects if classes.value(one.index) not in skipped]
+        objects = [
+            instance for instance in sample.objects if classes.value(instance.index) not in skipped
+        ]
         numbers, indices = _object_numbers(sample, objects, reading.labels.overlap or "order")
     # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
     rest: Mask = np.where(numbers == 0, drawn.mask, classes.ignore_index or 255).astype(np.uint8)
@@ -278,7 +284,8 @@ def _object_numbers(
     sample: Sample, objects: list[Object], overlap: str
 ) -> tuple[np.typing.NDArray[np.uint32], list[int]]:
     """The objects that show, in their order, without a gap in their numbers."""
-    stack, positions = layers(sample.objects), {id(one): n for n, one in enumerate(objects, 1)}
+    stack = layers(sample.objects)
+    positions = {id(instance): n for n, instance in enumerate(objects, 1)}
     shown = what_shows(
         [shape for _, shape in stack], sample.size, overlap.replace("ignore", "order")
     )
@@ -295,7 +302,9 @@ def document_names(dataset: Dataset, writing: Writing) -> list[str]:
 
 def finish(converted: Converted, writing: Writing) -> Finished:
     names = [row.name for row in writing.classes.by_index]
-    listed = {one.destination.files[0]: [names[n] for n in one.share] for one in converted.done}
+    listed = {
+        result.destination.files[0]: [names[n] for n in result.share] for result in converted.done
+    }
     lists = lists_with_photos(converted, writing).documents
     note = f"In each mask, 0 is no object and {IGNORED} is ignored. {TABLE} has the classes."
     return Finished({TABLE: [json_text.encode({TABLE_KEY: listed}), b"\n"], **lists}, [note])

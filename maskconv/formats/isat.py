@@ -59,7 +59,7 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     items = folder.items(folder.candidates((".json",)))
     dataset = survey_files(folder.root, items, _survey, "an ISAT file", request, runner)
     folders = dict.fromkeys(os.path.dirname(item.path) for item in dataset.items)
-    tables = (os.path.join(one, _TABLE) for one in folders)
+    tables = (os.path.join(own_folder, _TABLE) for own_folder in folders)
     return replace(dataset, other_files=list(filter(os.path.isfile, tables)))
 
 
@@ -70,7 +70,7 @@ def _survey(file: Candidate) -> Survey | None:
     name = member(top, "info", _Info, file.path).name or ""
     photo = recorded_photo(name)
     objects = member(top, "objects", list[_Labeled], file.path) or ()
-    return Survey([str(one.category) for one in objects], photo)
+    return Survey([str(instance.category) for instance in objects], photo)
 
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
@@ -104,7 +104,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 def _object(
     entry: _Entry, number: int, layer: int, size: Size, reading: Reading, log: Log
 ) -> Object | None:
-    label, is_crowd = str(entry.category), bool(entry.iscrowd)
+    label = str(entry.category)
+    is_crowd = bool(entry.iscrowd)
     place = f"object {number} {label!r}"
     numbers = entries.checked(chain.from_iterable(entry.segmentation), place, log)
     index = class_of(label, place, reading, log, points_of(numbers), is_crowd=is_crowd)

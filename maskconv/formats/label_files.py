@@ -51,8 +51,10 @@ def survey_files(
     runner: Runner,
 ) -> Dataset:
     """The items that are in this format, with their labels and the photos that they name."""
-    shared, paths = (survey, request.decoding.encoding), [item.path for item in items]
-    kept, findings = [], []
+    shared = (survey, request.decoding.encoding)
+    paths = [item.path for item in items]
+    kept = []
+    findings = []
     uses: dict[str, list[str]] = {}
     for item, found in zip(items, runner.map(_survey, shared, paths, "reading"), strict=True):
         if found is None:
@@ -79,7 +81,8 @@ def classes_of_labels(uses: Mapping[str, Sequence[str]], drop: Iterable[str] = (
 
 def palette_of_labels(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
     """For a format without a class table: the background, then the labels in natural order."""
-    uses, drop = dataset.label_uses, request.labels.drop
+    uses = dataset.label_uses
+    drop = request.labels.drop
     require_known(drop, uses)
     # A check says that with its other findings about the whole set.
     findings = [] if request.checking else list(similar_labels(uses, None))
@@ -162,7 +165,8 @@ def palette_of_tables(
     """
     if not tables or not all(tables.values()):
         return palette_of_labels(dataset, request, runner)
-    rows, drop = [row for own in tables.values() for row in own], request.labels.drop
+    rows = [row for own in tables.values() for row in own]
+    drop = request.labels.drop
     require_known(drop, [*(row.name for row in rows), *dataset.label_uses])
     require_one_class_each(drop, (row.name for row in rows))
     dropped = {fold(name) for name in drop if not is_background(name)}

@@ -264,7 +264,8 @@ def _content(results: Sequence[_Result], path: str) -> Content:
 
 def _table_beside(file: Candidate, labels: Sequence[str]) -> list[Row]:
     """The project's XML config has the order of the classes, if it was saved beside the export."""
-    folder, tables = os.path.dirname(file.path), []
+    folder = os.path.dirname(file.path)
+    tables = []
     for name in with_suffix(sorted(os.listdir(folder or ".")), (".xml",))[:8]:
         with suppress(LabelError):  # It may be any program's file.
             config = Candidate(os.path.join(folder, name), file.encoding)
@@ -291,10 +292,13 @@ def painted(numbers: Sequence[int], size: Size) -> NDArray[np.bool_]:
     total = take(32)
     if total != size[0] * size[1] * _CHANNELS:
         raise ValueError(f"is of {total // _CHANNELS:,} pixels, not {size[0]}x{size[1]}")
-    word, fields = take(5) + 1, [take(4) + 1 for _ in range(4)]
-    alpha, done = np.zeros(total // _CHANNELS, bool), 0
+    word = take(5) + 1
+    fields = [take(4) + 1 for _ in range(4)]
+    alpha = np.zeros(total // _CHANNELS, bool)
+    done = 0
     while done < total:
-        repeats, end = take(1), done + take(fields[take(2)]) + 1
+        repeats = take(1)
+        end = done + take(fields[take(2)]) + 1
         if end > total:
             raise ValueError("has runs that go past the end of the image")
         # Alpha is the last value of a pixel, so a run has it for each pixel that ends inside it.

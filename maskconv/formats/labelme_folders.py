@@ -36,7 +36,9 @@ IDS_DIFFER = Rule(
     "one mask and a dog in the next. `maskconv convert` joins the folders by the classes' names.",
 )
 
-_MASK, _NAMES, _PHOTO = "label.png", "label_names.txt", "img.png"
+_MASK = "label.png"
+_NAMES = "label_names.txt"
+_PHOTO = "img.png"
 
 
 def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
@@ -90,7 +92,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     values = stored_values(raster, log, checking=reading.checking)
     if values is None:
         return Sample(raster.size)
-    names, counts = _names(item.more_files[0], reading.decoding.encoding), count_values(values)
+    names = _names(item.more_files[0], reading.decoding.encoding)
+    counts = count_values(values)
     table = {}
     for value in counts:
         index: int | None = None
@@ -101,7 +104,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             index = IGNORE
         else:
             message = f"holds {masks.held([value], counts)}, which {_NAMES} has no line for"
-            hint, where = "Export it again from labelme.", masks.first_position(values, [value])
+            hint = "Export it again from labelme."
+            where = masks.first_position(values, [value])
             log.add(UNKNOWN_ID, message, hint, where, values=[value])
         new = reading.classes.value(index)
         table[value] = (reading.unlabeled or 0) if new is None or new < 0 else new

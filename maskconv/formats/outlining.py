@@ -79,10 +79,10 @@ def large_enough(patch: Patch, min_area: int, log: Log) -> Patch | None:
 
 def without_specks(objects: Sequence[Object], size: Size, min_area: int, log: Log) -> list[Object]:
     kept = []
-    for one in objects:
-        parts = [left for part in one.parts if (left := _unspecked(part, size, min_area, log))]
+    for instance in objects:
+        parts = [left for part in instance.parts if (left := _unspecked(part, size, min_area, log))]
         if parts:
-            kept.append(structs.replace(one, parts=parts))
+            kept.append(structs.replace(instance, parts=parts))
     return kept
 
 
@@ -135,7 +135,10 @@ def as_polygons(
         rings = [as_ring(np.array(ring).reshape(-1, 2), tolerance) for ring in shape.rings]
         return structs.replace(shape, rings=rings)
 
-    return [structs.replace(one, parts=list(map(as_polygon, one.parts))) for one in objects]
+    return [
+        structs.replace(instance, parts=list(map(as_polygon, instance.parts)))
+        for instance in objects
+    ]
 
 
 def count_changed(
@@ -148,10 +151,13 @@ def count_changed(
 ) -> int:
     """The pixels that get another class in the mask that the objects draw."""
     # A detector may have more classes than a mask has values.
-    values = {index: n % 255 + 1 for n, index in enumerate({one.index for one in before})}
+    values = {index: n % 255 + 1 for n, index in enumerate({instance.index for instance in before})}
     old, new = (
         paint_columns(
-            [shape for _, shape in stack], [values[one.index] for one, _ in stack], size, mode
+            [shape for _, shape in stack],
+            [values[instance.index] for instance, _ in stack],
+            size,
+            mode,
         )
         for stack, mode in ((layers(before), overlap), (layers(after), new_overlap or overlap))
     )

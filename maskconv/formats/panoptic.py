@@ -83,7 +83,8 @@ def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
 
 
 def _list_file(root: str, file: Candidate) -> Listing | None:
-    top, path = file.json, file.path
+    top = file.json
+    path = file.path
     if not isinstance(top, dict) or not recognize(file):
         return None
     annotations = [
@@ -91,7 +92,9 @@ def _list_file(root: str, file: Candidate) -> Listing | None:
         for number, raw in enumerate(member(top, "annotations", list[Raw], path))
     ]
     images = {str(one.id): one for one in member(top, "images", list[_Image], path) or ()}
-    used = {segment.category_id for one in annotations for segment in one.segments_info}
+    used = {
+        segment.category_id for annotation in annotations for segment in annotation.segments_info
+    }
     categories = member(top, "categories", list[Category], path)
     categories = categories or [Category(number, f"category_{number}") for number in used]
     names = {category.id: category.label for category in categories}
@@ -99,13 +102,16 @@ def _list_file(root: str, file: Candidate) -> Listing | None:
         hint = "Give each category its own id."
         raise BAD_FIELD.error(path, "lists one category id twice", hint, "categories")
     reach = Reach([root or os.path.dirname(path)])
-    folder, items = _mask_folder(path, annotations[0].file_name, reach), []
-    for one in annotations:
-        image = images.get(str(one.image_id), _Image())
-        segments = [(segment, names.get(segment.category_id)) for segment in one.segments_info]
+    folder = _mask_folder(path, annotations[0].file_name, reach)
+    items = []
+    for annotation in annotations:
+        image = images.get(str(annotation.image_id), _Image())
+        segments = [
+            (segment, names.get(segment.category_id)) for segment in annotation.segments_info
+        ]
         content = _Content((image.width, image.height), segments)
-        item = item_for(path, image.file_name or stem(one.file_name) + ".jpg", content)
-        items.append(item._replace(more_files=(reach.locate(folder, one.file_name),)))
+        item = item_for(path, image.file_name or stem(annotation.file_name) + ".jpg", content)
+        items.append(item._replace(more_files=(reach.locate(folder, annotation.file_name),)))
     rows = [Row(names[number], id=number) for number in sorted(names)]
     return Listing(items, table=rows)
 
@@ -142,9 +148,11 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
         message = f"is {dimensions(content.size)}, but {path} is {dimensions(raster.size)}"
         raise SIZE_MISMATCH.error(item.path, message, "Use the PNG that came with this file.")
     drawn = by_value(packed_colors(*colors_of(raster, path)) & np.uint32(0xFFFFFF))
-    hint, objects = "Use the PNG that came with this file.", []
+    hint = "Use the PNG that came with this file."
+    objects = []
     for segment, label in content.segments:
-        place, spans = f"segment {segment.id}", drawn.pop(segment.id, None)
+        place = f"segment {segment.id}"
+        spans = drawn.pop(segment.id, None)
         if spans is None:
             log.add(SEGMENTS_DIFFER, f"is listed twice, or has no pixel in {path}", hint, place)
             continue

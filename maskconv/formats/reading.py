@@ -58,7 +58,10 @@ class Reading(Request):
 
 
 def with_classes(request: Request, classes: Classes) -> Reading:
-    asked = {one.name: getattr(request, one.name) for one in fields(Request)}
+    asked = {
+        declared_field.name: getattr(request, declared_field.name)
+        for declared_field in fields(Request)
+    }
     return Reading(
         **asked, classes=classes, num_classes=len(classes), ignore_index=classes.ignore_index
     )
@@ -74,7 +77,8 @@ def class_of(
     is_crowd: bool = False,
 ) -> int | None:
     """The index of an object with this label, or None for one that is left out."""
-    classes, options = reading.classes, reading.labels
+    classes = reading.classes
+    options = reading.labels
     index = classes.index_of(label)
     if index is None and is_background(label) and reading.purpose == "objects":
         return HOLE

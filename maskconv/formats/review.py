@@ -39,8 +39,10 @@ SecondReview = Callable[[Counted, Review], Review]
 
 def review_objects(counted: Counted, expected: Expectation, _: Runner, editor: str = "") -> Review:
     """`editor` is the format, if it can give a label another spelling."""
-    classes, counts = counted.reading.classes, counted.counts
-    findings, where = list(counted.findings), scope([item.path for item in counted.dataset.items])
+    classes = counted.reading.classes
+    counts = counted.counts
+    findings = list(counted.findings)
+    where = scope([item.path for item in counted.dataset.items])
     findings += similar_labels(counted.dataset.label_uses, expected.given_classes, editor)
     if expected.num_classes and not expected.given_classes:
         findings += too_many_labels(

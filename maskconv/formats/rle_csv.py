@@ -140,7 +140,8 @@ def _list_file(file: Candidate) -> Listing | None:
     by_photo: dict[str, list[Entry]] = {}
     for line, row in _rows(file, header):
         cells = {role: row[n].strip() if n < len(row) else "" for role, n in header.columns.items()}
-        photo, label = cells["photo"], cells.get("label")
+        photo = cells["photo"]
+        label = cells.get("label")
         if header.is_joined:
             photo, _, label = photo.rpartition("_")
         if not photo or (label == "" and cells["runs"]):
@@ -284,7 +285,8 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
 
 
 def finish(converted: Converted, writing: Writing) -> Finished:
-    names, splits = document_names(converted.dataset, writing), writing.splits or [None]
+    names = document_names(converted.dataset, writing)
+    splits = writing.splits or [None]
     tables = {n: _table(converted.of_split(split)) for n, split in zip(names, splits, strict=True)}
     return Finished(tables if converted.done else {})
 

@@ -76,13 +76,15 @@ def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
 
 
 def _list_file(chosen: str | None, file: Candidate) -> Listing | None:
-    top, path = file.json, file.path
+    top = file.json
+    path = file.path
     if not isinstance(top, dict) or not recognize(file):
         return None
     raws = (member(top, _PROJECT, dict[str, Raw], path) or {}) if _PROJECT in top else top
     images = [decode(raw, _Image, path, f"image {key}") for key, raw in raws.items()]
     attribute = _class_attribute([r for image in images for r in image.listed()], chosen, path)
-    items, labels = [], []
+    items = []
+    labels = []
     for image in images:
         content = []
         for region in image.listed():
@@ -124,9 +126,11 @@ def _class_attribute(regions: Sequence[_Region], chosen: str | None, path: str) 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     content: list[_Entry] = item.content
-    size, objects = size_of(item, reading), []
+    size = size_of(item, reading)
+    objects = []
     for number, entry in enumerate(content, 1):
-        kind, place = str(entry.shape.get("name")), f"region {number}"
+        kind = str(entry.shape.get("name"))
+        place = f"region {number}"
         if kind in _WITHOUT_AREA:
             entries.report_no_area(_WITHOUT_AREA[kind], place, log)
             continue
@@ -155,7 +159,8 @@ def _shape(
         return entries.polygon_of(box, PYCOCOTOOLS, place, size, reading, log)
     if kind != "polygon":
         raise entries.unsupported(kind, place, log)
-    xs, ys = fields.get("all_points_x"), fields.get("all_points_y")
+    xs = fields.get("all_points_x")
+    ys = fields.get("all_points_y")
     if not isinstance(xs, list) or not isinstance(ys, list) or len(xs) != len(ys):
         message = "its all_points_x and all_points_y are not two lists of one length"
         raise BAD_FIELD.error(log.item.path, message, "Redraw the shape.", place)

@@ -134,7 +134,9 @@ class Converted(NamedTuple):
     faulty: Collection[str]  # the label files that have an error
 
     def of_split(self, split: str | None) -> list[Done]:
-        return [one for one in self.done if split is None or one.destination.split == split]
+        return [
+            result for result in self.done if split is None or result.destination.split == split
+        ]
 
 
 def one_file(suffix: str) -> Callable[[str, Writing], list[str]]:
@@ -223,13 +225,12 @@ def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
         return [relative(one.destination.photo or "", writing.out), *one.destination.files]
 
     converted = _with_photos(converted, writing)
-    has_spaces = any(" " in path for one in converted.done for path in paths(one))
-    separator, note = " ", f"The paths in the lists start in {writing.out}"
+    has_spaces = any(" " in path for result in converted.done for path in paths(result))
+    separator = " "
+    note = f"The paths in the lists start in {writing.out}"
     if has_spaces:
-        separator, note = (
-            "\t",
-            f'{note}. Some names hold spaces, so a tab parts them (separator: "\\t")',
-        )
+        separator = "\t"
+        note = f'{note}. Some names hold spaces, so a tab parts them (separator: "\\t")'
     documents = {
         f"{split or 'all'}.txt": [
             _line(separator.join(paths(one))) for one in converted.of_split(split)
@@ -243,7 +244,9 @@ def lists_of_labels(converted: Converted, writing: Writing) -> Finished:
     converted = _with_photos(converted, writing)
     return Finished(
         {
-            f"{split}.txt": [_line(one.destination.files[0]) for one in converted.of_split(split)]
+            f"{split}.txt": [
+                _line(result.destination.files[0]) for result in converted.of_split(split)
+            ]
             for split in writing.splits
         }
     )
@@ -253,7 +256,9 @@ def _with_photos(converted: Converted, writing: Writing) -> Converted:
     """Where photos are given, a label without one cannot be trained on."""
     if not writing.has_photos or writing.copies_photos:
         return converted
-    return converted._replace(done=[one for one in converted.done if one.item.photo.is_given])
+    return converted._replace(
+        done=[result for result in converted.done if result.item.photo.is_given]
+    )
 
 
 def _line(text: str) -> bytes:

@@ -57,10 +57,16 @@ def first_crossing(edges: Edges) -> complex | None:
     partners = np.maximum(0, lefts[order].searchsorted(rights[order]) - nexts)
     if partners.sum() > _MOST_PAIRS:
         partners = np.minimum(partners, max(1, _MOST_PAIRS // len(order)))
-    one, other = order.repeat(partners), order[ranges(nexts, partners)]
-    a, b, c, d = edges.starts[one], edges.ends[one], edges.starts[other], edges.ends[other]
-    along, across = (b - a).conj(), (d - c).conj()
-    of_a, of_b = (across * (a - c)).imag, (across * (b - c)).imag
+    one = order.repeat(partners)
+    other = order[ranges(nexts, partners)]
+    a = edges.starts[one]
+    b = edges.ends[one]
+    c = edges.starts[other]
+    d = edges.ends[other]
+    along = (b - a).conj()
+    across = (d - c).conj()
+    of_a = (across * (a - c)).imag
+    of_b = (across * (b - c)).imag
     crosses = (of_a * of_b < -1e-6) & ((along * (c - a)).imag * (along * (d - a)).imag < -1e-6)
     if not crosses.any():
         return None

@@ -86,7 +86,8 @@ def paint_columns(
     numbered = draw_numbered(shapes, size) if overlap == "order" else None
     if numbered is not None:
         runs = find_column_runs(numbered)
-        owners, offsets = runs.values, runs.offsets
+        owners = runs.values
+        offsets = runs.offsets
     else:
         objects = list(each_spans(shapes, size))
         offsets = cuts(objects, size[0] * size[1])

@@ -95,8 +95,9 @@ def _under(path: str, paths: Sequence[str], options: Opening, runner: Runner) ->
         notes=[*first.notes, *choice.notes], findings=[*skipped, *first.findings]
     )
     # The folders above the one given say nothing about the split, unless several are given.
-    split = named_in(path if os.path.isdir(path) else stem(path)) if paths[1:] else None
-    sources = [_in_split(source, split) for source in sources]
+    if paths[1:]:
+        split = named_in(path if os.path.isdir(path) else stem(path))
+        sources = [_in_split(source, split) for source in sources]
     for output in choice.everything.outputs if options.takes_all else ():
         with suppress(LabelError):  # It may hold nothing in the format that is asked for.
             sources += (replace(s, path=path) for s in _under(output, paths[:1], options, runner))

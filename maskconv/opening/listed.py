@@ -15,7 +15,8 @@ from maskconv.opening.source import Source, items_of
 def as_listed(sources: Sequence[Source], everything: Folder, selection: Selection) -> list[Source]:
     if selection.only_names is None and not selection.skipped_names:
         return list(sources)
-    items, root = items_of(sources), everything.root
+    items = items_of(sources)
+    root = everything.root
     wanted = name_lists.items_named(items, root, selection.only_names or ())
     skipped = name_lists.items_named(items, root, selection.skipped_names)
     gone = {position for own in skipped.values() for position in own}
@@ -33,7 +34,9 @@ def as_listed(sources: Sequence[Source], everything: Folder, selection: Selectio
         start += total
         dataset = name_lists.without(source.dataset, own, has_table=source.format.holds.class_table)
         lost = {(item.path, item.key) for item in dataset.left_out}
-        unpaired = [one for one in source.unpaired if (one.item.path, one.item.key) not in lost]
+        unpaired = [
+            entry for entry in source.unpaired if (entry.item.path, entry.item.key) not in lost
+        ]
         if dataset.items or not own:
             result.append(replace(source, dataset=dataset, unpaired=unpaired))
 

@@ -146,7 +146,8 @@ def _require_no_shift(labels: LabelSet, masks: MaskSet, album: Album) -> None:
         return
     homes = set(map(posixpath.dirname, masks.photos.values()))
     photos = [name for name in album.names if posixpath.dirname(name) in homes]
-    ours, theirs = _last_numbers(masks.names), _last_numbers(photos)
+    ours = _last_numbers(masks.names)
+    theirs = _last_numbers(photos)
     from_zero = list(range(len(masks.names)))
     from_one = [number + 1 for number in from_zero]
     if masks.names[2:] and (ours, theirs) in ((from_zero, from_one), (from_one, from_zero)):

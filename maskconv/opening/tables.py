@@ -100,7 +100,8 @@ def table_of_masks(
         colors = _telling_colors(seen)
         tables = nearby_tables.fitting_tables(search, lambda *found: _fits(seen, *found), colors)
     if has_only_colors and not any(table.classes.value_by_color for table in tables):
-        named, tables = named or tables, []
+        named = named or tables
+        tables = []
     if not tables and named:
         tables = _colored(named, seen, labels)
     if not tables and (name := layouts.voc_table(paths)):

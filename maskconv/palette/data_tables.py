@@ -129,7 +129,9 @@ def _listed_row(entry: Any, number: int, path: str) -> Row | None:
     row = _record(entry, path, place) if isinstance(entry, Mapping) else _parts(entry, place)
     if row is None or row.name:
         return row
-    return replace(row, name=str(number if row.id is None else row.id)) if row.color else None
+    if not row.color:
+        return None
+    return replace(row, name=str(number if row.id is None else row.id))
 
 
 def _parts(value: Any, place: str) -> Row | None:

@@ -198,7 +198,8 @@ def _ready(source: Source, expected: Expectation) -> Source:
 
 
 def _reading_masks(source: Format, request: Request, expected: Expectation) -> Reading:
-    given, ignore = expected.mask_classes, expected.ignore_index
+    given = expected.mask_classes
+    ignore = expected.ignore_index
     number = expected.num_classes or (len(given) if given else None)
     classes = source.fit_palette(numbered_classes(number or 1, ignore, given), request.options)
     if source.holds.needs_palette:
@@ -212,11 +213,11 @@ def _summarized(
     totals: Sequence[Totals],
     reviews: Sequence[Review],
 ) -> Report:
-    sources = [one.source for one in totals]
+    sources = [total.source for total in totals]
     expected = around.expected
     notes = [*around.notes, *(note for source in sources for note in source.dataset.notes)]
     notes += losses.joined_names(totals)
-    notes += (note for one in totals for note in oddities.notes(one.oddities))
+    notes += (note for total in totals for note in oddities.notes(total.oddities))
     if len(sources) > 1:
         notes.append("The table of classes below counts only the first of these datasets.")
     is_detector = any(source.format.holds.for_detectors for source in sources[:1])
@@ -227,7 +228,7 @@ def _summarized(
         files=_file_counts(set(report.bad_paths), totals, around.files_read),
         num_classes=reviews[0].num_classes if reviews else expected.num_classes,
         ignore_index=None if is_detector else expected.ignore_index,
-        totals=dict(sorted((+added([one.counts for one in totals]).totals).items())),
+        totals=dict(sorted((+added([total.counts for total in totals]).totals).items())),
         notes=tuple(notes),
         not_checked=tuple(around.not_checked),
         detector=is_detector,
@@ -237,10 +238,12 @@ def _summarized(
 
 def _file_counts(bad: set[str], totals: Sequence[Totals], files_read: int) -> FileCounts:
     """A file of several items with an error outside any one of them counts once."""
-    own_files = {i.path for one in totals for i in one.source.dataset.items if not i.place}
-    broken_items = sum(one.states["failed"] for one in totals if one.source.format.holds.one_file)
+    own_files = {i.path for total in totals for i in total.source.dataset.items if not i.place}
+    broken_items = sum(
+        total.states["failed"] for total in totals if total.source.format.holds.one_file
+    )
     failed = len(bad & own_files) + max(broken_items, len(bad - own_files))
     read = files_read + sum(
-        one.states.total() + len(one.source.dataset.unreadable) for one in totals
+        total.states.total() + len(total.source.dataset.unreadable) for total in totals
     )
     return FileCounts(read, failed=min(read, failed))

@@ -36,7 +36,8 @@ def plan_clearing(
     inputs: Iterable[str],
 ) -> Clearing:
     clearing = Clearing()
-    history, starts_over = run.history, run.starts_over
+    history = run.history
+    starts_over = run.starts_over
     planned = set(plan.names)
     for position, entry in history.earlier.items():
         _clear_item(clearing, folder, entry, plan, position, starts_over=starts_over)
@@ -106,7 +107,8 @@ def _clear_documents(
     documents: Collection[str],
 ) -> None:
     """For every file in the journal that is no item's."""
-    history, starts_over = run.history, run.starts_over
+    history = run.history
+    starts_over = run.starts_over
     earlier = history.journal
     if earlier is None:
         return

@@ -41,7 +41,8 @@ class Finished(NamedTuple):
 
 
 def convert(asked: Conversion, runner: Runner) -> Finished:
-    writer, writing = asked.target.writer, asked.target.writing
+    writer = asked.target.writer
+    writing = asked.target.writing
     findings = [finding for source in asked.sources for finding in source.dataset.findings]
     if has_error(findings) and not items_of(asked.sources):
         return Finished(_nothing_to_convert(asked, findings), asked)
@@ -87,7 +88,10 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         folder = prepared_folder(asked, run, plan, documents, runner, stack)
         totals, done = _convert_items(asked, run, folder, runner, keep=bool(documents))
 
-        findings += [*(finding for one in totals for finding in one.findings), *plan.findings]
+        findings += [
+            *(finding for own_total in totals for finding in own_total.findings),
+            *plan.findings,
+        ]
         faulty = {finding.path for finding in findings if finding.severity == "error"}
         first = asked.sources[0]
         if documents:
@@ -136,7 +140,8 @@ def _convert_items(
     done: list[Done] = []
     start = 0
     for own in totals:
-        source, items = own.source, own.source.dataset.items
+        source = own.source
+        items = own.source.dataset.items
         positions = range(start, start := start + len(items))
         stamps = [skippable[n].stamp if n in skippable else "" for n in positions]
         own.counts.by_split = {name: Counter() for name in target.writing.splits}
@@ -167,8 +172,10 @@ def _photo_uses(asked: Conversion) -> Iterator[PhotoUse]:
 def _report(
     asked: Conversion, totals: Sequence[Totals], findings: list[Finding], notes: Sequence[str]
 ) -> Report:
-    writer, writing = asked.target.writer, asked.target.writing
-    classes, counts = writing.classes, added([one.counts for one in totals])
+    writer = asked.target.writer
+    writing = asked.target.writing
+    classes = writing.classes
+    counts = added([total.counts for total in totals])
     ids = writer.category_ids(classes, writing.options) if writer.category_ids else None
     rows = counts.class_stats(classes, ids)
     findings += check_splits(rows, counts.present_by_split(classes, ids), writing.out)
@@ -189,5 +196,5 @@ def _report(
         out=writing.out,
         detector=ids is not None,
         datasets=asked.summaries,
-        pieces=sum(one.pieces for one in totals),
+        pieces=sum(total.pieces for total in totals),
     )

@@ -94,7 +94,8 @@ def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) 
         hint = where_is(log.item.photo, "Name the photos' folder with --images.")
         raise LABEL_WITHOUT_PHOTO.error(log.item.path, "has no photo to take the size of", hint)
     header = read_header(path) if path else sample.embedded.header()  # type: ignore[union-attr]
-    name, is_upright = path or "the embedded photo", source.holds.upright
+    name = path or "the embedded photo"
+    is_upright = source.holds.upright
     size = resizing.size_of_photo(sample.size, name, header, log, is_upright=is_upright)
     if path and size != sample.size:  # The embedded photo has the old size.
         sample = structs.replace(sample, embedded=None)

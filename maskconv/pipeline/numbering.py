@@ -81,7 +81,8 @@ def numbered(
     """`is_given` says that the palette comes from --palette or --num-classes."""
     if history.journal is None:
         return Numbered(sources, target)
-    old, wanted = classes_of(history.journal), target.writing.classes
+    old = classes_of(history.journal)
+    wanted = target.writing.classes
     by_color = format_named(settings["to"]).holds.colors
     if old is not None and has_numbers_of(wanted, old, target, by_color=by_color):
         return Numbered(sources, target, old)

@@ -43,13 +43,15 @@ _ELSEWHERE = "Choose another folder with -o."
 
 def require_safe(sources: Sequence[Source], target: Target) -> None:
     """What can be refused before any item is read."""
-    writer, writing = target.writer, target.writing
+    writer = target.writer
+    writing = target.writing
     if os.path.lexists(writing.out) and not os.path.isdir(writing.out):
         message = "is a file, and -o names a folder"
         raise CANNOT_WRITE.error(writing.out, message, "Choose another name.")
     has_own_files = bool(writer.files("", writing))
     for source in sources:
-        dataset, holds = source.dataset, source.format.holds
+        dataset = source.dataset
+        holds = source.format.holds
         if (has_own_files or writing.copies_photos) and not writer.rename:
             _require_names(dataset.items, writing.out)
         if has_own_files and not holds.one_file:

@@ -39,7 +39,8 @@ def prepared_folder(
 
     Every refusal comes before the first change.
     """
-    writing, earlier = asked.target.writing, run.history.journal
+    writing = asked.target.writing
+    earlier = run.history.journal
     keeps_edits = asked.run.resume and earlier is not None
     folder = OutputFolder(writing.out, earlier, keeps_edits, output.is_empty(writing.out))
     palette = _palette_file(asked)
@@ -86,7 +87,8 @@ def _require_free(
     names: Sequence[str],
     clearing: Clearing,
 ) -> None:
-    out, earlier = folder.path, run.history.journal
+    out = folder.path
+    earlier = run.history.journal
     existing = [name for name in names if folder.author(name) is not Author.NOBODY]
     guarded = set(existing)
     is_own_palette = folder.author(SAVED_PALETTE) is Author.MASKCONV
@@ -112,7 +114,8 @@ def _palette_file(asked: Conversion) -> bytes | None:
     """Its content, or None where the run reads the folder's own palette, which then stays."""
     writing = asked.target.writing
     encoding = asked.sources[0].reading.decoding.encoding
-    classes, path = writing.classes, join(writing.out, SAVED_PALETTE)
+    classes = writing.classes
+    path = join(writing.out, SAVED_PALETTE)
     # In ASCII it reads the same under the --encoding that the labels need.
     text = own_form.dump(classes.rows, classes.ignore_index, ascii_only=encoding != ENCODING)
     if not os.path.isfile(path) or read_bytes(path) == text.encode():

@@ -53,7 +53,8 @@ def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
         return structs.replace(sample, size=size, objects=list(_objects(sample, size, log)))
     mask = sample.mask.take(nearest(sample.size[1], size[1]), axis=0)
     mask = mask.take(nearest(sample.size[0], size[0]), axis=1)
-    counts, names = count_values(mask), reading.classes.by_index
+    counts = count_values(mask)
+    names = reading.classes.by_index
     gone = sorted(sample.counts.keys() - counts.keys() - {reading.ignore_index})
     lost = [f"{names[n].name!r} ({count(sample.counts[n], 'pixel')})" for n in gone]
     if reading.purpose == "objects":
@@ -79,7 +80,8 @@ def _lost_regions(mask: Mask, values: set[int], size: Size, reading: Reading) ->
 
 
 def _objects(sample: Sample, size: Size, log: Log) -> Iterator[Object]:
-    old, move = sample.size, scale(sample.size, size)
+    old = sample.size
+    move = scale(sample.size, size)
     stretches = is_stretched(old, size)
 
     def scaled(shape: Shape) -> Shape:
@@ -88,11 +90,11 @@ def _objects(sample: Sample, size: Size, log: Log) -> Iterator[Object]:
         spans = resized_spans(spans_of([shape], old), old, size)
         return Bitmap(spans, place=shape.place, layer=shape.layer)
 
-    parts = [list(map(scaled, one.parts)) for one in sample.objects]
+    parts = [list(map(scaled, instance.parts)) for instance in sample.objects]
     drawn = each_spans([part for own in parts for part in own], size)
-    for one, own in zip(sample.objects, parts, strict=True):
+    for instance, own in zip(sample.objects, parts, strict=True):
         kept = []
-        for before, after in zip(one.parts, own, strict=True):
+        for before, after in zip(instance.parts, own, strict=True):
             # One that never had a pixel is for the writer to report.
             if len(next(drawn)) or not len(spans_of([before], old)):
                 kept.append(after)
@@ -100,6 +102,6 @@ def _objects(sample: Sample, size: Size, log: Log) -> Iterator[Object]:
                 message = f"at {dimensions(size)}, nothing is left of it"
                 log.add(LOST_IN_RESIZE, message, _HINT, before.place, outline=trace(before, old))
                 log.totals["shapes_lost_in_resize"] += 1
-        if kept or not one.parts:
-            box = one.box and (*move(*one.box[:2]), *move(*one.box[2:]))
-            yield structs.replace(one, parts=kept, box=box)
+        if kept or not instance.parts:
+            box = instance.box and (*move(*instance.box[:2]), *move(*instance.box[2:]))
+            yield structs.replace(instance, parts=kept, box=box)

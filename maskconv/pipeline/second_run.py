@@ -70,7 +70,8 @@ def continuation(
     *,
     is_palette_given: bool,
 ) -> Continuation:
-    out, settings = target.writing.out, resuming.as_json(options)
+    out = target.writing.out
+    settings = resuming.as_json(options)
     earlier = journal.read(out)
     history = recall(earlier, sources, paths, out)
     keeps_split = earlier is not None and not earlier_splits.asks_for_another(settings, earlier)
@@ -94,7 +95,8 @@ def continuation(
     )
     classes = target.writing.classes
     settings["palette"] = resuming.palette_digest(classes, *(s.reading.classes for s in sources))
-    differences, starts_over = [], False
+    differences = []
+    starts_over = False
     if earlier:
         keeps_numbers = keeps_numbers or settings["palette"] == earlier.settings.get("palette")
         differences = resuming.differences(settings, earlier, keeps_numbers=keeps_numbers)

@@ -31,7 +31,8 @@ from maskconv.rules.oddities import Oddity
 from maskconv.rules.photos import check_channels, check_depth, check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
-_NO_SAMPLE, _NOTHING = Sample((0, 0)), Written({}, {})
+_NO_SAMPLE = Sample((0, 0))
+_NOTHING = Written({}, {})
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,9 @@ def process(task: Task, work: tuple[Item, str]) -> Outcome:
 
 
 def _checked(task: Task, item: Item) -> Outcome:
-    log, sample, found = Log(item), _NO_SAMPLE, _NOTHING
+    log = Log(item)
+    sample = _NO_SAMPLE
+    found = _NOTHING
     try:
         sample = task.format.read(item, task.reading, log)
         found = Written(sample.counts, {})  # They stay, even if its photo cannot be read.
@@ -96,7 +99,8 @@ def _checked(task: Task, item: Item) -> Outcome:
         found = _measure(sample, task, log)
     except (LabelError, MemoryError) as error:
         _note(error, log)
-    findings, totals = log.merged(), dict(log.totals)
+    findings = log.merged()
+    totals = dict(log.totals)
     outcome = Outcome(
         findings, found.counts, found.objects, totals, log.failed, False, sample.size, log.traits
     )
@@ -119,15 +123,16 @@ def _note(error: LabelError | MemoryError, log: Log) -> None:
 def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcome:
     source_stamp = stamps.of_labels(task.format, item) if target.can_skip else ""
     if source_stamp and old_stamp.startswith(source_stamp):
-        destination, digest = (
-            destination_for(item, item.key, "", target),
-            old_stamp[len(source_stamp) :],
-        )
+        destination = destination_for(item, item.key, "", target)
+        digest = old_stamp[len(source_stamp) :]
         if size := stamps.size_if_unchanged(item, destination, digest, target.writing.out):
-            piece, known = Piece(destination, size), {destination.files[0]: Staged(digest, "")}
+            piece = Piece(destination, size)
+            known = {destination.files[0]: Staged(digest, "")}
             return Outcome((), {}, {}, {}, skipped=True, pieces=(piece,), files=known)
 
-    log, sample, output = Log(item), _NO_SAMPLE, Output()
+    log = Log(item)
+    sample = _NO_SAMPLE
+    output = Output()
     try:
         sample = task.format.read(item, task.reading, log)
         if target.edits.resize == PHOTO and not log.failed:
@@ -153,7 +158,8 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
 
 
 def check_against_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> None:
-    photo, holds = log.item.photo, source.holds
+    photo = log.item.photo
+    holds = source.holds
     if not min(sample.size) or not (photo.path or sample.embedded):
         return
 

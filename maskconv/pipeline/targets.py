@@ -43,7 +43,8 @@ class Target:
 
 
 def destination_for(item: Item, key: str, copy_suffix: str, target: Target) -> Destination:
-    writer, writing = target.writer, target.writing
+    writer = target.writer
+    writing = target.writing
     files = tuple(
         writer.files(placed(writer.layout.of(item.split).label, key, item.split), writing)
     )
@@ -64,7 +65,8 @@ def destination_for(item: Item, key: str, copy_suffix: str, target: Target) -> D
 def write_sample(
     sample: Sample, destination: Destination, reading: Reading, target: Target, log: Log
 ) -> Written:
-    writer, writing = target.writer, target.writing
+    writer = target.writer
+    writing = target.writing
     is_listed = bool(destination.files and (writing.splits or writing.has_photos))
     if writer.writes_json or is_listed:
         names = [destination.photo_name, *destination.files]

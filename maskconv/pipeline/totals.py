@@ -53,7 +53,8 @@ class Totals:
         self.findings += findings
         checking = self.source.reading.checking
         failed = has_error(findings) if checking else outcome.failed
-        self.states["failed" if failed else "skipped" if outcome.skipped else "done"] += 1
+        state = "skipped" if outcome.skipped else "done"
+        self.states["failed" if failed else state] += 1
         if not failed:
             self.examples.add(item, outcome)
             self.pieces += 0 if outcome.skipped else len(outcome.pieces)
@@ -84,8 +85,8 @@ class Fixed(NamedTuple):
 
 def file_counts(totals: Iterable[Totals], *, written: bool) -> FileCounts:
     states: Counter[str] = Counter()
-    for one in totals:
-        states.update(one.states)
-        states["failed"] += len(one.source.dataset.unreadable)
+    for total in totals:
+        states.update(total.states)
+        states["failed"] += len(total.source.dataset.unreadable)
     done = states["done"] if written else 0
     return FileCounts(states.total(), done, states["skipped"], states["failed"])

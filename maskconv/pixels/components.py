@@ -16,7 +16,8 @@ def components(mask: NDArray[Any]) -> Ints:
     begins[:, 1:] = mask[:, 1:] != mask[:, :-1]
     runs = (begins.reshape(-1).cumsum() - 1).reshape(mask.shape)
     meet = (mask[1:] == mask[:-1]) & (begins[1:] | begins[:-1])
-    upper, lower = runs[:-1][meet], runs[1:][meet]
+    upper = runs[:-1][meet]
+    lower = runs[1:][meet]
     roots = np.arange(runs[-1, -1] + 1)
     while (roots[upper] != roots[lower]).any():
         ends = roots[upper], roots[lower]

@@ -35,5 +35,7 @@ def first_speck(mask: AnyMask, but: tuple[int | None, ...]) -> tuple[int, int] |
         x, y = xs + right, ys + down
         there = runs.values[runs.starts.searchsorted(y * width + x, "right") - 1]
         is_alone = (there != values) | (x < 0) | (x >= width) | (y < 0) | (y >= height)
-        xs, ys, values = xs[is_alone], ys[is_alone], values[is_alone]
+        xs = xs[is_alone]
+        ys = ys[is_alone]
+        values = values[is_alone]
     return (int(xs[0]), int(ys[0])) if len(values) else None

@@ -33,12 +33,15 @@ class Confusion(NamedTuple):
 
 def score(value: float | None) -> str:
     """Only full agreement shows as 1."""
-    return "-" if value is None else f"{min(value, 0.9999) if value < 1 else 1:.4f}"
+    if value is None:
+        return "-"
+    return f"{min(value, 0.9999) if value < 1 else 1:.4f}"
 
 
 def scores(comparison: Comparison) -> list[Score]:
     """Of the classes that occur."""
-    matrix, ignored = comparison.confusion, comparison.ignored_in_other
+    matrix = comparison.confusion
+    ignored = comparison.ignored_in_other
     return [
         Score(
             place,
@@ -57,7 +60,8 @@ def scores(comparison: Comparison) -> list[Score]:
 
 def confusions(comparison: Comparison, most: int | None) -> list[Confusion]:
     """The largest first."""
-    names, found = [*comparison.iou, IGNORED], []
+    names = [*comparison.iou, IGNORED]
+    found = []
     for row in scores(comparison):
         cells = [*comparison.confusion[row.place], comparison.ignored_in_other.get(row.name, 0)]
         found += [
@@ -109,8 +113,8 @@ def _about_the_weakest(comparison: Comparison) -> str:
         f"The weakest class is {shorten(weakest.name, 60)!r}, with an IoU of {score(weakest.iou)}."
     )
     every = confusions(comparison, None)
-    missed = next((one for one in every if one.truth == weakest.name), None)
-    extra = next((one for one in every if one.other == weakest.name), None)
+    missed = next((confusion for confusion in every if confusion.truth == weakest.name), None)
+    extra = next((confusion for confusion in every if confusion.other == weakest.name), None)
     if missed and (extra is None or missed.pixels >= extra.pixels):
         return f"{lead} {percent(missed.share)} of it is taken for {shorten(missed.other, 60)!r}."
     if extra:

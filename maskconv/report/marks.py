@@ -47,9 +47,9 @@ def pointed_at(found: Regions, finding: Finding) -> Pointed:
         flags = np.isin(found.view.values, mark.values)
     named = [
         trace(part, found.size)
-        for one in found.sample.objects
-        if one.label in mark.labels
-        for part in one.parts
+        for instance in found.sample.objects
+        if instance.label in mark.labels
+        for part in instance.parts
     ]
     outlines = [points for points in (*mark.outlines, *named) if points]
     return Pointed(flags if flags is not None and flags.any() else None, outlines)
@@ -76,7 +76,8 @@ def of_finding(preview: Preview, finding: Finding, side: int = pictures.SIDE) ->
     assert preview.regions is not None
     flags, outlines = pointed_at(preview.regions, finding)
     if flags is None and not outlines:
-        labels, photo = pictures.of_labels(preview, None, side), preview.photo
+        labels = pictures.of_labels(preview, None, side)
+        photo = preview.photo
         if photo is None or photo.size == preview.size:
             return [labels._replace(caption="The whole file is affected")]
         return [
@@ -125,7 +126,8 @@ def close_up(size: Size, flags: Flags | None, outlines: Sequence[Sequence[Point]
     if flags is not None:
         if np.count_nonzero(flags) * 40 > flags.size:
             return None
-        xs, ys = np.flatnonzero(flags.any(axis=0)), np.flatnonzero(flags.any(axis=1))
+        xs = np.flatnonzero(flags.any(axis=0))
+        ys = np.flatnonzero(flags.any(axis=1))
         points = np.array([(xs[0], ys[0]), (xs[-1], ys[-1])], float)
         if (np.ptp(points, axis=0) * 4 > size).any():  # Scattered: show the first.
             points = np.array([divmod(int(flags.argmax()), width)[::-1]], float)

@@ -57,7 +57,8 @@ def render(
 
 def render_comparison(report: Report, compared: Compared, explanations: dict[str, str]) -> str:
     assert report.comparison is not None
-    space, scores = Space(), comparison.scores(report.comparison)
+    space = Space()
+    scores = comparison.scores(report.comparison)
     return _filled(
         "comparison.html",
         report,

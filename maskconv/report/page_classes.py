@@ -92,7 +92,8 @@ def gallery(report: Report, totals: Sequence[Totals], space: Space) -> list[Entr
 
 
 def _entries(part: Totals, in_table: dict[str, int], space: Space) -> Iterator[Entry]:
-    classes, best = part.source.reading.classes, part.examples.best
+    classes = part.source.reading.classes
+    best = part.examples.best
     names = {IGNORE: "ignore", **{index: row.name for index, row in enumerate(classes.by_index)}}
     # The rarest class first: its best file usually shows common ones too.
     wanted = sorted((v for v in best if 0 <= v < len(classes)), key=part.counts.files.__getitem__)

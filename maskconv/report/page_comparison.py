@@ -36,7 +36,8 @@ class Worst(NamedTuple):
 
 def colors_of(plan: Plan) -> list[Color]:
     """For each class the color that TRUTH gives it, and at the end that of IGNORE."""
-    matching, classes = plan.sides.matching, plan.truth.source.reading.classes
+    matching = plan.sides.matching
+    classes = plan.truth.source.reading.classes
     own = {matching.truth[n]: shown_color(classes, n) for n in range(len(classes))}
     return [*(own.get(n) or bright_color(n) for n in range(len(matching.names))), IGNORED_COLOR]
 
@@ -54,10 +55,12 @@ def files(compared: Compared, space: Space) -> Rows:
     places = {name: place for place, name in enumerate(compared.plan.sides.matching.names)}
     start = ["view", *map(path_word, (compared.plan.truth.path, compared.plan.other.path))]
     rows = []
-    for one in worst_first(compared.scored):
-        own = one.scores
+    for scored_pair in worst_first(compared.scored):
+        own = scored_pair.scores
         facts = {str(places[name]): round(iou, 5) for name, iou in own.iou.items()}
-        facts |= {f"{ours}>{theirs}": pixels for ours, theirs, pixels in one.confused.tolist()}
+        facts |= {
+            f"{ours}>{theirs}": pixels for ours, theirs, pixels in scored_pair.confused.tolist()
+        }
         text = f"mean IoU {said.score(own.mean_iou)}, {count(own.pixels_differing, 'pixel')} wrong"
         command = command_line([*start, *compared.flags, "--find", own.name])
         rows.append(Row(own.name, text, command, facts))
@@ -65,12 +68,16 @@ def files(compared: Compared, space: Space) -> Rows:
 
 
 def worst(compared: Compared, space: Space) -> Iterator[Worst]:
-    colors, sides = colors_of(compared.plan), compared.plan.sides
+    colors = colors_of(compared.plan)
+    sides = compared.plan.sides
     matching = sides.matching
     sides = sides.limited(min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels))
-    names, table = [*matching.names, said.IGNORED], np.array(colors, np.uint8)
+    names = [*matching.names, said.IGNORED]
+    table = np.array(colors, np.uint8)
     is_labeled = np.array([not is_background(name) for name in names])
-    differing = [one for one in compared.scored if one.scores.pixels_differing]
+    differing = [
+        scored_pair for scored_pair in compared.scored if scored_pair.scores.pixels_differing
+    ]
     for file in worst_first(differing)[:_WORST]:
         pair = file.pair
         both = space.left["gallery"] > 0 and read_pair(sides, Log(pair.truth), Log(pair.other))

@@ -139,7 +139,8 @@ def groups(
         )
 
     for causes in by_rule:
-        first, shown = causes[0][0], causes[:_CAUSES]
+        first = causes[0][0]
+        shown = causes[:_CAUSES]
         rest = [
             row
             for own in causes[_CAUSES:]

@@ -66,7 +66,8 @@ def within(room: int, preview: Preview) -> Picture:
 
 def of_photo(photo: Image.Image, box: Box | None = None, side: int = SIDE) -> Picture:
     box = box or (0, 0, *photo.size)
-    size, image = fitted(box, side), photo.crop(box)
+    size = fitted(box, side)
+    image = photo.crop(box)
     image.thumbnail(size)  # The browser enlarges a small one.
     return Picture({"alone": uri(image, "JPEG", quality=75)}, size)
 
@@ -103,7 +104,8 @@ def _overlay(mask: Image.Image, preview: Preview, box: Box) -> Image.Image:
 def outline(layer: Image.Image, points: Sequence[Point], box: Box, color: Color) -> None:
     if not points:
         return
-    scale, pen = layer.width / (box[2] - box[0]), ImageDraw.Draw(layer)
+    scale = layer.width / (box[2] - box[0])
+    pen = ImageDraw.Draw(layer)
     # Held to the edge, so that a shape outside the image still shows where it left.
     placed = np.clip((np.array(points, float) - box[:2]) * scale, 2, np.subtract(layer.size, 3))
     path = [(x, y) for x, y in placed.tolist()]

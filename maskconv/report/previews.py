@@ -130,7 +130,8 @@ def _photo_sources(item: Item, sample: Sample) -> Iterator[tuple[str | bytes, bo
         yield sample.embedded.data(), True
     if photo.path:
         yield photo.path, True
-    name, reach = stem(last_part(photo.name or item.path)), Reach([folder])
+    name = stem(last_part(photo.name or item.path))
+    reach = Reach([folder])
     places = [f"{up}{sub}/" for up in ("", "../") for sub in PHOTO_FOLDERS]
     guesses = [f"{place}{name}{suffix}" for place in places for suffix in (".jpg", ".png")]
     for guess in (f"{name}.jpg", *guesses):

@@ -120,20 +120,20 @@ def _of_colors(view: StoredView, colors: Mask, reading: Reading) -> Regions:
 def _of_objects(sample: Sample, reading: Reading) -> Regions:
     """Each object is a region. Of more than a mask holds, those of one class share regions."""
     size = max(1, sample.size[0]), max(1, sample.size[1])
-    classes = len({one.index for one in sample.objects})
+    classes = len({instance.index for instance in sample.objects})
     is_crowded = len(sample.objects) > _MOST_OBJECTS
     turns = max(1, _MOST_OBJECTS // classes) if is_crowded else _MOST_OBJECTS
     regions = [Region(reading.classes.background, "no shape", is_blank=True)]
     slot_of_turn: dict[tuple[int, int], int] = {}
     slot_of_object = {}
     seen: Counter[int] = Counter()
-    for one in sample.objects:
-        turn = one.index, seen[one.index] % turns
-        seen[one.index] += 1
+    for instance in sample.objects:
+        turn = instance.index, seen[instance.index] % turns
+        seen[instance.index] += 1
         if turn not in slot_of_turn and len(regions) <= _MOST_OBJECTS:
             slot_of_turn[turn] = len(regions)
-            regions.append(Region(one.index, "" if is_crowded else _described(one)))
-        slot_of_object[id(one)] = slot_of_turn.get(turn, 0)
+            regions.append(Region(instance.index, "" if is_crowded else _described(instance)))
+        slot_of_object[id(instance)] = slot_of_turn.get(turn, 0)
     stack = [(one, shape) for one, shape in layers(sample.objects) if slot_of_object[id(one)]]
     painted = paint(
         [shape for _, shape in stack],
@@ -142,7 +142,11 @@ def _of_objects(sample: Sample, reading: Reading) -> Regions:
         overlap=(reading.labels.overlap or "order").replace("ignore", "smallest"),
         unlabeled=0,
     )
-    boxes = [(corners(one.box), one.index) for one in sample.objects if one.box and not one.parts]
+    boxes = [
+        (corners(instance.box), instance.index)
+        for instance in sample.objects
+        if instance.box and not instance.parts
+    ]
     return Regions(painted.mask, regions, sample, boxes=boxes)
 
 

@@ -43,7 +43,7 @@ class Space:
     left_out: list[str] = field(default_factory=list)
 
     def spend(self, purpose: str, made: list[Picture]) -> list[Picture]:
-        self.left[purpose] -= sum(len(uri) for one in made for uri in one.layers.values())
+        self.left[purpose] -= sum(len(uri) for picture in made for uri in picture.layers.values())
         return made
 
     def preview(self, purpose: str, item: Item, source: Source) -> previews.Preview | None:
@@ -57,7 +57,8 @@ class Space:
     def rows(self, rows: Sequence[Row], title: str) -> Rows:
         if len(rows) <= _FIRST_ROWS and not any(row.facts for row in rows):
             return Rows(rows, len(rows))
-        kept, packed = rows, _pack(rows)
+        kept = rows
+        packed = _pack(rows)
         room = self.left["lists"] // 2  # The other half is for the lists that follow.
         if len(packed) > room:
             self.left_out.append(f"the details in the list of {title}")

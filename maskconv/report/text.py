@@ -106,11 +106,13 @@ def _group(
     for number, finding in enumerate(group):
         firsts.setdefault(finding.commands, number)
     more = [number for words, number in firsts.items() if words and number >= _SHOWN]
-    first, shown = group[0], [*group[:_SHOWN], *(group[number] for number in more[: 4 * _SHOWN])]
+    first = group[0]
+    shown = [*group[:_SHOWN], *(group[number] for number in more[: 4 * _SHOWN])]
     times = f" ({len(group):,} times)" if group[1:] else ""
     yield f"{style.paint(first.severity, first.severity)} {style.paint(first.rule, 'bold')}{times}"
     for finding, following in zip(shown, [*shown[1:], None], strict=True):
-        place, message = summary.place(finding), shorten(finding.message, 700)
+        place = summary.place(finding)
+        message = shorten(finding.message, 700)
         yield style.wrap(f"{place}: {message}" if place else message, "  ")
         if others := [path for path in finding.files if path != finding.path]:
             yield style.wrap(f"also {some(others, _SHOWN)}", "  ")
@@ -158,7 +160,7 @@ def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> I
         rows.append(("mean", *means[:2], "", "", *means[2:]))
         yield _grid(titles, [row[: len(titles)] for row in rows], 1, style)
     if largest := comparison.confusions(result, _SHOWN):
-        cells = [(*one[:3], summary.percent(one.share)) for one in largest]
+        cells = [(*confusion[:3], summary.percent(confusion.share)) for confusion in largest]
         titles = ("TRUTH has", "predicted as", "pixels", "of that class")
         yield "The largest confusions:\n" + _grid(titles, cells, 2, style)
     differing = (item for item in result.items if item.pixels_differing)

@@ -15,7 +15,8 @@ _CODE = re.compile(r"""(?<!\w)'[^']*'|(?<!\w)"[^"]*"|(?<![\w/\\])`([^`]+)`(?!\w)
 
 def pieces(text: str) -> list[str]:
     """Plain text and code in turn."""
-    parts, start = [], 0
+    parts = []
+    start = 0
     for match in _CODE.finditer(text):
         if match[1]:
             parts += [text[start : match.start()], match[1]]

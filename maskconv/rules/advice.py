@@ -85,7 +85,8 @@ def _with_grays_as_colors(findings: Sequence[Finding], known: MaskSet) -> MaskSe
 
 def _for_stray_values(findings: Sequence[Finding], known: MaskSet) -> dict[str, Advice]:
     """For values out of range that no cause explains."""
-    name, number = masks.VALUE_OUT_OF_RANGE.name, known.num_classes
+    name = masks.VALUE_OUT_OF_RANGE.name
+    number = known.num_classes
     files = [f.path for f in findings if f.rule == name and f.path in known.held]
     if number is None:
         hint = (

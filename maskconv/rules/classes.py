@@ -92,7 +92,8 @@ def check_palettes(masks: MaskSet) -> Iterator[Finding]:
     paths = masks.palettes
     color_of: dict[int, tuple[bytes, str]] = {}
     values_of: dict[bytes, set[int]] = {}
-    shuffled, recolored = [], []
+    shuffled = []
+    recolored = []
     for colors, group in sorted(paths.items(), key=lambda entry: (-len(entry[1]), entry[1][0])):
         clashes = [(v, c) for v, c in colors if color_of.get(v, (c,))[0] != c]
         moved = [(v, c) for v, c in colors if v not in values_of.get(c, {v})]

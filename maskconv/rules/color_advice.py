@@ -68,7 +68,8 @@ def _for_lacking_table(
     table: ClassTable, held: Mapping[str, frozenset[Color]]
 ) -> dict[str, Advice]:
     """No mask gets a fix: one that fits the table may have the others' fault all the same."""
-    name, known = table.path or "the palette", dict(table.classes.value_by_color).keys()
+    name = table.path or "the palette"
+    known = dict(table.classes.value_by_color).keys()
     odd = sorted(path for path, colors in held.items() if not known >= colors)
     advice = dict.fromkeys(
         held,

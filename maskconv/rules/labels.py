@@ -163,7 +163,8 @@ def similar_labels(
                 "If they are one class, use one spelling (with group_id to tell objects apart), "
                 "or give their rows the same `index` in a palette."
             )
-            message, mark = f"these look alike: {spellings}", Mark(labels=tuple(names[1:]))
+            message = f"these look alike: {spellings}"
+            mark = Mark(labels=tuple(names[1:]))
             fix = _one_spelling(names, uses, listed, editor) if editor else None
             yield SIMILAR_LABELS.at(files[0], message, hint, files=files, mark=mark, fix=fix)
 

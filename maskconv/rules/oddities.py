@@ -51,7 +51,7 @@ def in_objects(sample: Sample, item: Item) -> Iterator[Oddity]:
     # A photo without a label file has a note of its own.
     if not sample.objects and os.path.isfile(item.path):
         yield Oddity(NO_SHAPE)
-    parts = [part for one in sample.objects for part in one.parts]
+    parts = [part for instance in sample.objects for part in instance.parts]
     specks = [
         divmod(int(part.spans[0]), sample.size[1])
         for part in parts

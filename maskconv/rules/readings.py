@@ -108,7 +108,8 @@ def _guessed(masks: MaskSet, reading: Reading, is_voc: bool) -> str:
 
 def as_ids(masks: MaskSet) -> Reading | None:
     """The ids of a class table, or as many values as there are classes, in rising order."""
-    number, values = masks.num_classes, sorted(masks.values())
+    number = masks.num_classes
+    values = sorted(masks.values())
     bad = masks.bad(values)
     if number is None or number < 2 or not bad or bad == [255] or values[0] < 0:
         return None

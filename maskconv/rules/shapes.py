@@ -90,8 +90,8 @@ def report_hidden(
     if all(painted.visible):
         return
     alike: dict[Hashable, list[tuple[int, Shape]]] = {}
-    for one, shape in stack:
-        alike.setdefault(_likeness(shape), []).append((one.index, shape))
+    for instance, shape in stack:
+        alike.setdefault(_likeness(shape), []).append((instance.index, shape))
     gone = [number for number, left in enumerate(painted.visible) if not left]
     if painted.spans:
         drawn = [painted.spans[number] for number in gone]
@@ -99,12 +99,12 @@ def report_hidden(
         drawn = list(each_spans([stack[number][1] for number in gone], size))
     hidden = []
     for number, spans in zip(gone, drawn, strict=True):
-        one, shape = stack[number]
+        instance, shape = stack[number]
         if len(spans):
             others = [
                 pair for pair in alike[_likeness(shape)][-_MOST_COMPARED:] if pair[1] is not shape
             ]
-            hidden.append((shape, *_cause(one.index, spans, others, size, overlap)))
+            hidden.append((shape, *_cause(instance.index, spans, others, size, overlap)))
         else:
             _report_no_pixel(shape, size, log)
     # A file's findings of one rule are shown as one, with the hint of the first.

@@ -78,8 +78,8 @@ def add_folders(config: Config, location: str, folders: Folders, masks_as: str, 
         labels = _samples(config, lbl, folders.label_suffixes, hint)
         listed = pair_by_position(config, img, photos, lbl, labels) if photos and labels else []
         if not folders.decodes:
-            for one in listed:
-                config.add_mask(*one, split, masks_as)
+            for entry in listed:
+                config.add_mask(*entry, split, masks_as)
         if split == folders.splits[0]:
             _require_batch(config, lbl, len(labels), batch)
 
@@ -93,8 +93,8 @@ def add_pascal(config: Config, location: str, batch: int) -> None:
             config.findings.append(NO_SAMPLES.at(path, "does not exist", hint))
             continue
         listed = read_list(config, path, location, voc=True)
-        for one in listed:
-            config.add_mask(*one, split)
+        for entry in listed:
+            config.add_mask(*entry, split)
         if split == "train":
             _require_batch(config, path, len(listed), batch)
 
@@ -188,7 +188,8 @@ def _documents(*_: object) -> list[str]:
 
 
 def _finish(converted: Converted, writing: Writing) -> Finished:
-    classes, notes = writing.classes, []
+    classes = writing.classes
+    notes = []
     names = [row.name for row in classes.by_index]
     if has_ignored_pixels(converted, writing):
         choices = (f"void_{number}" if number else "void" for number in itertools.count())
@@ -256,9 +257,11 @@ def read(config: Config, tree: Section) -> None:
     dataset = tree.section("dataset")
     config.expect(loader=Loader(reads_gray=True, rotates=False, decoder="pillow"))
     _read_classes(config, dataset)
-    crop, size = tree.section("train").section("crop_prop"), dataset.section("img_prop")
+    crop = tree.section("train").section("crop_prop")
+    size = dataset.section("img_prop")
     for side in ("width", "height"):
-        cropped, whole = config.number(crop, side), config.number(size, side)
+        cropped = config.number(crop, side)
+        whole = config.number(size, side)
         if cropped and whole and cropped > whole:
             message = f"crop_prop has the {side} {cropped}, but img_prop only {whole}"
             config.report(CONFIG_MISMATCH, crop, side, message, "Crop inside the image.")
@@ -268,7 +271,8 @@ def read(config: Config, tree: Section) -> None:
     location = config.existing(dataset, "location", os.path.expanduser(str(dataset["location"])))
     if location is None:
         return
-    name, batch = str(dataset["name"]), config.number(tree.section("train"), "batch_size") or 1
+    name = str(dataset["name"])
+    batch = config.number(tree.section("train"), "batch_size") or 1
     if name == "pascal":
         config.expect(loader=Loader(rotates=False, decoder="pillow"), ignore_index=DEFAULT_IGNORE)
         add_pascal(config, location, batch)

@@ -157,7 +157,8 @@ class Config:
         for name in bases_of(tree):
             base = os.path.normpath(os.path.join(os.path.dirname(path), name))
             if not os.path.isfile(base):
-                message, hint = f"its base {base} does not exist", "A base is relative to its file."
+                message = f"its base {base} does not exist"
+                hint = "A base is relative to its file."
                 self.findings.append(MISSING_DATA.at(path, message, hint))
             elif os.path.realpath(base) in chain or self.loads >= _MAX_FILES:
                 message = (

@@ -123,11 +123,11 @@ def _new_values(old: Classes, new: Classes) -> list[int]:
 
 
 def has_ignored_pixels(converted: Converted, writing: Writing) -> bool:
-    return any(writing.classes.ignore_index in one.share for one in converted.done)
+    return any(writing.classes.ignore_index in result.share for result in converted.done)
 
 
 def usual_size(converted: Converted) -> Size:
-    sizes = [one.size for one in converted.done]
+    sizes = [result.size for result in converted.done]
     return median_low(size[0] for size in sizes), median_low(size[1] for size in sizes)
 
 
@@ -173,10 +173,12 @@ def plain_name(key: str, *, with_folders: bool, any_letters: bool) -> str:
     """Without folders, spaces or dots. One that loses letters gets a mark to stand for them."""
     name = key if with_folders else posixpath.basename(key)
     if any_letters:
-        name, others = unicodedata.normalize("NFC", name), r"[^\w-]+"
+        name = unicodedata.normalize("NFC", name)
+        others = r"[^\w-]+"
     else:  # An accented letter loses only its accent.
         parts = unicodedata.normalize("NFKD", name)
-        name, others = "".join(c for c in parts if not unicodedata.combining(c)), r"[^A-Za-z0-9_-]+"
+        name = "".join(c for c in parts if not unicodedata.combining(c))
+        others = r"[^A-Za-z0-9_-]+"
     plain = "_".join(filter(None, re.split(others, name)))[:_LONGEST]
     loses_letters = sum(map(str.isalnum, plain)) < sum(map(str.isalnum, name))
     if loses_letters or not plain or is_device(plain):

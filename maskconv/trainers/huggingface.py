@@ -265,7 +265,7 @@ def read(config: Config, tree: Section) -> None:
     names = _names(config, model)
     if names is None:
         return
-    data = next((one for one in (config.root, home) if metadata_in(join(one, "train"))), None)
+    data = next((side for side in (config.root, home) if metadata_in(join(side, "train"))), None)
     own_names = None if data is None else names_in_folder(config, data)
     processor = processor or Section()
     reduces = _reduces(config, processor)
@@ -302,7 +302,7 @@ def _names(config: Config, model: Section) -> list[object] | None:
 
 
 def _compare(config: Config, model: Section, names: list[object], own: list[object]) -> None:
-    ours, theirs = ([fold(str(name)) for name in one] for one in (own, names))
+    ours, theirs = ([fold(str(name)) for name in side] for side in (own, names))
     hint = f"Pass the dataset's {CLASS_NAMES} to from_pretrained as id2label."
     if len(names) != len(own):
         message = f"has {count(len(names), 'class')}, but {CLASS_NAMES} has {len(own)}"
@@ -349,7 +349,8 @@ def _check_reduction(
     names: list[object],
     own: list[object] | None,
 ) -> None:
-    ignore, key = config.expected.ignore_index, "do_reduce_labels"
+    ignore = config.expected.ignore_index
+    key = "do_reduce_labels"
     if _is_mask_model(model) and ignore is None:
         hint = f"{_KEEP_ZERO} Otherwise set ignore_index to 255."
         config.report(BAD_CONFIG, processor, key, f"{key} needs an ignore_index", hint)
@@ -485,7 +486,9 @@ def _documents(_: Dataset, writing: Writing) -> list[str]:
 
 
 def _row(one: Done) -> str:
-    photo, mask, split = one.destination.copy, one.destination.files[0], one.destination.split
+    photo = one.destination.copy
+    mask = one.destination.files[0]
+    split = one.destination.split
     names = {"file_name": photo, "label_file_name": mask}
     return json.dumps({key: posixpath.relpath(name, split) for key, name in names.items()})
 

@@ -52,7 +52,10 @@ def read_list(
     except LabelError as error:
         config.findings += error.findings
         return []
-    listed, malformed, missing, outside = [], [], [], []
+    listed = []
+    malformed = []
+    missing = []
+    outside = []
     reach = config.reach(root)
     for number, line in enumerate(lines, 1):
         name = line.strip()
@@ -81,7 +84,8 @@ def read_list(
         message = f"{shorten(text, 120)!r} has {count(total, 'field')} when split on {separator!r}"
         hint = f"Write {form} on each line. For tabs, or names with spaces, set `separator`."
         if not text.strip():
-            message, hint = "is an empty line", "Delete it."
+            message = "is an empty line"
+            hint = "Delete it."
         config.report_lines(
             BAD_LIST_FILE, path, [number for number, _, _ in malformed], message, hint
         )

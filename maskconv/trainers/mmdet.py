@@ -132,7 +132,8 @@ class CocoReview:
     loaded: Mapping[str, Loaded]  # by the file's path
 
     def __call__(self, counted: Counted, review: Review) -> Review:
-        files, own = files_of(counted.dataset), []
+        files = files_of(counted.dataset)
+        own = []
         for file in files:
             loaded = self.loaded[file.path]
             own += [*_check_names(file, loaded), *_check_left_out(file, loaded)]
@@ -160,7 +161,8 @@ def _chosen(file: CocoFile, names: Sequence[str]) -> list[str]:
 
 
 def _check_names(file: CocoFile, loaded: Loaded) -> Iterator[Finding]:
-    dataset, names = loaded.dataset, list(loaded.names)
+    dataset = loaded.dataset
+    names = list(loaded.names)
     path, line = dataset.class_holder.where("classes")
     chosen = _chosen(file, names)
     left_out = [c for c in file.categories if c.name not in names and c.id in file.used_ids]
@@ -265,7 +267,8 @@ def read(config: Config, tree: Section) -> None:
     heads = [] if is_open else _heads(config, tree.section("model"))
     check_variables(config, tree, [*datasets, *heads])
     classes = DatasetClasses(config, tree, "mmdet", BUILT_IN)
-    named, loaded = [], {}
+    named = []
+    loaded = {}
     for dataset in datasets:
         if (kind := _class_of(config, dataset, classes)) is None:
             continue
@@ -284,21 +287,21 @@ def read(config: Config, tree: Section) -> None:
         check_same_names(config, named)
     if named and named[0][0] is datasets[0]:
         _compare_heads(config, tree, heads, *named[0])
-    _check_evaluator(config, tree, [one for one, _ in named if one.split == "val"])
-    config.expect(loader=_loader([one.dataset for one in loaded.values()]))
+    _check_evaluator(config, tree, [loader for loader, _ in named if loader.split == "val"])
+    config.expect(loader=_loader([loader.dataset for loader in loaded.values()]))
     config.reviews["coco"] = CocoReview(loaded)
     config.not_checked.append("the test files, the other transforms, the optimizer and the weights")
     drop_repeats(config)
 
 
 def _loader(datasets: Sequence[DatasetSettings]) -> Loader:
-    steps = [step for one in datasets for step in one.steps_of("LoadAnnotations")]
+    steps = [step for dataset in datasets for step in dataset.steps_of("LoadAnnotations")]
     with_masks = [step for step in steps if step.get("with_mask") is True]
-    training = [one for one in datasets if one.split == "train"]
+    training = [dataset for dataset in datasets if dataset.split == "train"]
     drops_rle = any(
         step.get("with_mask") is True and step.get("poly2mask") is False
-        for one in training
-        for step in one.steps_of("LoadAnnotations")
+        for loader in training
+        for step in loader.steps_of("LoadAnnotations")
     )
     return Loader(
         rotates=True,
@@ -326,7 +329,8 @@ def _heads(config: Config, model: Settings) -> list[Head]:
         if is_agnostic or not (number := class_count(config, name, head, key)):
             continue
         heads.append(Head(name, head, key, number))
-        weights, stuff = head.section("loss_cls").get("class_weight"), head.get("num_stuff_classes")
+        weights = head.section("loss_cls").get("class_weight")
+        stuff = head.get("num_stuff_classes")
         if isinstance(weights, list) and type(stuff) is int and len(weights) != number + stuff + 1:
             message = (
                 f"class_weight has {count(len(weights), 'entry')}, but the loss needs "
@@ -377,7 +381,8 @@ def _label_file(config: Config, dataset: DatasetSettings) -> LabelFile | None:
 def _check_evaluator(config: Config, tree: Settings, datasets: Sequence[DatasetSettings]) -> None:
     """It opens a file of its own, which is not joined to `data_root`."""
     settings = datasets[0].settings if len(datasets) == 1 else {}
-    root, file = settings.get("data_root") or "", settings.get("ann_file")
+    root = settings.get("data_root") or ""
+    file = settings.get("ann_file")
     if not (isinstance(root, str) and isinstance(file, str)):
         return
     wanted = os.path.join(root, file)

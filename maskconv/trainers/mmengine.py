@@ -35,7 +35,7 @@ _SAVED_CONFIG = (
 def dicts_in(value: Any) -> list[Settings]:
     """A setting may be one dict or a list of them."""
     values = value if isinstance(value, list | tuple) else [value]
-    return [one for one in values if isinstance(one, Settings)]
+    return [own_value for own_value in values if isinstance(own_value, Settings)]
 
 
 def all_dicts(value: Any, name: str, skip: Collection[str] = ()) -> Iterator[tuple[str, Settings]]:
@@ -54,7 +54,7 @@ def is_for(package: str, tree: Section, own_keys: Collection[str]) -> bool:
     """A part of a config has no `default_scope`, and nor has one whose base is not here."""
     if isinstance(scope := tree.get("default_scope"), str):
         return scope == package
-    if any(not one.keys().isdisjoint(own_keys) for _, one in all_dicts(tree, "")):
+    if any(not member.keys().isdisjoint(own_keys) for _, member in all_dicts(tree, "")):
         return True
     return scope is UNKNOWN and f"{package}::".encode() in read_bytes(tree.place[0])
 
@@ -151,7 +151,8 @@ def datasets_in(config: Config, tree: Settings) -> list[DatasetSettings]:
     found: list[DatasetSettings] = []
     for split in ("train", "val", "test"):
         if is_old:
-            name, value = f"data.{split}", tree.section("data").get(split)
+            name = f"data.{split}"
+            value = tree.section("data").get(split)
         else:
             name = f"{split}_dataloader.dataset"
             value = tree.section(f"{split}_dataloader").get("dataset")
@@ -170,10 +171,11 @@ def _unwrapped(
     if value is UNKNOWN:
         unknown(config, name)
     elif isinstance(value, list | tuple):
-        for number, one in enumerate(value):
-            yield from _unwrapped(config, f"{name}[{number}]", one, outer)
+        for number, member in enumerate(value):
+            yield from _unwrapped(config, f"{name}[{number}]", member, outer)
     elif isinstance(value, Settings):
-        steps, kind = (*dicts_in(value.get("pipeline")), *outer), value.get("type")
+        steps = (*dicts_in(value.get("pipeline")), *outer)
+        kind = value.get("type")
         key = "datasets" if "datasets" in value else "dataset"
         if key in value and (kind is UNKNOWN or str(kind).endswith(_WRAPPERS)):
             yield from _unwrapped(config, f"{name}.{key}", value[key], steps)
@@ -222,13 +224,19 @@ def check_variables(
         value = tree.get(key)
         if value is None or value is UNKNOWN or tree.where(key)[0] != config.path:
             continue
-        having = [(name, one) for name, one in users if key in one and one[key] is not UNKNOWN]
+        having = [
+            (name, member) for name, member in users if key in member and member[key] is not UNKNOWN
+        ]
         if key == "metainfo" and not having:
-            having = [(name, one) for name, one in users if "pipeline" in one and not one.partial]
+            having = [
+                (name, member)
+                for name, member in users
+                if "pipeline" in member and not member.partial
+            ]
         # A value set in this same file was set on purpose.
         if not having or any(
-            one.get(key) == value or (key in one and one.where(key)[0] == config.path)
-            for _, one in having
+            member.get(key) == value or (key in member and member.where(key)[0] == config.path)
+            for _, member in having
         ):
             continue
         name, user = having[0]
@@ -316,13 +324,18 @@ class DatasetClasses:
         return self.known.get(name)
 
     def _read(self, node: ast.ClassDef, reader: Expressions, depth: int) -> DatasetClass | None:
-        methods = {one.name: one for one in node.body if isinstance(one, ast.FunctionDef)}
+        methods = {
+            member.name: member for member in node.body if isinstance(member, ast.FunctionDef)
+        }
         parent = self.known.get(node.name)
         if parent is None and methods.keys() <= {"__init__"} and len(node.bases) == 1:
             parent = self.find(ast.unparse(node.bases[0]).rpartition(".")[2], depth + 1)
         if parent is None:
             return None
-        follow(reader, [one for one in node.body if isinstance(one, ast.Assign | ast.AnnAssign)])
+        follow(
+            reader,
+            [member for member in node.body if isinstance(member, ast.Assign | ast.AnnAssign)],
+        )
         variables = reader.scope.variables
         names = reader.memory.known(variables.get("METAINFO", variables.get("CLASSES")))
         if isinstance(names, Settings):
@@ -400,7 +413,8 @@ def check_same_names(
         if sorted(names) == sorted(first_names):
             message = f"{dataset.name} has its classes in another order than {first.name}"
         hint = f"Give the train, val and test datasets the same {dataset.how_to_name_classes()}."
-        holder, is_test = dataset.class_holder, dataset.split == "test"
+        holder = dataset.class_holder
+        is_test = dataset.split == "test"
         config.report(CONFIG_MISMATCH, holder, "classes", message, hint, as_warning=is_test)
 
 
@@ -433,7 +447,8 @@ def python_text(text: str) -> str:
 
 def config_head(writing: Writing, indices: Iterable[int]) -> str:
     """The start of `ENTRY`: where the data is, and these classes."""
-    classes, folder = writing.classes, full_path(writing)
+    classes = writing.classes
+    folder = full_path(writing)
     rows = [(classes.by_index[index].name, classes.color(index)) for index in indices]
     # The pattern lets the folder be moved. But MMEngine pastes the path in without escaping it.
     is_plain = folder.isprintable() and not re.search(r'["\\{]', folder)

@@ -241,7 +241,8 @@ def find(config: Config, tree: Section, ending: str) -> dict[str, Case] | None:
 
 
 def _listed(config: Config, tree: Section, home: str) -> dict[str, Case] | None:
-    found, listed = {}, tree.section("dataset")
+    found = {}
+    listed = tree.section("dataset")
     for name in listed:
         case = listed.section(name)
         paths = [case.get("label"), *as_list(case.get("images"))]
@@ -255,7 +256,8 @@ def _listed(config: Config, tree: Section, home: str) -> dict[str, Case] | None:
 
 
 def _in_folders(config: Config, home: str, ending: str) -> dict[str, Case] | None:
-    images, labels = join(home, "imagesTr"), join(home, "labelsTr")
+    images = join(home, "imagesTr")
+    labels = join(home, "labelsTr")
     if missing := [name for name in (images, labels) if not os.path.isdir(name)]:
         message = f"has no folder {' and no '.join(map(os.path.basename, missing))} beside it"
         hint = "Name the dataset.json that is in nnUNet_raw, beside imagesTr and labelsTr."
@@ -321,7 +323,8 @@ def read_splits(config: Config, names: list[str]) -> dict[str, str]:
             message = f"has no case for {'val' if train else 'train'}"
             config.findings.append(NO_SAMPLES.at(path, message, "Give both splits a case.", place))
         if both := sorted(train & val):
-            message, hint = f"has {some(both)} in train and val", "Keep each case in one split."
+            message = f"has {some(both)} in train and val"
+            hint = "Keep each case in one split."
             config.findings.append(PHOTO_IN_TWO_SPLITS.at(path, message, hint, place))
     return dict.fromkeys(folds[0][0], "train") | dict.fromkeys(folds[0][1], "val")
 
@@ -330,7 +333,7 @@ def _folds(path: str, encoding: str) -> list[tuple[set[str], set[str]]]:
     content = plain(read_json(path, encoding), path)
     folds = content if isinstance(content, list) else []
     lists = [f.get(key) if isinstance(f, dict) else None for f in folds for key in ("train", "val")]
-    if not lists or not all(isinstance(one, list) for one in lists):
+    if not lists or not all(isinstance(own_list, list) for own_list in lists):
         hint = 'Write it as [{"train": ["a", "b"], "val": ["c"]}].'
         raise BAD_CONFIG.error(path, "is not a list of folds", hint)
     return [(set(map(str, fold["train"])), set(map(str, fold["val"]))) for fold in folds]

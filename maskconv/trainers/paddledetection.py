@@ -91,7 +91,9 @@ def _write(
     if writing.options.changes_shapes:
         writing = replace(writing, options=replace(writing.options, polygons=True))
     else:
-        objects = [_as_polygons(one, sample.size) for one in detections(sample, reading, log)]
+        objects = [
+            _as_polygons(detection, sample.size) for detection in detections(sample, reading, log)
+        ]
         sample = Sample(sample.size, objects=objects)
     return coco.write(sample, destination, reading, writing, log)
 

@@ -82,15 +82,18 @@ def output_count(model: Section) -> int | None:
 def losses_in(loss: Section) -> list[Section]:
     """A MixedLoss is replaced by its parts."""
     entries = sections_in(loss.get("types"))
-    return [one for entry in entries for one in sections_in(entry.get("losses", entry))]
+    return [member for entry in entries for member in sections_in(entry.get("losses", entry))]
 
 
 def check_loss(config: Config, tree: Section) -> None:
-    loss, model = tree.section("loss"), tree.section("model")
+    loss = tree.section("loss")
+    model = tree.section("model")
     if not loss or not config.require(loss, "loss", "types", "coef"):
         return
-    types, coef = sections_in(loss["types"]), as_list(loss["coef"])
-    outputs, has = output_count(model), f"coef has {count(len(coef), 'entry')}"
+    types = sections_in(loss["types"])
+    coef = as_list(loss["coef"])
+    outputs = output_count(model)
+    has = f"coef has {count(len(coef), 'entry')}"
     if outputs is None:
         config.not_checked.append(f"the number of outputs of {model.get('type')}")
     if outputs is not None and outputs != len(coef):
@@ -106,13 +109,15 @@ def check_loss(config: Config, tree: Section) -> None:
 
 def _check_entry(config: Config, entry: Section) -> None:
     if entry.get("type") == "MixedLoss":
-        losses, coef = sections_in(entry.get("losses")), as_list(entry.get("coef"))
+        losses = sections_in(entry.get("losses"))
+        coef = as_list(entry.get("coef"))
         if len(losses) != len(coef):
             message = f"MixedLoss has {count(len(losses), 'loss')} and {len(coef)} coef"
             config.report(LOSS_LENGTH, entry, "coef", message, "Give each loss one coef.")
         for inner in losses:
             _check_entry(config, inner)
-    weight, total = entry.get("weight"), config.expected.num_classes
+    weight = entry.get("weight")
+    total = config.expected.num_classes
     takes_weights = entry.get("type") in ("CrossEntropyLoss", "OhemCrossEntropyLoss", "DiceLoss")
     if takes_weights and isinstance(weight, list) and total not in (None, len(weight)):
         message = f"weight has {count(len(weight), 'entry')}, but num_classes is {total}"
@@ -128,15 +133,20 @@ _CITYSCAPES_LABEL = "_gtFine_labelTrainIds.png"
 def find_data(config: Config, name: str, dataset: Section, *, may_be_multi_label: bool) -> None:
     listed = _listed(config, name, dataset)
     total = config.expected.num_classes or 1
-    if may_be_multi_label and total > 1 and any(_is_stacked(one, total) for one in listed[:20]):
+    if (
+        may_be_multi_label
+        and total > 1
+        and any(_is_stacked(member, total) for member in listed[:20])
+    ):
         _check_stacked(config, name, listed, total)
         return
-    for one in listed:
-        config.add_mask(*one, name.removesuffix("_dataset"))
+    for member in listed:
+        config.add_mask(*member, name.removesuffix("_dataset"))
 
 
 def _listed(config: Config, name: str, dataset: Section) -> list[Listed]:
-    kind, mode = str(dataset.get("type")), str(dataset.get("mode") or "train").lower()
+    kind = str(dataset.get("type"))
+    mode = str(dataset.get("mode") or "train").lower()
     if kind == "Dataset" and not dataset.get("mode"):  # That is reported already.
         mode = name.removesuffix("_dataset")
     if kind not in ("Dataset", "OpticDiscSeg", *_PRESETS) or mode not in ("train", "val"):
@@ -222,16 +232,16 @@ def _is_stacked(one: Listed, total: int) -> bool:
 def _check_stacked(config: Config, name: str, listed: list[Listed], total: int) -> None:
     config.not_checked.append(f"the values in the multi-label masks of {name}")
     config.files_read += len(listed)
-    for one in listed:
-        if one.photo and not _is_stacked(one, total):
+    for member in listed:
+        if member.photo and not _is_stacked(member, total):
             try:
-                mask, photo = map(dimensions, _sizes(one))
+                mask, photo = map(dimensions, _sizes(member))
             except LabelError as error:
                 config.findings += error.findings
                 continue
             message = f"is {mask}, which is not {total} times as wide as its photo of {photo}"
             hint = "A multi-label mask holds a binary mask for each class, side by side."
-            config.findings.append(SIZE_MISMATCH.at(one.label, message, hint))
+            config.findings.append(SIZE_MISMATCH.at(member.label, message, hint))
 
 
 # The settings of its datasets, and where they must agree.
@@ -263,7 +273,8 @@ def read(config: Config, tree: Section) -> None:
         lambda ours, _: ours.get("_inherited_") is False,
     )
     config.expect(loader=Loader(rotates=True, decoder="opencv"))
-    train, model = tree.section("train_dataset"), tree.section("model")
+    train = tree.section("train_dataset")
+    model = tree.section("model")
     if (train or tree.section("val_dataset")).get("type") in _MATTING:
         config.not_checked.append("this matting config, whose labels are not classes")
         return
@@ -311,7 +322,9 @@ def _settle_ignore_index(
 ) -> None:
     train = datasets.get("train_dataset") or Section((config.path, ""))
     kind = train.get("type")
-    in_datasets = [one["ignore_index"] for one in datasets.values() if "ignore_index" in one]
+    in_datasets = [
+        dataset["ignore_index"] for dataset in datasets.values() if "ignore_index" in dataset
+    ]
     in_losses = [loss for loss in losses if "ignore_index" in loss]
     default = 1001 if kind == "PSSLDataset" else DEFAULT_IGNORE
     ignore = in_datasets[0] if in_datasets else default
@@ -335,7 +348,8 @@ def _settle_ignore_index(
 
 
 def _check_agreement(config: Config, model: Section, datasets: dict[str, Section]) -> None:
-    train, val = datasets["train_dataset"], datasets.get("val_dataset")
+    train = datasets["train_dataset"]
+    val = datasets.get("val_dataset")
     for key, default in (("type", None), ("ignore_index", DEFAULT_IGNORE), ("img_channels", 3)):
         if val and (ours := val.get(key, default)) != (theirs := train.get(key, default)):
             message = f"val_dataset has the {key} {ours}, but train_dataset has {theirs}"
@@ -343,7 +357,8 @@ def _check_agreement(config: Config, model: Section, datasets: dict[str, Section
             runs = key == "ignore_index" and not (key in train and key in val)
             hint = f"Give both the same {key}."
             config.report(CONFIG_MISMATCH, val, key, message, hint, as_warning=runs)
-    network, channels = model.section("backbone") or model, train.get("img_channels", 3)
+    network = model.section("backbone") or model
+    channels = train.get("img_channels", 3)
     if network.get("in_channels", channels) != channels:
         message = f"in_channels is {network['in_channels']}, but the photos load with {channels}"
         hint = "Set img_channels in both datasets to the same number."
@@ -351,7 +366,8 @@ def _check_agreement(config: Config, model: Section, datasets: dict[str, Section
 
 
 def _check_padding(config: Config, train: Section) -> None:
-    ignore, total = config.expected.ignore_index, config.expected.num_classes or 256
+    ignore = config.expected.ignore_index
+    total = config.expected.num_classes or 256
     for transform in sections_in(train.get("transforms")):
         fill = transform.get("label_padding_value", DEFAULT_IGNORE)
         if transform.get("type") in _PADDING and fill != ignore and fill not in range(total):
@@ -430,8 +446,8 @@ def _documents(_: Dataset, writing: Writing) -> list[str]:
 def _finish(converted: Converted, writing: Writing) -> Finished:
     documents = {
         f"{split}.txt": text_file(
-            f"{one.destination.copy} {one.destination.files[0]}"
-            for one in converted.of_split(split)
+            f"{member.destination.copy} {member.destination.files[0]}"
+            for member in converted.of_split(split)
         )
         for split in writing.splits
     }

@@ -78,7 +78,8 @@ def read(config: Config, tree: Section) -> None:
             message = f"DATASET.{name} has no ROOT and ANNO"
             config.report(BAD_CONFIG, datasets, "NAMES", message, "Add them, or remove the name.")
             continue
-        section, (folder, file) = datasets.section(name), _DATASETS.get(name, ("", ""))
+        section = datasets.section(name)
+        (folder, file) = _DATASETS.get(name, ("", ""))
         anno = section.get("ANNO", f"training_dataset/{folder}/{file}")
         crops = section.get("ROOT", f"training_dataset/{folder}/crop511")
         path = config.existing(section, "ANNO", anno)

@@ -171,7 +171,8 @@ def _check_ids(file: CocoFile, train: CocoFile) -> Iterator[Finding]:
 
 
 def _writer(coco: Writer) -> Writer:
-    layout, photos = Layout(photo="{split}/{key}"), PhotoNeeds(suffixes=(".png", ".jpg", ".bmp"))
+    layout = Layout(photo="{split}/{key}")
+    photos = PhotoNeeds(suffixes=(".png", ".jpg", ".bmp"))
     return replace(coco, layout=layout, photos=photos, documents=_documents, finish=_finish)
 
 

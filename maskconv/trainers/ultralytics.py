@@ -206,7 +206,8 @@ Splits = list[Photos]
 
 def find_root(config: Config, tree: Section) -> str | None:
     """The folder that the splits start from."""
-    path, home = tree.get("path"), os.path.dirname(config.path)
+    path = tree.get("path")
+    home = os.path.dirname(config.path)
     if not path:
         return home
     if not isinstance(path, str):
@@ -231,7 +232,8 @@ def find_root(config: Config, tree: Section) -> str | None:
 
 
 def _home_hint(config: Config, tree: Section) -> str:
-    home, train = os.path.dirname(config.path), tree.get("train")
+    home = os.path.dirname(config.path)
+    train = tree.get("train")
     if tree.get("path") and isinstance(train, str) and os.path.exists(_entry(home, train)):
         return "If the data beside this file is meant, remove `path`. Ultralytics then starts here."
     return ""
@@ -283,7 +285,8 @@ def _listed_in(config: Config, root: str, path: str) -> tuple[list[str], list[st
     config.files_read += 1
     home = os.path.dirname(path)
     reach = config.reach(root, home)
-    listed, outside = [], []
+    listed = []
+    outside = []
     for line in read_text(path, config.encoding).strip().splitlines():
         if photo := reach.follow(home if line.startswith("./") else config.root, line):
             listed.append(photo)
@@ -394,7 +397,8 @@ def add_masks(config: Config, splits: Splits, folder: str, format: str) -> None:
         config.items.setdefault(format, []).extend(found)
         for mask, photo in pairs:
             if not os.path.isfile(mask):
-                message, hint = "has no mask, so Ultralytics skips it", f"Add {mask}."
+                message = "has no mask, so Ultralytics skips it"
+                hint = f"Add {mask}."
                 config.findings.append(PHOTO_WITHOUT_LABEL.at(photo, message, hint))
 
 
@@ -415,7 +419,8 @@ def _pairs(
         paths = [name + suffix for suffix in suffixes]
         label = next(filter(os.path.isfile, paths), paths[0])
         if own[1:] and os.path.isfile(label):
-            place, several = os.path.dirname(own[0]), [os.path.basename(path) for path in own]
+            place = os.path.dirname(own[0])
+            several = [os.path.basename(path) for path in own]
             config.findings.append(missing_photo(label, "", place, several, as_warning=False))
         yield label, own[0]
     home = os.path.dirname(_label_stem(os.path.join(photos.source, "photo"), folder))
@@ -518,7 +523,8 @@ def _names(config: Config, tree: Section) -> list[object] | None:
         hint = "List every class under `names`, numbered from 0 without gaps."
         config.report(BAD_CONFIG, tree, key, message, hint)
 
-    names, total = tree.get("names"), whole_number(tree.get("nc"))
+    names = tree.get("names")
+    total = whole_number(tree.get("nc"))
     if "nc" in tree and (total is None or not 0 < total <= 65536):
         message = f"nc is {shorten(repr(tree['nc']), 60)}"
         config.report(BAD_CONFIG, tree, "nc", message, "Write the number of classes.")
@@ -577,7 +583,8 @@ def _label_mapping(config: Config, tree: Section, total: int) -> dict[int, int] 
     if not isinstance(tree.get("label_mapping"), Section | None):
         config.report(BAD_CONFIG, tree, "label_mapping", "label_mapping is not a mapping", hint)
         return None
-    section, mapping = tree.section("label_mapping"), {}
+    section = tree.section("label_mapping")
+    mapping = {}
     for key, target in section.items():
         value = whole_number(key)
         index = DEFAULT_IGNORE if target in (None, "ignore_label") else whole_number(target)

@@ -52,8 +52,8 @@ def _read_folder(config: Config, folder: str) -> None:
     data = join(folder, _ENTRY)
     for split in ("train", "val"):
         if os.path.isfile(path := voc_list(data, split)):
-            for one in read_list(config, path, data, voc=True):
-                config.add_mask(*one, split)
+            for entry in read_list(config, path, data, voc=True):
+                config.add_mask(*entry, split)
         else:
             hint = "Create it, with a photo's name without .jpg on each line."
             config.findings.append(MISSING_DATA.at(path, "does not exist", hint))
@@ -78,9 +78,9 @@ def _documents(_: Dataset, writing: Writing) -> list[str]:
 def _finish(converted: Converted, writing: Writing) -> Finished:
     documents = {
         path: text_file(
-            stem(one.destination.copy).rpartition("/")[2]
-            for one in converted.done
-            if one.destination.split in splits
+            stem(result.destination.copy).rpartition("/")[2]
+            for result in converted.done
+            if result.destination.split in splits
         )
         for path, splits in _lists(writing).items()
     }

@@ -30,7 +30,9 @@ class Diagnosis:
     """Of the probe that writes to this folder."""
 
     def __init__(self, folder: str, check: Check, skip: Collection[str]) -> None:
-        self.folder, self.check, self.skip = folder, check, skip
+        self.folder = folder
+        self.check = check
+        self.skip = skip
         self.at_the_start: list[Finding] | None = None
 
     def has_found_a_fault(self) -> bool:

@@ -119,7 +119,7 @@ def maker(step: Step) -> str:
     if place is None:
         return "the code that joins the items to a batch"
     called = step.stack[: step.stack.index(place)]
-    transforms = [one.owner for one in called if one.whose == "library" and one.owner]
+    transforms = [call.owner for call in called if call.whose == "library" and call.owner]
     if transforms:
         return f"{transforms[0]}, which {place.name} calls at {place}"
     return f"{place.name}, at {place}"

@@ -64,7 +64,8 @@ def type_name(array: Any) -> str:
 
 def as_array(value: Any) -> Any:
     """None for what is no array, tensor or loaded picture, or is too large."""
-    numpy, pillow = sys.modules.get("numpy"), sys.modules.get("PIL.Image")
+    numpy = sys.modules.get("numpy")
+    pillow = sys.modules.get("PIL.Image")
     if numpy is None:
         return None
     if isinstance(value, numpy.ndarray):
@@ -160,7 +161,8 @@ def stack_of(frame: types.FrameType | None, line: int = 0) -> list[dict[str, Any
     while frame is not None and frame.f_code is not Tracer.run.__code__:
         if whose(frame.f_code.co_filename) != "python":
             places.append(place_of(frame, line or frame.f_lineno))
-        frame, line = frame.f_back, 0
+        frame = frame.f_back
+        line = 0
     return places
 
 
@@ -227,7 +229,8 @@ class Tracer:
         try:
             return function(*arguments)
         except Exception:
-            self.trouble, self.seconds_left = traceback.format_exc(), 0
+            self.trouble = traceback.format_exc()
+            self.seconds_left = 0
             return None
         finally:
             self.seconds_left -= _own_time() - began
@@ -246,7 +249,8 @@ class Tracer:
 
     def enter(self, frame: types.FrameType) -> Any:
         """Gives the function that follows this call, or None."""
-        code, caller = frame.f_code, frame.f_back
+        code = frame.f_code
+        caller = frame.f_back
         owner = whose(code.co_filename)
         if owner in ("python", "foundation"):
             self.note_files(*frame.f_locals.values())
@@ -301,7 +305,8 @@ class Tracer:
 
     def note_masks(self, value: Any, maker: types.FrameType | None, line: int) -> list[int]:
         """Gives their places among the steps."""
-        steps, places = self.part["steps"], []
+        steps = self.part["steps"]
+        places = []
         for _, array in arrays_in(value):
             if may_be_mask(array):
                 key = (array.shape, array.dtype.str, zlib.crc32(array.tobytes()))
@@ -413,7 +418,8 @@ class Call:
     """One call of a loss."""
 
     def __init__(self, framework: str, name: str, arguments: Any, keywords: Any) -> None:
-        self.framework, self.name = framework, name
+        self.framework = framework
+        self.name = name
         self.kind, parameters = LOSSES[framework][name]
         self.given = dict(zip(parameters.split(), arguments), **keywords)
         self.labels = self.first_of("labels", "target", "label", "tensor", "x", "input")
@@ -605,7 +611,9 @@ class Probe:
     """`on_start` is called once the first batches are written down, and may ask for a stop."""
 
     def __init__(self, folder: str, steps: int | None, on_start: Callable[[], Any] = bool) -> None:
-        self.folder, self.steps, self.on_start = folder, steps, on_start
+        self.folder = folder
+        self.steps = steps
+        self.on_start = on_start
         self.is_on = True
         self.numbers = itertools.count()
         self.replaced: list[tuple[Any, str, Any, Any]] = []
@@ -720,7 +728,8 @@ class Probe:
 
     def enter_framework(self, name: str) -> None:
         self.write("framework", name, name)
-        functional, script = sys.modules[f"{name}.nn.functional"], sys.modules["__main__"]
+        functional = sys.modules[f"{name}.nn.functional"]
+        script = sys.modules["__main__"]
         for function in LOSSES[name].keys() & vars(functional).keys():
             loss = getattr(functional, function)
             wrapper = watched_loss(self, name, function, loss)
@@ -730,7 +739,9 @@ class Probe:
         iterators, fetchers = modules_of_loader(name)
         self.wrap(fetchers._MapDatasetFetcher, "fetch", self.fetch)
         next_batch = functools.partial(self.next_batch, fetchers._MapDatasetFetcher)
-        for kind in (vars(iterators)[one] for one in _ITERATORS if one in vars(iterators)):
+        for kind in (
+            vars(iterators)[iterator] for iterator in _ITERATORS if iterator in vars(iterators)
+        ):
             self.replace(kind, "_sampler_iter", property(_get_sampler, _set_sampler))
             self.wrap(kind, "__next__", next_batch)
 
@@ -840,7 +851,8 @@ class Probe:
         if call.framework == "paddle" and type_name(call.labels)[-2:] not in ("32", "64"):
             return None  # Paddle finds no minimum of other types.
         labels = call.labels.detach()
-        lowest, highest = float(labels.min()), float(labels.max())
+        lowest = float(labels.min())
+        highest = float(labels.max())
         bad = call.bad_labels(lowest, highest)
         if bad is not None:
             self.stop_at_fault(call, "value", call.counted(bad.detach()))
@@ -865,7 +877,8 @@ class Probe:
         if getattr(self.thread, "reading", None):
             return False
         if self.loader != "none":
-            is_new, self.has_new_batch = self.has_new_batch, False
+            is_new = self.has_new_batch
+            self.has_new_batch = False
             return is_new
         frame: Any = sys._getframe()
         while frame.f_back and whose(frame.f_code.co_filename) in ("python", "foundation"):

@@ -121,7 +121,8 @@ class _BadValue:
         return next(alike, None) or next(iter(holding), None)
 
     def headline(self, unit: str = "pixel") -> str:
-        loss, (first, *others) = self.loss, self.fault.values
+        loss = self.loss
+        (first, *others) = self.fault.values
         got = f"{number(first[0])} ({count(first[1], unit)})"
         if others:
             got += f" and {count(len(others), 'other value')}"
@@ -145,7 +146,7 @@ class _BadValue:
         """Where the bad values go on from the last class without a gap."""
         first = (s for parts in self.facts.first_batches for p in parts for s in p.steps)
         results = (step.values for step in first if step.is_result and not step.is_float)
-        values = {*self.fault.present}.union(*(one for one in results if len(one) < 200))
+        values = {*self.fault.present}.union(*(result for result in results if len(result) < 200))
         needed = self.loss.classes
         while needed in values and needed != _VOID:
             needed += 1
@@ -172,8 +173,10 @@ def _explain_value(bad: _BadValue) -> Finding:
     for file in files:
         if bad.value in file.values:
             return _in_the_file(bad, file, part.steps)
-    earlier = [one for one in part.steps[: part.steps.index(step)] if not one.is_colored]
-    has_past = any(one.values & step.values - {0} for one in earlier)
+    earlier = [
+        own_step for own_step in part.steps[: part.steps.index(step)] if not own_step.is_colored
+    ]
+    has_past = any(before_step.values & step.values - {0} for before_step in earlier)
     is_made = has_past or is_resampling(step) or _is_border(step, bad.value)
     if part.item and not files and not is_made:
         return _in_the_data(bad, part)
@@ -281,7 +284,8 @@ def _made_by_code(
         cause = f"{file.contents()}. {cause}"
     if bad.is_void:
         return _wrong_ignore(bad, cause)
-    rule, ignore = VALUE_MADE_IN_CODE, bad.loss.ignore
+    rule = VALUE_MADE_IN_CODE
+    ignore = bad.loss.ignore
     if _is_border(step, bad.value) and not sources:
         advice = _advice_on_padding(bad.loss)
     elif is_resampling(step):
@@ -322,7 +326,7 @@ def _is_border(step: Step, value: float) -> bool:
 def _renumbered_from(value: float, step: Step, earlier: list[Step]) -> frozenset[float]:
     """The earlier values that have become this one, if every value was simply replaced."""
     after = step.pixels
-    for before in (one.pixels for one in earlier):
+    for before in (before_step.pixels for before_step in earlier):
         if before.shape == after.shape:
             sources = values_in(before[after == value])
             if np.array_equal(np.isin(before, list(sources)), after == value):
@@ -376,7 +380,8 @@ def _in_a_recent_picture(bad: _BadValue) -> Finding | None:
 
 
 def _untraced(bad: _BadValue) -> Finding:
-    fault, rule = bad.fault, UNTRACED_VALUE
+    fault = bad.fault
+    rule = UNTRACED_VALUE
     advice = "Check the files, and then look at the code that changes the labels."
     if fault.loader == "none":
         cause = "maskconv could not find the item, because the batch is not from a DataLoader"
@@ -425,7 +430,8 @@ def _history(part: Part | None, is_like: bool, fault: Fault) -> tuple[str, tuple
 
 
 def _explain_shape(fault: Fault, check: Check) -> Finding:
-    loss, part = fault.loss, _first_item(fault)
+    loss = fault.loss
+    part = _first_item(fault)
     label = _label_of(part)
     message = f"the loss got labels of the shape {loss.shape}, but needs {loss.needed_shape}"
     is_like = label is not None and sorted(label.array.shape) == sorted(loss.shape[1:])
@@ -439,7 +445,8 @@ def _explain_shape(fault: Fault, check: Check) -> Finding:
         return LABEL_SHAPE.at(path, message, advice, line)
     cause, (path, line) = _history(part, is_like, fault)
     files = label_files(part) if part else []
-    pixels, needed = math.prod(loss.shape), math.prod(loss.needed_shape)
+    pixels = math.prod(loss.shape)
+    needed = math.prod(loss.needed_shape)
     has_channels = len(loss.shape) > 3 and pixels in (3 * needed, 4 * needed)
     if has_channels and files and files[0].is_color_mask:
         classes = {"num_classes": loss.classes, "ignore_index": loss.ignore}
@@ -464,7 +471,8 @@ def _explain_shape(fault: Fault, check: Check) -> Finding:
 
 
 def _explain_type(fault: Fault) -> Finding:
-    loss, part = fault.loss, _first_item(fault)
+    loss = fault.loss
+    part = _first_item(fault)
     label = _label_of(part)
     needed = "float32" if loss.kind == "binary" else "int64"
     is_like = label is not None and np.dtype(label.array.dtype).name == loss.dtype

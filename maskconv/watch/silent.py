@@ -138,14 +138,15 @@ def _erased(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Fi
         holding = [n for n in holding if _whole(steps[n]) & {*classes[1:]}]
     if not holding or holding[-1] == len(steps) - 1:
         return None
-    before, later = steps[holding[-1]], steps[holding[-1] + 1 :]
+    before = steps[holding[-1]]
+    later = steps[holding[-1] + 1 :]
     pixels = before.pixels
     lost = values_in(np.where(interior(pixels, 1), pixels, 0)) & {*classes}
-    step = next((one for one in later if _erases(one, pixels, lost)), None)
-    if step is None or not any(one.is_result for one in later):
+    step = next((seen for seen in later if _erases(seen, pixels, lost)), None)
+    if step is None or not any(seen.is_result for seen in later):
         return None
-    is_restored = any(_MULTIPLICATION.search(_code_of(one)) for one in later)
-    is_divided = not is_restored and any(_is_divided(one, lost) for one in later)
+    is_restored = any(_MULTIPLICATION.search(_code_of(seen)) for seen in later)
+    is_divided = not is_restored and any(_is_divided(seen, lost) for seen in later)
     is_sure = is_divided or (is_handover and is_empty and felt.classes > 2 and len(later) == 1)
     if not is_sure and felt.highest > 0:
         return None
@@ -160,7 +161,8 @@ def _erased(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> Fi
     else:
         cause = f"They are turned into 0 by {by}"
         advice = "If those are classes, change that code. Do not divide a mask of indices by 255."
-    name, files = _label_name(part), label_files(part)
+    name = _label_name(part)
+    files = label_files(part)
     if files and files[0].values != before.values:  # The code has changed it since it was read.
         name = f"The label from {name}"
     message = f"{got}. {name} holds {listed(before.values)}. {cause}"
@@ -200,7 +202,7 @@ def is_resampling(step: Step) -> bool:
     """By the names in the code, since a border that is drawn on purpose has the same pixels."""
     place = blamed_place(step.stack)
     inner = step.stack[: step.stack.index(place) + 1] if place else []
-    names = [one.name for one in inner] + [one.code for one in inner if one.whose == "user"]
+    names = [seen.name for seen in inner] + [seen.code for seen in inner if seen.whose == "user"]
     return bool(_RESAMPLING.search(" ".join(names)))
 
 
@@ -221,16 +223,16 @@ def _invented(part: Part, steps: list[Step], felt: _Felt, is_handover: bool) -> 
     drawn = frozenset[float]().union(*(file.values for file in label_files(part)))
     for number, step in enumerate(steps):
         earlier = steps[:number]
-        has_new_size = all(one.array.shape[-2:] != step.array.shape[-2:] for one in earlier)
+        has_new_size = all(seen.array.shape[-2:] != step.array.shape[-2:] for seen in earlier)
         is_resized_in_loop = is_handover and step.is_result and has_new_size
         if not earlier or not (is_resampling(step) or is_resized_in_loop):
             continue
         blended = _as_classes(step)
-        known = drawn.union(*(values_in(_as_classes(one)) for one in earlier))
+        known = drawn.union(*(values_in(_as_classes(seen)) for seen in earlier))
         invented = _new_between(blended, known | felt.ignored)
         if not invented and not is_handover:
             invented = _misplaced_between(blended, _as_classes(earlier[-1]))
-        results = [one for one in steps[number:] if one.is_result]
+        results = [own_step for own_step in steps[number:] if own_step.is_result]
         if invented and any(_is_kept(invented, blended, known, r, felt) for r in results):
             by = _AFTER_THE_LOADER if is_handover else maker(step)
             message = (
@@ -261,7 +263,9 @@ def _new_between(pixels: Pixels, known: Collection[float]) -> frozenset[float]:
     for rows in (pixels, pixels.T):
         flat = rows.ravel()
         runs = flat[np.append(True, flat[1:] != flat[:-1])]
-        left, middle, right = runs[:-2], runs[1:-1], runs[2:]
+        left = runs[:-2]
+        middle = runs[1:-1]
+        right = runs[2:]
         is_between = (np.minimum(left, right) < middle) & (middle < np.maximum(left, right))
         is_new = np.isin(middle, list(new))
         between.append((middle[is_between & is_new], np.count_nonzero(is_new)))
@@ -284,7 +288,8 @@ def _misplaced_between(after: Pixels, before: Pixels) -> frozenset[float]:
     y, x = (axis[:: max(1, len(axis) // 2000)] for axis in np.nonzero(differs))
     reach = 2 + max(old // new for new, old in zip(after.shape, before.shape, strict=True))
     windows = sliding_window_view(np.pad(before, reach, "edge"), (2 * reach + 1,) * 2)
-    near, values = windows[rows[y], columns[x]], after[y, x]
+    near = windows[rows[y], columns[x]]
+    values = after[y, x]
     is_foreign = (near != values[:, None, None]).all(axis=(1, 2))
     is_between = (near.min(axis=(1, 2)) < values) & (values < near.max(axis=(1, 2)))
     found = values[is_foreign & is_between]

@@ -41,7 +41,8 @@ class Copy:
 
     def replace(self, path: str, content: bytes, suffix: str = "") -> bool:
         """Whether that changed the file. With a suffix, the file gets it too."""
-        old, name = self.path_of(path), self.name_of(path)
+        old = self.path_of(path)
+        name = self.name_of(path)
         base, own = os.path.splitext(name)
         new_name = base + suffix if suffix and own.lower() != suffix else name
         new = join(self.folder, new_name)

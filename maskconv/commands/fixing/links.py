@@ -65,11 +65,13 @@ def open_up(folder: str, name: str) -> None:
 
 def settle(original: str, folder: str, out: str, changed: Collection[str]) -> None:
     """Spell each link as the original does, for the time when `folder` has been renamed `out`."""
-    home, out = os.path.realpath(original), os.path.realpath(out)
+    home = os.path.realpath(original)
+    out = os.path.realpath(out)
     touched = {step for name in changed for step in _steps_to(name)}
     links = dict.fromkeys(_links_in(folder))
     for name in links:
-        path, source = join(folder, name), join(original, name)
+        path = join(folder, name)
+        source = join(original, name)
         if not os.path.islink(source):  # It stands for a file in a linked folder.
             continue
         target = os.readlink(source)

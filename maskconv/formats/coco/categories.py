@@ -67,9 +67,11 @@ def _with_ids(categories: Iterable[Category]) -> str:
 
 def check_repeats(file: CocoFile) -> Iterator[Finding]:
     yield from check_merged(file)
-    names, merged = Counter(c.label for c in file.categories), names_used_twice(file)
+    names = Counter(c.label for c in file.categories)
+    merged = names_used_twice(file)
     if twice := [repr(name) for name, times in names.items() if times > 1 and name not in merged]:
-        message, fix = f"lists {some(twice)} more than once", rewriting(file.path, safe=True)
+        message = f"lists {some(twice)} more than once"
+        fix = rewriting(file.path, safe=True)
         yield REPEATED_CATEGORY.at(
             file.path, message, _KEEP_ONE, "categories", as_warning=True, fix=fix
         )
@@ -138,10 +140,12 @@ def check_unused(files: Sequence[CocoFile]) -> Iterator[Finding]:
     """Over all splits together. A class that only one of them lacks is another rule's."""
     if not any(file.heads for file in files):
         return
-    used, file = {name for file in files for name in file.used_names()}, files[0]
+    used = {name for file in files for name in file.used_names()}
+    file = files[0]
     used_ids = {(key, other.names.get(key)) for other in files for key in other.used_ids}
     if twins := [c for c in _spare_twins(file) if (c.id, c.label) not in used_ids]:
-        message, fix = f"no annotation uses {_with_ids(twins)}", rewriting(file.path, safe=True)
+        message = f"no annotation uses {_with_ids(twins)}"
+        fix = rewriting(file.path, safe=True)
         yield UNUSED_CATEGORY.at(file.path, message, _KEEP_ONE, "categories", fix=fix)
     # An id with two names is an error of its own.
     if unused := [
@@ -188,7 +192,8 @@ def check_splits(files: Sequence[CocoFile], *, ids_matter: bool) -> Iterator[Fin
         return [_with_ids([c]) if ids_matter else repr(c.label) for c in file.categories]
 
     for file in files[1:]:
-        ours, theirs = entries(file), entries(files[0])
+        ours = entries(file)
+        theirs = entries(files[0])
         if ours == theirs:
             continue
         pairs = enumerate(zip_longest(ours, theirs, fillvalue="missing"))

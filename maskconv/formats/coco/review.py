@@ -219,7 +219,8 @@ def _side_effects(
 
 
 def _categories_change(file: CocoFile) -> bool:
-    ids, names = [c.id for c in file.categories], [c.label for c in file.categories]
+    ids = [c.id for c in file.categories]
+    names = [c.label for c in file.categories]
     return ids != sorted(ids) or len(set(filter(is_object, names))) < len(names)
 
 

@@ -92,7 +92,8 @@ def about(
     fix: Fix | None = None,
 ) -> Finding:
     """One finding for these annotations, placed at the first."""
-    first, name = heads[0], _image_name(file, heads[0])
+    first = heads[0]
+    name = _image_name(file, heads[0])
     place = "an annotation" if first.id is UNSET else f"annotation {first.id}"
     ids = [head.id for head in heads[1:] if head.id is not UNSET]
     also = f" (also {some(ids, 10)})" if ids else f" (and {len(heads) - 1:,} more)"

@@ -122,10 +122,12 @@ def _may_be_drawn_otherwise(objects: Sequence[Object], overlap: str) -> bool:
 
 def _as_read(annotations: Sequence[_Annotation], size: Size) -> Iterator[Object]:
     """With the pixels that a reader of the file gets."""
-    of_polygons = iter(unpacked([one.filled for one in annotations if one.filled]))
-    for one in annotations:
-        spans = next(of_polygons) if one.filled else spans_of(one.of.parts, size)
-        yield Object(one.of.index, [Bitmap(spans)])
+    of_polygons = iter(
+        unpacked([annotation.filled for annotation in annotations if annotation.filled])
+    )
+    for annotation in annotations:
+        spans = next(of_polygons) if annotation.filled else spans_of(annotation.of.parts, size)
+        yield Object(annotation.of.index, [Bitmap(spans)])
 
 
 def _encode(annotation: _Annotation, category_id: int) -> bytes:
@@ -143,14 +145,14 @@ def _annotations(objects: Sequence[Object], size: Size, log: Log) -> Iterator[_A
     every_ring = list(map(_rings, objects))
     fills = fill_each([rings for rings in every_ring if rings], size)
     polygons = zip(fills, measured(fills), strict=True)
-    for one, rings in zip(objects, every_ring, strict=True):
+    for instance, rings in zip(objects, every_ring, strict=True):
         filled, (pixels, box) = next(polygons) if rings else (None, (0, []))
         if pixels:
-            yield _Annotation(one, pixels, box, rings, filled)
-        elif len(spans := spans_of(one.parts, size)):
-            yield _Annotation(one, area(spans), bounding_box(spans, size), to_rle(spans, size))
+            yield _Annotation(instance, pixels, box, rings, filled)
+        elif len(spans := spans_of(instance.parts, size)):
+            yield _Annotation(instance, area(spans), bounding_box(spans, size), to_rle(spans, size))
         else:
-            report_cut_away(one.parts, size, log)
+            report_cut_away(instance.parts, size, log)
 
 
 def _rings(one: Object) -> list[Ring]:

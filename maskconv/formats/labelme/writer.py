@@ -217,17 +217,22 @@ def _from_objects(sample: Sample, reading: Reading, options: OutlineOptions) -> 
             yield _entry(label, corners((0, 0, size[0] - 1, size[1] - 1)))
         else:
             yield tracer.entry(label, to_patch(rest, size))
-    groups = {id(one): n for n, one in enumerate(filter(_has_several_shapes, sample.objects), 1)}
+    groups = {
+        id(instance): n for n, instance in enumerate(filter(_has_several_shapes, sample.objects), 1)
+    }
     for number in drawing_order(spans, reading.labels.overlap or "order"):
-        one, shape = stack[number]
-        label, entries = classes.name_of(one.index), []
+        instance, shape = stack[number]
+        label = classes.name_of(instance.index)
+        entries = []
         if isinstance(shape, Polygon) and not shape.holes:
             rule = {} if shape.fill == PILLOW else {FILL_KEY: shape.fill}
             entries = [_entry(label, points_of(ring)) | rule for ring in shape.rings]
         elif len(spans[number]):
             entries = [tracer.entry(label, to_patch(spans[number], size)) | {FILL_KEY: TRACED}]
-        flags = {CROWD_FLAG: True} if one.is_crowd else {}
-        yield from (entry | {"group_id": groups.get(id(one)), "flags": flags} for entry in entries)
+        flags = {CROWD_FLAG: True} if instance.is_crowd else {}
+        yield from (
+            entry | {"group_id": groups.get(id(instance)), "flags": flags} for entry in entries
+        )
 
 
 def _has_several_shapes(one: Object) -> bool:
@@ -297,7 +302,8 @@ def _outline(patch: Patch, tolerance: float) -> Polygon:
 
 
 def _painted(stack: list[Layer], mask: Mask, background: int | None) -> Mask:
-    shapes, values = [shape for _, shape in stack], [value for value, _ in stack]
+    shapes = [shape for _, shape in stack]
+    values = [value for value, _ in stack]
     size = mask.shape[1], len(mask)
     unlabeled = DEFAULT_IGNORE if background is None else background  # A gap is no class then.
     return paint(shapes, values, size, overlap="order", unlabeled=unlabeled).mask

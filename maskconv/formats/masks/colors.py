@@ -17,13 +17,15 @@ class Colors(NamedTuple):
 
 
 def colors_of(raster: Raster, path: str) -> Colors:
-    pixels, transparent = raster.pixels, raster.transparent
+    pixels = raster.pixels
+    transparent = raster.transparent
     if pixels.dtype != np.uint8:
         # Editors widen 8-bit colors to 16 bits by repeating the byte.
         if pixels.dtype != np.uint16 or raster.bits != 16 or (pixels % 257).any():
             hint = "If it holds ids, use `maskconv remap`. If not, export it as an 8-bit PNG."
             raise unsupported(path, f"holds {raster.bits}-bit values, not 8-bit colors", hint)
-        pixels, transparent = (pixels // 257).astype(np.uint8), tuple(v // 257 for v in transparent)
+        pixels = (pixels // 257).astype(np.uint8)
+        transparent = tuple(v // 257 for v in transparent)
     if pixels.ndim == 2:
         if raster.colormap is not None:
             _require_colors(raster, path)

@@ -33,8 +33,8 @@ def classes_in_masks(
     dataset: Dataset, by_color: bool | None, max_pixels: int, runner: Runner
 ) -> CountedClasses:
     counted = list(runner.map(count_paints, (by_color, max_pixels), dataset.items, "reading"))
-    findings = tuple(finding for one in counted for finding in one.findings)
-    files = FileCounts(len(counted), failed=sum(bool(one.findings) for one in counted))
+    findings = tuple(finding for file in counted for finding in file.findings)
+    files = FileCounts(len(counted), failed=sum(bool(file.findings) for file in counted))
     pixels, holders = _class_paints(counted)
     if not pixels:
         if findings:
@@ -47,7 +47,7 @@ def classes_in_masks(
     else:
         by_paint, notes = _color_rows(pixels), []
     classes, counts = from_rows(list(by_paint.values())), SetCounts()
-    total, shares = sum(one.total for one in counted), {}
+    total, shares = sum(file.total for file in counted), {}
     for paint, row in zip(by_paint, classes.rows, strict=True):
         counts.pixels[row.index or 0] += pixels[paint]
         counts.files[row.index or 0] += holders[paint]
@@ -92,8 +92,8 @@ def _id_rows(
 ) -> tuple[dict[Paint, Row], list[str]]:
     by_id = {paint.id: paint for paint in pixels}
     rows, notes = rows_for_ids(
-        (item.path, [paint.id or 0 for paint in one.pixels if paint.id in by_id])
-        for item, one in zip(items, counted, strict=True)
+        (item.path, [paint.id or 0 for paint in file.pixels if paint.id in by_id])
+        for item, file in zip(items, counted, strict=True)
     )
     paints = [by_id.get(row.id, Paint(None, row.id)) for row in rows]
     return {p: replace(row, color=p.color) for p, row in zip(paints, rows, strict=True)}, notes
@@ -117,7 +117,7 @@ def _notes(
     items: Sequence[Item], counted: Sequence[PaintCounts], pixels: Counter[Paint], total: int
 ) -> list[str]:
     notes = []
-    if photos := [i.path for i, one in zip(items, counted, strict=True) if one.is_photo]:
+    if photos := [i.path for i, file in zip(items, counted, strict=True) if file.is_photo]:
         notes.append(f"Skipped {count(len(photos), 'photo')}, such as {photos[0]}.")
     if noise := total - pixels.total():
         notes.append(

@@ -65,7 +65,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 
 
 def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
-    checking, ignore = reading.checking, reading.ignore_index
+    checking = reading.checking
+    ignore = reading.ignore_index
     values = stored_values(raster, log, checking=checking, reads_gray=reading.loader.reads_gray)
     if values is None:
         return Sample(raster.size)

@@ -111,7 +111,9 @@ def _by_color(raster: Raster, path: str, *, with_ids: bool) -> PaintCounts:
         solid |= {color for color, number in counts.items() if number >= _STRAY}
 
     def paint(packed: int) -> Paint:
-        red, green, blue = packed & 255, packed >> 8 & 255, packed >> 16 & 255
+        red = packed & 255
+        green = packed >> 8 & 255
+        blue = packed >> 16 & 255
         stored = ids.get(packed, red if red == green == blue else None)
         return Paint((red, green, blue), stored if with_ids and not damaged else None)
 
@@ -124,7 +126,8 @@ def _around_solid(counts: Counts, solid: set[int]) -> Counts:
     if not solid:
         return {}
     centers = np.array(sorted(solid), np.uint32)
-    colors, pixels = np.array(list(counts), np.uint32), np.array(list(counts.values()))
+    colors = np.array(list(counts), np.uint32)
+    pixels = np.array(list(counts.values()))
     near = nearest(colors, unpack(centers)[:, :3].astype(np.float32))
     close = near.distance <= DRIFT
     totals = np.bincount(near.choice[close], pixels[close], len(centers)).astype(np.int64)

@@ -54,7 +54,9 @@ def _known(counted: Counted, expected: Expectation) -> MaskSet:
 
 
 def _review(counted: Counted, expected: Expectation, known: MaskSet) -> Review:
-    counts, classes, ignore = counted.counts, counted.reading.classes, expected.ignore_index
+    counts = counted.counts
+    classes = counted.reading.classes
+    ignore = expected.ignore_index
     findings, counts_hold = advice.judge(counted.findings, known, expected.skip)
     number = counted.reading.num_classes
     is_counted = number is None  # Nobody has said how many classes there are.

@@ -113,7 +113,8 @@ def _sample(
     counted: bool,
 ) -> Sample:
     size = pixels.shape[1], pixels.shape[0]
-    entries, unlabeled = entries_of(reading), reading.unlabeled
+    entries = entries_of(reading)
+    unlabeled = reading.unlabeled
     # With --unlabeled, the user has said what the transparent pixels are.
     strokes = None if reading.labels.unlabeled else find_strokes(pixels, colormap)
     if strokes and (strokes.color, unlabeled) in entries:
@@ -126,7 +127,8 @@ def _sample(
         fill=reading.ignore_index or 0,
         counted=counted,
     )
-    mask, counts = found.held, found.counts
+    mask = found.held
+    counts = found.counts
     if found.unknown:
         mask, counts = settle(found, found.unknown, pixels, colormap, lossy, reading, log)
     if log.failed:
@@ -149,7 +151,8 @@ def _prepare(classes: Classes, _: object) -> Classes:
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
-    drawn, colormap = draw(sample, reading, log), writing.classes.colormap
+    drawn = draw(sample, reading, log)
+    colormap = writing.classes.colormap
     contents = [lambda: png.encode(to_colors(drawn.mask, colormap))]
     return Written(drawn.counts, drawn.objects, contents)
 

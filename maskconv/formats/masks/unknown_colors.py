@@ -75,7 +75,8 @@ def settle(
     log: Log,
 ) -> tuple[AnyMask, Counts]:
     """Apply `--unknown`. The result counts only if no error was logged."""
-    mode, width = reading.labels.unknown, pixels.shape[1]
+    mode = reading.labels.unknown
+    width = pixels.shape[1]
     if mode != "ignore" and not lossy and _seems_to_hold_indices(found, unknown, reading):
         # --unknown repair would make all of it black.
         hint = (
@@ -137,7 +138,8 @@ def _select(unknown: Unknown, which: np.typing.NDArray[np.bool_]) -> Unknown:
 def _can_snap(
     unknown: Unknown, pixels: Mask, colormap: Mask | None, reading: Reading, log: Log
 ) -> bool:
-    width, options = pixels.shape[1], reading.options
+    width = pixels.shape[1]
+    options = reading.options
     alphas = unpack(unknown.colors)[:, 3]
     if reading.unlabeled is None and (alphas < 128).any():
         _refuse(_select(unknown, alphas < 128), width, "", reading, log)
@@ -195,7 +197,8 @@ def _snap(mask: Mask, pixels: Mask, colormap: Mask | None, reading: Reading) -> 
 def _refuse(
     unknown: Unknown, width: int, lossy: str, reading: Reading, log: Log, lead: str = ""
 ) -> None:
-    where, message = position(int(unknown.first[0]), width), lead + _describe(unknown, reading)
+    where = position(int(unknown.first[0]), width)
+    message = lead + _describe(unknown, reading)
     if _are_swapped(unknown, reading):
         order = "rgb" if reading.options.order == "bgr" else "bgr"
         message += "; they match the palette with red and blue exchanged"
@@ -221,7 +224,8 @@ def _refuse(
 
 def _are_swapped(unknown: Unknown, reading: Reading) -> bool:
     opaque = _select(unknown, unknown.colors >= OPAQUE)
-    colors, pixels = opaque.colors[:256], opaque.pixels[:256]
+    colors = opaque.colors[:256]
+    pixels = opaque.pixels[:256]
     if not len(colors):
         return False
     palette = _palette_of(reading)

@@ -162,7 +162,8 @@ def map_to_indices(
             "--unknown ignore."
         )
         if ignoring:
-            message, hint = f"{message}; now ignored", "If it is a class, add it to the palette."
+            message = f"{message}; now ignored"
+            hint = "If it is a class, add it to the palette."
             log.totals["pixels_ignored"] += sum(counts[value] for value in unknown)
         where = masks.first_position(values, unknown)
         facts = {"values": unknown, "pixels": [counts[value] for value in unknown]}

@@ -66,7 +66,11 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     texts = [name for name in texts if posixpath.basename(name).casefold() not in LISTS_OF_NAMES]
     paths = [join(folder.root, name) for name in texts]
     surveys = dict(zip(texts, runner.map(_survey, encoding, paths, "reading"), strict=True))
-    homes = {posixpath.dirname(name) for name, one in surveys.items() if one.is_yolo}
+    homes = {
+        posixpath.dirname(name)
+        for name, survey_of_file in surveys.items()
+        if survey_of_file.is_yolo
+    }
     photos = _Photos(folder.root)
     chosen: list[str] = []
     findings: list[Finding] = []
@@ -91,7 +95,8 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
         own = photos.of(name)
         items.append(_item(folder.root, name, own, content))
         if own[1:] and not folder.images:
-            place, several = os.path.dirname(own[0]), list(map(os.path.basename, own))
+            place = os.path.dirname(own[0])
+            several = list(map(os.path.basename, own))
             findings.append(missing_photo(items[-1].path, "", place, several, as_warning=True))
     without_file = list(_background_photos(folder, chosen, content._replace(has_file=False)))
     notes = []
@@ -167,14 +172,15 @@ def _swapped(folders: list[str], old: str, *new: str) -> list[str] | None:
 
 def _item(root: str, name: str, photos: Sequence[str], content: Content) -> Item:
     *folders, base = stem(name).split("/")
-    folders = _swapped(folders, "labels") or [one for one in folders if one != "labels"]
+    folders = _swapped(folders, "labels") or [folder for folder in folders if folder != "labels"]
     split = next(filter(None, map(split_named, reversed(folders))), None)
     photo = Photo(path=photos[0]) if len(photos) == 1 else Photo()
     return Item(join(root, name), "/".join([*folders, base]), photo, split, content=content)
 
 
 def _background_photos(folder: Folder, labels: Sequence[str], content: Content) -> Iterator[Item]:
-    homes, seen = set(map(posixpath.dirname, labels)), set(labels)
+    homes = set(map(posixpath.dirname, labels))
+    seen = set(labels)
     for photo in with_suffix(folder.names, IMAGE_SUFFIXES):
         *folders, base = stem(photo).split("/")
         home = "/".join(_swapped(folders, "images", "labels") or ["/"])
@@ -207,7 +213,8 @@ def _label_uses(numbers: dict[str, Sequence[int]], names: Names | None) -> dict[
 
 
 def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
-    labels, dropped = list(dataset.label_uses), set(map(fold, request.labels.drop))
+    labels = list(dataset.label_uses)
+    dropped = set(map(fold, request.labels.drop))
     require_known(request.labels.drop, dataset.label_uses)
     require_one_class_each(request.labels.drop, labels)
     rows = with_background([Row(label) for label in labels if fold(label) not in dropped])

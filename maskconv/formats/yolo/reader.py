@@ -35,7 +35,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     text = read_text(item.path, reading.decoding.encoding) if content.has_file else ""
     # The rows can be checked without a size.
     is_sized = item.photo.path or reading.options.size or not reading.checking
-    size, objects = size_of(item, reading) if is_sized else (0, 0), []
+    size = size_of(item, reading) if is_sized else (0, 0)
+    objects = []
     for number, line in enumerate(text.split("\n"), 1):
         if not (words := line.split()):
             continue
@@ -86,8 +87,11 @@ def _label(number: int, names: tuple[str, ...] | None, classes: Classes) -> str 
 
 
 def review(counted: Counted, expected: Expectation, _: Runner) -> Review:
-    classes, counts, findings = counted.reading.classes, counted.counts, list(counted.findings)
-    numbers, uses = class_numbers(classes), list(counted.dataset.label_uses.values())
+    classes = counted.reading.classes
+    counts = counted.counts
+    findings = list(counted.findings)
+    numbers = class_numbers(classes)
+    uses = list(counted.dataset.label_uses.values())
     limit = expected.num_classes or len(uses)
     if files := list(dict.fromkeys(path for paths in uses[limit:] for path in paths)):
         last = max(number for number, paths in enumerate(uses) if paths)

@@ -49,7 +49,8 @@ class Sides:
     wants_doubts: bool = False
 
     def limited(self, max_pixels: int) -> Sides:
-        truth, other = self.truth.limited(max_pixels), self.other.limited(max_pixels)
+        truth = self.truth.limited(max_pixels)
+        other = self.other.limited(max_pixels)
         return replace(self, truth=truth, other=other)
 
 
@@ -139,7 +140,7 @@ def _read(task: Task, log: Log, min_score: float = 0) -> Drawn | None:
     except LabelError as error:
         log.findings += error.findings
         return None
-    if any(one.score is not None for one in sample.objects):
+    if any(instance.score is not None for instance in sample.objects):
         log.findings = [f for f in log.findings if f.rule not in _USUAL_IN_PREDICTIONS]
     return None if log.failed else Drawn(sample, mask)
 
@@ -149,7 +150,8 @@ def _size(mask: Mask) -> Size:
 
 
 def _common_size(sides: Sides, of_truth: Size, *logs: Log) -> Size:
-    size, item = sides.resize, logs[0].item
+    size = sides.resize
+    item = logs[0].item
     if size is None or size == "truth":
         return of_truth
     if size == "photo":

@@ -60,7 +60,8 @@ def match(truth: Side, other: Side) -> Matching:
 
 
 def _by_name(truth: Classes, other: Classes) -> Matching:
-    names, places = [row.name for row in truth.by_index], []
+    names = [row.name for row in truth.by_index]
+    places = []
     for row in other.by_index:
         if (place := truth.index_of(row.name)) is None:
             place = len(names)

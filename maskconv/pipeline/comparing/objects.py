@@ -44,34 +44,36 @@ def match(truth: Sample, other: Sample, matching: Matching, size: Size) -> Match
     theirs.pop(IGNORE, None)
     rows = []
     for place, guesses in theirs.items():
-        singles = [one for one in ours.get(place, ()) if not one.is_crowd]
-        crowds = [*(one for one in ours.get(place, ()) if one.is_crowd), *ignored]
+        singles = [instance for instance in ours.get(place, ()) if not instance.is_crowd]
+        crowds = [*(instance for instance in ours.get(place, ()) if instance.is_crowd), *ignored]
         ious = np.zeros((len(guesses), 0))
         if singles or crowds:
             are_crowds = [0] * len(singles) + [1] * len(crowds)
             wanted = _encoded([*singles, *crowds], truth.size, size)
             ious = coco_mask.iou(_encoded(guesses, other.size, size), wanted, are_crowds)
-        scores = np.array([one.score for one in guesses], float)
+        scores = np.array([guess.score for guess in guesses], float)
         # Without scores, the best overlap chooses first.
         sureness = ious.max(axis=1, initial=0) if np.isnan(scores).any() else scores
         order = np.argsort(-sureness, kind="stable")
         for rank, bits in enumerate(_greedily(ious[order], len(singles))):
             rows.append((place, rank, scores[order[rank]], *bits))
-    truths = Counter(place for place, own in ours.items() for one in own if not one.is_crowd)
+    truths = Counter(
+        place for place, own in ours.items() for instance in own if not instance.is_crowd
+    )
     return Matched(truths, np.array(rows, _GUESS))
 
 
 def _by_class(sample: Sample, places: list[int], matching: Matching) -> dict[int, list[Object]]:
     found: dict[int, list[Object]] = {}
-    for one in sample.objects:
-        place = places[one.index] if one.index >= 0 else IGNORE
+    for instance in sample.objects:
+        place = places[instance.index] if instance.index >= 0 else IGNORE
         if place == IGNORE or not is_background(matching.names[place]):
-            found.setdefault(place, []).append(one)
+            found.setdefault(place, []).append(instance)
     return found
 
 
 def _encoded(objects: Sequence[Object], own: Size, size: Size) -> list[dict[str, Any]]:
-    drawn = (spans_of(one.parts, own) if one.parts else NO_SPANS for one in objects)
+    drawn = (spans_of(instance.parts, own) if instance.parts else NO_SPANS for instance in objects)
     if own != size:
         drawn = (resized_spans(spans, own, size) for spans in drawn)
     return [to_rle(spans, size) for spans in drawn]
@@ -107,7 +109,8 @@ def scores(pairs: Sequence[Matched], min_score: float) -> ObjectScores:
     guesses = np.concatenate([pair.guesses for pair in pairs])
     counted = guesses[~(guesses["score"] < min_score) & (guesses["spared"] & 1 == 0)]
     matched = int(np.count_nonzero(counted["hits"] & 1))
-    wanted, made = truths.total(), len(counted)
+    wanted = truths.total()
+    made = len(counted)
     has_scores = len(guesses) > 0 and not np.isnan(guesses["score"]).any()
     return ObjectScores(
         precision=matched / made if made else None,

@@ -28,7 +28,8 @@ class Pair(NamedTuple):
 
 
 def pair_items(truth: Sequence[Item], other: Sequence[Item], patterns: Patterns = ()) -> list[Pair]:
-    ours, theirs = _by_key(truth), _by_key(other)
+    ours = _by_key(truth)
+    theirs = _by_key(other)
     if patterns:
         partners = dict(_alike(list(ours), list(theirs), patterns))
     else:

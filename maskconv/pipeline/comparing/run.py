@@ -47,7 +47,8 @@ class Compared(NamedTuple):
 
 def compare(plan: Plan, min_iou: float | None, runner: Runner) -> Compared:
     truth, other, sides, scope = plan
-    sources, matching = (truth.source, other.source), sides.matching
+    sources = (truth.source, other.source)
+    matching = sides.matching
     findings = [f for source in sources for f in source.dataset.findings]
     findings += [*scope.unpaired, *scope.findings]
     stored: Counter[tuple[int, int]] = Counter()
@@ -128,7 +129,7 @@ def _notes(plan: Plan, states: Counter[str]) -> Iterator[str]:
     if nameless := [one.path for one in (truth, other) if one.side.numbers is not None]:
         yield f"The classes are matched by index, since {nameless[-1]} has no names for them."
     holds = truth.source.format.holds, other.source.format.holds
-    have_shapes = not any(one.pixels or one.bitmaps for one in holds)
+    have_shapes = not any(hold.pixels or hold.bitmaps for hold in holds)
     if have_shapes and states["differing"] and truth.source.name != other.source.name:
         yield (
             "Each side's shapes are drawn as its own tool draws them. The same polygon can "

@@ -83,7 +83,8 @@ class Scored(NamedTuple):
 
 
 def of_pair(pair: Pair, pixels: Pixels, matching: Matching, doubt: Doubt | None) -> Scored:
-    ious, dices = _ious(pixels, matching.names), _dices(pixels, matching.names)
+    ious = _ious(pixels, matching.names)
+    dices = _dices(pixels, matching.names)
     own = ItemScores(
         pair.truth.key, pixels.total(), differing(pixels), _mean(ious.values()), ious, dices
     )
@@ -96,7 +97,8 @@ def worst_first(scored: Sequence[Scored]) -> list[Scored]:
 
 
 def _as_file(one: Scored) -> ComparedFile:
-    wrong, paths = one.scores.pixels_differing, (one.pair.truth.path, one.pair.other.path)
+    wrong = one.scores.pixels_differing
+    paths = (one.pair.truth.path, one.pair.other.path)
     accuracy = 1 - one.scores.share_differing
     return ComparedFile(one.scores.name, *paths, wrong, accuracy, one.scores.mean_iou or 0.0)
 
@@ -112,7 +114,8 @@ def _means(each: Iterable[Mapping[str, float]], names: Sequence[str]) -> dict[st
 def of_set(
     pixels: Pixels, matching: Matching, scored: Sequence[Scored], objects: ObjectScores | None
 ) -> Comparison:
-    total, wrong = pixels.total(), differing(pixels)
+    total = pixels.total()
+    wrong = differing(pixels)
     places = range(max(matching.listed, max(_overlaps(pixels), default=-1) + 1))
     names = matching.names[: len(places)]
     absent: dict[str, float | None] = dict.fromkeys(names)
@@ -132,9 +135,9 @@ def of_set(
         ignored_in_other={names[n]: pixels[n, IGNORE] for n in places if pixels[n, IGNORE]},
         worst=[_as_file(one) for one in changed[:_WORST]],
         items=items,
-        item_mean_iou=_mean([one.mean_iou for one in items if one.mean_iou is not None]),
-        item_iou=_means((one.iou for one in items), names),
-        item_dice=_means((one.dice for one in items), names),
+        item_mean_iou=_mean([item.mean_iou for item in items if item.mean_iou is not None]),
+        item_iou=_means((item.iou for item in items), names),
+        item_dice=_means((item.dice for item in items), names),
         objects=objects,
     )
 
@@ -165,7 +168,8 @@ def suspicions(pixels: Pixels, matching: Matching, path: str) -> Iterator[Findin
 
 
 def one_sided(pixels: Pixels, matching: Matching, path: str) -> Iterator[Finding]:
-    in_truth, in_other = set(range(matching.listed)), set(matching.other)
+    in_truth = set(range(matching.listed))
+    in_other = set(matching.other)
     occurring = _overlaps(pixels) if matching.listed else {}
     parts = [
         f"only {side} lists {some(repr(matching.names[n]) for n in own)}"

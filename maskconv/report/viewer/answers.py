@@ -37,7 +37,8 @@ def progress(catalog: Catalog) -> Json:
 
 
 def overview(catalog: Catalog) -> Json:
-    entries, plan = catalog.entries, catalog.plan
+    entries = catalog.entries
+    plan = catalog.plan
     sources = [catalog.source, *([plan.other.source] if plan else [])]
     splits = Counter(entry.item.split for entry in entries if entry.item.split)
     kinds = sorted(
@@ -64,8 +65,9 @@ def _classes(catalog: Catalog) -> Iterator[Json]:
     ious = catalog.comparison.iou if catalog.comparison else {}
     listed = len(catalog.source.reading.classes) if catalog.has_table else 0
     is_uncounted = catalog.source.format.holds.for_detectors
-    for number, one in enumerate(catalog.classes):
-        files, iou = catalog.files_with[number], ious.get(one.name)
+    for number, own_class in enumerate(catalog.classes):
+        files = catalog.files_with[number]
+        iou = ious.get(own_class.name)
         if number in catalog.backgrounds and is_uncounted:
             continue
         if files or iou is not None or number < listed:

@@ -58,7 +58,9 @@ class Catalog:
         self.has_table = has_table
         self.entries = _entries(source, plan)
         self.classes = _classes(source, plan)
-        self.backgrounds = {n for n, one in enumerate(self.classes) if is_background(one.name)}
+        self.backgrounds = {
+            n for n, own_class in enumerate(self.classes) if is_background(own_class.name)
+        }
         self.files_with: Counter[int] = Counter()  # by class
         self.kinds: Counter[tuple[str, str]] = Counter()  # entries, by severity and rule
         self.general: list[Finding] = []  # the findings that are about no one item
@@ -101,7 +103,7 @@ class Catalog:
         return found or _NOTHING
 
     def add_scores(self, compared: Compared) -> None:
-        by_item = {id(one.pair.truth): one for one in compared.scored}
+        by_item = {id(scored_pair.pair.truth): scored_pair for scored_pair in compared.scored}
         for entry in self.entries:
             entry.scored = by_item.get(id(entry.item))
         self.comparison = compared.report.comparison

@@ -113,7 +113,7 @@ def _key(catalog: Catalog, query: Query) -> Callable[[Entry], Any] | None:
 
     def severity(entry: Entry) -> tuple[bool, ...]:
         severities = entry.kinds.values()
-        return tuple(one not in severities for one in ("error", "warning", "note"))
+        return tuple(severity not in severities for severity in ("error", "warning", "note"))
 
     keys: dict[str, Callable[[Entry], Any]] = {
         "large": lambda entry: -share(catalog, entry, label),

@@ -46,7 +46,9 @@ class Read:
 
 
 def read(catalog: Catalog, entry: Entry, *, with_prediction: bool = True) -> Read:
-    result, source, plan = Read(), catalog.source, catalog.plan
+    result = Read()
+    source = catalog.source
+    plan = catalog.plan
     try:
         found = regions.read(entry.item, source.format, source.reading)
         result.truth = _renumbered(found, catalog, is_predicted=False)
@@ -111,7 +113,7 @@ def _scaled(found: Regions, size: Size) -> Regions:
 
 
 def _numbers(found: Regions) -> NDArray[Any]:
-    numbers = [_NO_NUMBER if one.index is None else one.index for one in found.regions]
+    numbers = [_NO_NUMBER if region.index is None else region.index for region in found.regions]
     return np.array(numbers).take(found.slots)
 
 

@@ -130,7 +130,8 @@ def application(catalog: Catalog, token: str) -> flask.Flask:
     @routes.get("/thumbnails/<int:number>")
     def thumbnail(number: int) -> flask.Response:
         asked = flask.request.args
-        show, label = asked.get("show", "truth"), asked.get("label", type=int)
+        show = asked.get("show", "truth")
+        label = asked.get("label", type=int)
         with small_pictures:
             data = drawing.thumbnail(catalog, entry_at(number), show, label)
         headers = {"Cache-Control": "private, max-age=60"}

@@ -57,7 +57,8 @@ def built_in(name: str, place: Place) -> Settings | None:
     if not (match := re.fullmatch(r"coco_(2014|2017)_(train|val)", name)):
         return None
     root = os.path.join(os.path.expanduser(os.getenv("DETECTRON2_DATASETS", "datasets")), "coco")
-    part, arguments = match[2] + match[1], Settings(place)
+    part = match[2] + match[1]
+    arguments = Settings(place)
     arguments["json_file"] = os.path.join(root, "annotations", f"instances_{part}.json")
     arguments["image_root"] = os.path.join(root, part)
     return arguments
@@ -116,8 +117,8 @@ def _add_masks(
         )
 
     if len(masks) == len(photos):
-        for one in pair_by_position(config, photo_folder, photos, folder, masks):
-            config.add_mask(one.label, one.key, one.photo, split)
+        for entry in pair_by_position(config, photo_folder, photos, folder, masks):
+            config.add_mask(entry.label, entry.key, entry.photo, split)
         return
     by_stem = {stem(name): name for name in photos}
     pairs = [(by_stem[stem(mask)], mask) for mask in masks if stem(mask) in by_stem]
@@ -178,7 +179,8 @@ def read(config: Config, tree: Section) -> None:
                 "way that can be read. A LazyConfig is known only when it runs"
             )
             return
-        settings, own = from_script(config, script), script.datasets
+        settings = from_script(config, script)
+        own = script.datasets
     else:
         settings = from_yaml(config, tree)
     datasets = list(_datasets(config, settings, own))

@@ -74,7 +74,8 @@ class _WithPaths(Expressions):
 def read_script(path: str, encoding: str) -> Script:
     variables = Settings((path, ""))
     variables["__file__"] = os.path.abspath(path)
-    reader, script = _WithPaths(path, Scope(Memory(path), variables)), Script()
+    reader = _WithPaths(path, Scope(Memory(path), variables))
+    script = Script()
     try:
         _walk(reader, read_source(path, encoding, new_style=True).statements, script)
         # Those that other code calls. A `main` usually comes last, and calls the rest in order.
@@ -142,7 +143,8 @@ def _skip(reader: Expressions, node: ast.stmt, script: Script) -> None:
 def _setting_key(node: ast.expr) -> str:
     keys: list[str] = []
     while isinstance(node, ast.Attribute) and node.attr.isupper():
-        keys, node = [node.attr, *keys], node.value
+        keys = [node.attr, *keys]
+        node = node.value
     return ".".join(keys) if keys[1:] else ""
 
 

@@ -158,7 +158,8 @@ def _documents(_: Dataset, __: Writing) -> list[str]:
 
 
 def _finish(converted: Converted, writing: Writing) -> Finished:
-    size, total = usual_size(converted), len(writing.classes)
+    size = usual_size(converted)
+    total = len(writing.classes)
     width, height = (max(1, side * _LONGEST_SIDE // max(*size, _LONGEST_SIDE)) for side in size)
     crop = crop_side(height), crop_side(width)
     loader = partial(_LOADER.format, suffix=os.path.splitext(converted.done[0].destination.copy)[1])

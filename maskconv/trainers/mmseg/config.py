@@ -63,7 +63,8 @@ def heads_of(config: Config, model: Settings) -> list[Head]:
 
 
 def _checked(config: Config, head: Head) -> Head:
-    outputs, settings = head.settings.get("out_channels"), head.settings
+    outputs = head.settings.get("out_channels")
+    settings = head.settings
     has_plain_loss = "loss_decode" in settings  # Other heads have another use for `out_channels`.
     if has_plain_loss and type(outputs) is int and outputs not in (1, head.classes):
         message = f"{head.name} has out_channels={outputs} and num_classes={head.classes}"
@@ -114,7 +115,8 @@ def check_ignore_values(
 ) -> None:
     if not heads or heads[0].settings.get("ignore_index") is UNKNOWN:
         return
-    ignore, main = ignore_value(config, heads), heads[0]
+    ignore = ignore_value(config, heads)
+    main = heads[0]
 
     def compare(name: str, holder: Settings, key: str, *, may_be_class: bool = False) -> None:
         value = holder.get(key, DEFAULT_IGNORE)
@@ -168,7 +170,9 @@ class MaskReview:
         classes = sum(name is not None for name in self.stored)
         in_range = values - {counted.reading.ignore_index}
         own += [*self._check_reduction(in_range), *self._check_subset(in_range)]
-        findings = [f for one in findings for f in self._corrected(one, counted, review, classes)]
+        findings = [
+            f for finding in findings for f in self._corrected(finding, counted, review, classes)
+        ]
         findings = list(dict.fromkeys(findings))
         return review._replace(findings=[*own, *findings], num_classes=classes)
 
@@ -209,10 +213,12 @@ class MaskReview:
 
     def _check_reduction(self, values: set[int]) -> Iterator[Finding]:
         """Masks made for it reach one value further than those that count from 0."""
-        numbering, last = self.numbering, len(self.stored) - 1
+        numbering = self.numbering
+        last = len(self.stored) - 1
         if not numbering.reduces or 0 not in values or max(values) >= last:
             return
-        dataset, first = numbering.dataset, self.stored[1]
+        dataset = numbering.dataset
+        first = self.stored[1]
         message = (
             f"reduce_zero_label ignores the masks' 0 and turns 1 into {first!r}, but the masks "
             f"seem to count their classes from 0: none holds {last}"
@@ -229,7 +235,8 @@ class MaskReview:
 
     def _check_subset(self, values: set[int]) -> Iterator[Finding]:
         numbering = self.numbering
-        names, dataset = numbering.names, numbering.dataset
+        names = numbering.names
+        dataset = numbering.dataset
         # Masks in the dataset class's own numbering would reach further.
         if not numbering.is_subset or not values <= set(range(len(names))):
             return
@@ -284,7 +291,8 @@ def read(config: Config, tree: Section) -> None:
     check_ignore_values(config, tree, heads, datasets)
     check_variables(config, tree, [*datasets, *heads])
 
-    classes, numberings = DatasetClasses(config, tree, "mmseg", BUILT_IN), []
+    classes = DatasetClasses(config, tree, "mmseg", BUILT_IN)
+    numberings = []
     for dataset in datasets:
         if (kind := classes.of(dataset)) is None:
             continue
@@ -293,7 +301,14 @@ def read(config: Config, tree: Section) -> None:
             if dataset.split != "test" and _agrees(config, numbering, numberings[0]):
                 add_masks(config, dataset, kind)
     if not is_open:
-        check_same_names(config, [(one.dataset, one.names) for one in numberings if one.names])
+        check_same_names(
+            config,
+            [
+                (own_numbering.dataset, own_numbering.names)
+                for own_numbering in numberings
+                if own_numbering.names
+            ],
+        )
     if not numberings:
         _compare_heads(config, heads, datasets)
     _expect_classes(config, tree, heads, numberings[0] if numberings else None)
@@ -311,7 +326,7 @@ def _agrees(config: Config, numbering: Numbering, first: Numbering) -> bool:
         )
         hint = "Give both the same: False if 0 is a class, True if 0 marks unlabeled pixels."
         config.report(CONFIG_MISMATCH, dataset.settings, "reduce_zero_label", message, hint)
-    ours, theirs = (one.stored_names(one.total) for one in (numbering, first))
+    ours, theirs = (side.stored_names(side.total) for side in (numbering, first))
     if numbering.reduces == first.reduces and (ours == theirs or not (ours and theirs)):
         return True
     config.not_checked.append(f"the files of {dataset.name}, which has other classes")
@@ -352,7 +367,8 @@ def _expect_classes(
     config.expect(num_classes=total or None, setting=f"{where} in every head, with a name for each")
     if not numbering or not total:
         return
-    stored, ignore = numbering.stored_names(total), config.expected.ignore_index
+    stored = numbering.stored_names(total)
+    ignore = config.expected.ignore_index
     if None in stored and ignore != DEFAULT_IGNORE:
         message = f"{heads[0].name} ignores {ignore}, but the dataset gives ignored pixels 255"
         hint = "Set ignore_index to 255 in every head."

@@ -138,7 +138,8 @@ def numbering_of(config: Config, dataset: DatasetSettings, kind: DatasetClass) -
     if given is UNKNOWN or reduces is UNKNOWN:
         return None
     _check_pipeline(config, dataset, reduces)
-    holder, names = dataset.class_holder, given or kind.names
+    holder = dataset.class_holder
+    names = given or kind.names
     if given and kind.unnamed:
         config.not_checked.append(
             f"the files of {dataset.name}: {dataset.kind} renumbers its masks to fit `classes`, "
@@ -162,7 +163,8 @@ def numbering_of(config: Config, dataset: DatasetSettings, kind: DatasetClass) -
 
 
 def _check_palette(config: Config, numbering: Numbering) -> None:
-    holder, total = numbering.dataset.class_holder, numbering.total
+    holder = numbering.dataset.class_holder
+    total = numbering.total
     colors = holder.get("palette")
     if not isinstance(colors, list | tuple) or len(colors) in (0, total):
         return
@@ -185,7 +187,8 @@ def _check_pipeline(config: Config, dataset: DatasetSettings, reduces: bool) -> 
             "dataset a whole `pipeline` of your own."
         )
         config.report(CONFIG_MISMATCH, step, "reduce_zero_label", message, hint)
-    loads, resizes = dataset.steps_of("LoadAnnotations"), dataset.steps_of("Resize")
+    loads = dataset.steps_of("LoadAnnotations")
+    resizes = dataset.steps_of("Resize")
     order = [step for step in dataset.steps if step in loads or step in resizes]
     if dataset.split == "val" and loads and resizes and order[-1] in resizes:
         message = "validation resizes the mask, but compares it with a prediction of the old size"
@@ -241,7 +244,8 @@ class _Folders:
         config = self.config
         config.files_read += 1
         keys = [line.strip() for line in read_text(path, config.encoding).splitlines()]
-        absent, outside = [], []
+        absent = []
+        outside = []
         reach = config.reach(self.photos, self.masks)
         for number, key in enumerate(keys, 1):
             photo = reach.follow(self.photos, key + self.photo_end)
@@ -259,7 +263,8 @@ class _Folders:
             config.findings.append(NO_SAMPLES.at(path, "is empty", "List one name on each line."))
         if absent:
             _, key, name = absent[0]
-            message, hint = "is an empty line, which mmseg takes for a name", "Delete it."
+            message = "is an empty line, which mmseg takes for a name"
+            hint = "Delete it."
             if key:
                 message = f"leads to {os.path.abspath(name)}, which does not exist"
                 hint = (

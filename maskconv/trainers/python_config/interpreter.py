@@ -311,7 +311,8 @@ class Expressions:
 
     def _call(self, node: ast.Call) -> Any:
         if isinstance(node.func, ast.Attribute):
-            owner, method = self.value(node.func.value), node.func.attr
+            owner = self.value(node.func.value)
+            method = node.func.attr
             if not isinstance(owner, Imported):
                 require(method == "update" or not node.keywords)
                 if method == "update":
@@ -364,7 +365,8 @@ class Expressions:
     def _comprehension(self, loops: list[ast.comprehension], element: ast.expr) -> list[Any]:
         if not loops:
             return [self.value(element)]
-        values, results = self.loop(loops[0].iter), []
+        values = self.loop(loops[0].iter)
+        results = []
         self.scope.names = self.scope.names.new_child()
         try:
             for value in values:
@@ -429,7 +431,8 @@ def _slot(reader: Expressions, target: ast.expr) -> tuple[Any, Any]:
         require(isinstance(holder, Settings) and holder.inherited)
         return holder, target.attr
     if isinstance(target, ast.Subscript):
-        holder, key = reader.value(target.value), reader.value(target.slice)
+        holder = reader.value(target.value)
+        key = reader.value(target.slice)
         require(isinstance(holder, list | Settings) and is_scalar(key))
         return holder, key
     raise UnreadableError
@@ -450,7 +453,8 @@ def _assign(reader: Expressions, targets: ast.expr, values: Any) -> None:
 def _assign_in_place(reader: Expressions, node: ast.AugAssign) -> None:
     memory = reader.memory
     holder, key = _slot(reader, node.target)
-    value, operand = memory.known(item(memory, holder, key)), reader.value(node.value)
+    value = memory.known(item(memory, holder, key))
+    operand = reader.value(node.value)
     if isinstance(value, list):
         require(isinstance(node.op, ast.Add))
         value.extend(members(memory, operand))
@@ -477,7 +481,8 @@ def _import(reader: Expressions, node: ast.Import | ast.ImportFrom) -> None:
     for alias in node.names:
         require(alias.name != "*")
         if isinstance(node, ast.ImportFrom):
-            name, source = alias.name, f"{'.' * node.level}{node.module}.{alias.name}"
+            name = alias.name
+            source = f"{'.' * node.level}{node.module}.{alias.name}"
         else:
             name = alias.name.partition(".")[0]
             source = alias.name if alias.asname else name

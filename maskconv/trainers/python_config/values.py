@@ -133,7 +133,8 @@ class Memory:
         self, value: Any, convert: Callable[[Any], Any] = lambda leaf: leaf, depth: int = 0
     ) -> Any:
         """A tree of inherited dicts that shares nothing, with `convert` applied to its leaves."""
-        depth, value = self.descend(depth), self.known(value)
+        depth = self.descend(depth)
+        value = self.known(value)
         if isinstance(value, Settings):
             copied = Settings(value.place, partial=value.partial, inherited=True)
             for key, child in value.items():
@@ -175,7 +176,8 @@ def merge(child: Settings, base: Any, *, strict: bool) -> Settings:
     merged.places.update(base.places)
     for key, value in child.items():
         if isinstance(value, Settings) and (key in base or base.partial or not strict):
-            replaces, below = value.pop(_DELETE, False), base.get(key)
+            replaces = value.pop(_DELETE, False)
+            below = base.get(key)
             if replaces is UNKNOWN:
                 value = merge(value, UNKNOWN, strict=strict)
             elif not replaces and (below is UNKNOWN or isinstance(below, Settings)):
@@ -191,14 +193,16 @@ def merge(child: Settings, base: Any, *, strict: bool) -> Settings:
 
 def merge_into(memory: Memory, target: Settings, source: Settings) -> None:
     """`target.merge(source)`."""
-    child, base = memory.copy(source), memory.copy(target)
+    child = memory.copy(source)
+    base = memory.copy(target)
     replaces = child.pop(_DELETE, False)
     if replaces:
         base = Settings(base.place, partial=replaces is UNKNOWN)
     merged = merge(child, base, strict=False)
     target.clear()
     target.update(merged)
-    target.places, target.partial = merged.places, merged.partial
+    target.places = merged.places
+    target.partial = merged.partial
 
 
 def update(memory: Memory, target: Settings, source: Any, depth: int = 0) -> None:
@@ -215,7 +219,8 @@ def update(memory: Memory, target: Settings, source: Any, depth: int = 0) -> Non
         target.partial = True
     for key, value in list(source.items()):
         memory.spend()
-        old, new = memory.known(target.get(key)), memory.known(value)
+        old = memory.known(target.get(key))
+        new = memory.known(value)
         if target.inherited and isinstance(old, Settings) and isinstance(new, Settings):
             update(memory, old, new, depth)
         elif target.inherited and isinstance(old, Settings) and new is UNKNOWN:
