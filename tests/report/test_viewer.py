@@ -205,6 +205,19 @@ def test_the_grid_is_searched_filtered_and_sorted_and_its_address_keeps_that(vie
     assert contents("data") == before
 
 
+def test_an_arrow_key_enters_the_grid_but_does_not_leave_the_search(view, visit):
+    page = visit(view(small_set()))
+    expect_names(page, "train/a", "train/b", "val/c", "val/d")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tile a", has_text="train/a")).to_be_focused()
+    page.click("#by-split >> text=val")
+    expect_names(page, "val/c", "val/d")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".tile a", has_text="val/c")).to_be_focused()
+    page.press("#search", "ArrowLeft")
+    expect(page.locator("#search")).to_be_focused()
+
+
 def test_one_item_is_zoomed_read_and_left_by_keyboard(view, visit):
     page = visit(view(small_set()))
     expect_names(page, "train/a", "train/b", "val/c", "val/d")

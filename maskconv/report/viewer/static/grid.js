@@ -125,3 +125,11 @@ grid.addEventListener("keydown", event => {
   event.preventDefault();
   focusCard(card.position + by);
 });
+// On a new page and after a filter, no card has the focus yet.
+addEventListener("keydown", event => {
+  if (one("#browse").inert || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!event.key.startsWith("Arrow") || !event.target.matches("body, #scroller, #filters button")) return;
+  event.preventDefault();
+  const stop = [...cards.values()].find(card => card.link.tabIndex === 0);
+  if (stop) focusCard(stop.position);
+});
