@@ -67,7 +67,8 @@ def arranged(
             f"No label has the name of a photo in {beside.folder}, such as {beside.names[0]}."
         )
     photos = album or beside
-    if photos and not options.takes_all and (left := without_label(photos, items)):
+    is_whole = not options.takes_all and not options.selection.exclude
+    if photos and is_whole and (left := without_label(photos, items)):
         notes.append(f"No label was read for {count(len(left), 'photo')}, such as {left[0]}.")
     result = replace(dataset, items=items, notes=notes)
     result = with_declared_splits(result, everything, options)

@@ -97,7 +97,8 @@ def details(comparison: Comparison) -> list[str]:
         if comparison.files > 1:
             sentences.append(
                 f"File by file, the mean IoU is {score(comparison.item_mean_iou)}. There a file "
-                "with small objects counts as much as one with large ones."
+                "with small objects counts as much as one with large ones. It is the mean over "
+                "the files, where the table's is the mean over the classes."
             )
     if comparison.objects and comparison.objects.f1 is not None:
         sentences.append(_about_objects(comparison.objects))

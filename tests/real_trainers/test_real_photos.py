@@ -82,11 +82,13 @@ def paddleseg():
 
 
 def paddledetection():
-    from ppdet.core.workspace import create, load_config
+    import ppdet.data
+    from ppdet.core import workspace
     from ppdet.data.transform import Decode
 
-    load_config("out/dataset.yml")
-    dataset = create("TrainDataset")()
+    workspace.global_config.pop("TrainDataset", None)  # It keeps what earlier configs said.
+    settings = workspace.load_config("out/dataset.yml")["TrainDataset"]
+    dataset = getattr(ppdet.data.source, settings.pop("name"))(**settings)
     dataset.parse_dataset()
     return Decode()(dataset.roidbs[0])["image"]
 

@@ -104,8 +104,9 @@ def _figure(catalog: Catalog, entry: Entry, query: Query) -> str:
         figure = f"IoU {comparison.score(score)}"
         if query.sort == "doubt" and entry.scored and (doubt := entry.scored.doubt):
             name = _class(catalog, doubt.predicted)["name"]
-            lead = "unlabeled" if doubt.truth in catalog.backgrounds else "really"
-            return f"{lead} {name}? · {figure}"
+            if doubt.truth in catalog.backgrounds:
+                return f"unlabeled {name}? · {figure}"
+            return f"predicted as {name} · {figure}"
         return figure
     objects = choosing.objects(entry, label)
     amount = count(objects, "object") if objects else ""
