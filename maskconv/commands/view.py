@@ -30,7 +30,6 @@ from maskconv.rules.labels import LabelOptions
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
 
-_WORTH_WORKERS = 100  # items
 # Those that `fix` does not take.
 _NOT_FOR_FIX = keywords_of([compare.CompareOptions, LabelOptions, MapOptions]) | {"tolerance"}
 
@@ -71,13 +70,13 @@ def viewing(paths: Sequence[str], keywords: Mapping[str, Any]) -> Iterator[Viewe
     call = Call("view", (), keywords).on(paths)
     options = call.build(ViewOptions)
     with shared.running(call.build(Workers)) as runner:
+        # Workers that start later hold a copy of all items, and no fork may follow a thread.
+        runner.start()
         catalog = _with_predictions(call, runner) if paths[1:] else _alone(call, runner)
-        # A process that has threads must not fork, so the workers start now or never.
-        workers = runner if len(catalog.entries) > _WORTH_WORKERS else Runner(1)
-        workers.start_in_background()
+        runner.lower_priority()
 
         def examine() -> None:
-            _examine(catalog, call, workers)
+            _examine(catalog, call, runner)
             runner.stop()
 
         with serving(catalog, options.port) as address:

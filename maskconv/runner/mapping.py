@@ -91,9 +91,8 @@ class Runner:
                 self._executor = self._own_pool = pool.Pool(self.workers)
                 self._watch = self._own_pool.require_alive
 
-    def start_in_background(self) -> None:
+    def lower_priority(self) -> None:
         """The workers then leave the processor to whatever a person is waiting for."""
-        self.start()
         if self._own_pool is not None:
             self._own_pool.lower_priority()
 

@@ -53,7 +53,9 @@ def view():
     with ExitStack() as stack:
 
         def start(*paths, examined=True, **keywords):
-            viewer = stack.enter_context(viewing(list(map(str, paths)), {"port": 0, **keywords}))
+            viewer = stack.enter_context(
+                viewing(list(map(str, paths)), {"port": 0, "workers": 1, **keywords})
+            )
             if examined:
                 viewer.examine()
             return viewer
@@ -324,7 +326,7 @@ def test_only_the_cards_near_the_window_exist(view, visit):
     data = Path(save("in/0000.png", stripes(0, 1))).read_bytes()
     for number in range(2000):
         Path(f"in/{number:04}.png").write_bytes(data)
-    page = visit(view("in", examined=False, workers=1))
+    page = visit(view("in", examined=False))
     expect(page.locator("#count")).to_have_text("2,000 images")
     page.locator(".tile a").first.press("End")
     expect(page.locator(".tile a:focus")).to_contain_text("1999")
