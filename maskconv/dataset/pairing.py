@@ -16,7 +16,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from maskconv.dataset.image_folders import split_of_path
-from maskconv.dataset.varying import by_what_varies
+from maskconv.dataset.varying import by_what_varies, words_of
 from maskconv.files.listing import JPEG_SUFFIXES, stem, with_suffix
 from maskconv.options import bad_option
 
@@ -109,11 +109,22 @@ def _by_names(labels: Sequence[Label], photos: list[str], *, nearby: bool) -> li
         if wanted_by[places[0]] > 1:
             homes.setdefault(places[0], set()).add(_folder(labels[number].key))
     for number, places in fitting.items():
+        if not places[1:] and _is_no_better(photos[places[0]], labels[number], pairs[number]):
+            continue
         if len(places) == 1 and len(homes.get(places[0], ())) <= 1:
             pairs[number] = Pair(photos[places[0]])
         elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
     return pairs
+
+
+def _is_no_better(photo: str, label: Label, tied: Pair) -> bool:
+    """Of photos that tied, one wins only by a word of the label that the others lack."""
+    if photo not in tied.candidates:
+        return False
+    shared = set(words_of(_fold(label.key))).intersection(words_of(_fold(stem(photo))))
+    others = (other for other in tied.candidates if other != photo)
+    return any(shared <= set(words_of(_fold(stem(other)))) for other in others)
 
 
 def parse_patterns(given: Sequence[str]) -> Patterns:

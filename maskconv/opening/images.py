@@ -144,7 +144,7 @@ def _holds_pairs(looks: Mapping[str, Looks | None]) -> bool:
     photos = [name for name in looks if looks[name] is Looks.PHOTO]
     masks = [Label(stem(name)) for name in looks if looks[name] is not Looks.PHOTO]
     paired = sum(found.photo is not None for found in pair(masks, photos))
-    return 2 * paired >= len(masks) and (paired > 1 or len(looks) == 2)
+    return 2 * paired >= len(masks) and (paired > 1 or len(looks) <= 3)
 
 
 def _some_of(root: str, group: Sequence[str], number: int) -> Iterable[str]:

@@ -55,10 +55,8 @@ def _by_names(
         waiting = [mask for mask in waiting if mask not in found]
         if not found or not waiting:
             break
-    if not fitting and not patterns and _is_the_only_pair(root, masks, album):
-        return {masks[0]: (album.names[0],)}
     if not fitting:
-        return {}
+        return {} if patterns else _the_only_pair(root, masks, album)
     fitting |= _as_further_masks(waiting, fitting)
     return _without_pictures(root, _with_likeliest_photos(root, fitting, album), album)
 
@@ -76,16 +74,17 @@ def _as_further_masks(
     return further
 
 
-def _is_the_only_pair(root: str, masks: Sequence[str], album: Album) -> bool:
+def _the_only_pair(root: str, masks: Sequence[str], album: Album) -> dict[str, tuple[str, ...]]:
     """Such as `image.png` beside `mask.png`, where nothing can vary. Two numbers must agree."""
-    if masks[1:] or album.names[1:] or not album.is_found:
-        return False
-    names = (posixpath.basename(masks[0]), posixpath.basename(album.names[0]))
+    if masks[3:] or album.names[1:] or not album.is_found:
+        return {}
+    size = size_of(album.paths()[0])
+    fitting = [mask for mask in masks if size and size_of(join(root, mask)) == size]
+    if len(fitting) != 1:
+        return {}
+    names = (posixpath.basename(fitting[0]), posixpath.basename(album.names[0]))
     ours, theirs = (set(map(int, re.findall("[0-9]+", name))) for name in names)
-    if ours and theirs and ours.isdisjoint(theirs):
-        return False
-    size = size_of(join(root, masks[0]))
-    return size is not None and size == size_of(album.paths()[0])
+    return {} if ours and theirs and ours.isdisjoint(theirs) else {fitting[0]: (album.names[0],)}
 
 
 def _in_own_scenes(

@@ -94,8 +94,12 @@ def _by_kind(photos: Mapping[str, str], *, joins_all: bool) -> list[MaskSet]:
     for kind in sorted(groups, key=lambda kind: -len(groups[kind])):
         scenes = {photos[mask] for mask in groups[kind]}
         free = [other for other in sets if taken[other].isdisjoint(scenes)]
-        if not joins_all and len(scenes) >= max(3, len(photos) // 20):
-            free = [other for other in free if _likeness(kind, other)]
+        if not joins_all:
+            # A few files may be named otherwise, as long as they lie among the rest.
+            is_few = len(scenes) < max(3, len(photos) // 20)
+            homes = set(map(posixpath.dirname, groups[kind])) if is_few else set()
+            among = [o for o in free if homes.intersection(map(posixpath.dirname, sets[o]))]
+            free = among or [other for other in free if _likeness(kind, other) > 0.4]
         home = max(free, key=lambda other: _likeness(kind, other), default=kind)
         sets.setdefault(home, []).extend(groups[kind])
         taken.setdefault(home, set()).update(scenes)

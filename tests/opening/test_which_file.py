@@ -239,3 +239,15 @@ def test_a_column_that_says_yes_for_val_declares_the_splits():
     pairs("images/{}.jpg", "masks/{}.png")
     write("d/meta.csv", "image,is_valid\n" + "".join(f"{n}.jpg,{n > 3}\n" for n in range(6)))
     assert maskconv.convert("d", "out").datasets[0].splits == {"train": 4, "val": 2}
+
+
+def test_a_word_in_a_folders_name_breaks_no_tie_by_chance():
+    pairs("dna-images/dna-{}.png", "ids/dna-{}.png")
+    pairs("outlined/dna-{}.png", "ids/dna-{}.png")
+    assert len(printed_commands("convert d")) == 2
+
+
+def test_one_preview_in_a_folder_of_its_own_does_not_join_the_masks():
+    expected = pairs("images/{}.jpg", "masks/{}.png")
+    pairs("demo/x{}_overlay.jpg", "demo/x{}_color.png", [9])
+    assert len(printed_commands("convert d")) == 3 and found(include="masks/*") == expected
