@@ -99,7 +99,8 @@ def _by_kind(photos: Mapping[str, str], *, joins_all: bool) -> list[MaskSet]:
             is_few = len(scenes) < max(3, len(photos) // 20)
             homes = set(map(posixpath.dirname, groups[kind])) if is_few else set()
             among = [o for o in free if homes.intersection(map(posixpath.dirname, sets[o]))]
-            free = among or [other for other in free if _likeness(kind, other) > 0.4]
+            least = 0.4 if is_few else 0
+            free = among or [other for other in free if _likeness(kind, other) > least]
         home = max(free, key=lambda other: _likeness(kind, other), default=kind)
         sets.setdefault(home, []).extend(groups[kind])
         taken.setdefault(home, set()).update(scenes)
@@ -122,12 +123,15 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
     marks = [_marks(mask_set.names) for mask_set in result.sets]
     homes = [{posixpath.dirname(name) for name in mask_set.names} for mask_set in result.sets]
     depths = [{home.count("/") + bool(home) for home in own} for own in homes]
+    folder_kinds = [set(map(kind_of_folder, own)) for own in homes]
     apart = []
     for mask in masks:
         words = _marks([mask])
         depth = mask.count("/")
         alike = [n for n, common in enumerate(marks) if common <= words and depth in depths[n]]
         beside = [n for n in range(len(marks)) if posixpath.dirname(mask) in homes[n]]
+        folder_kind = kind_of_folder(posixpath.dirname(mask))
+        alike = [number for number in alike if folder_kind in folder_kinds[number]]
         if alike and (beside or words & _marks(_folders_of(result.sets[alike[0]].names[:50]))):
             result.sets[max(alike, key=lambda number: len(marks[number]))].names.append(mask)
         elif beside and _may_be_among(root, mask, result.sets[beside[0]]):
