@@ -72,7 +72,8 @@ def _may_change(survey: Survey, table: ClassTable | None, asked: Asked) -> bool:
     if named == "rgb" or None in {pixel.value for pixel in survey.seen}:
         return False  # The reader of colors reports every color that it does not know.
     classes = survey.values - {DEFAULT_IGNORE}
-    if table is None and asked.options.is_compared and classes == {0, 1, *range(len(classes))}:
+    are_dense = {0, 1} <= classes and min(classes) == 0 and 4 * max(classes) < 5 * len(classes)
+    if table is None and asked.options.is_compared and are_dense:
         return False  # Indices are compared as they are, so their number need not be known.
     if table is None or survey.values - survey.specks <= {0, 1, *_WHITES}:
         return not (table and named and 1 in survey.values - survey.specks)
