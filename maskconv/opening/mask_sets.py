@@ -97,14 +97,20 @@ def _by_kind(photos: Mapping[str, str], *, joins_all: bool) -> list[MaskSet]:
         if not joins_all:
             # A few files may be named otherwise, as long as they lie among the rest.
             is_few = len(scenes) < max(3, len(photos) // 20)
-            homes = set(map(posixpath.dirname, groups[kind])) if is_few else set()
-            among = [o for o in free if homes.intersection(map(posixpath.dirname, sets[o]))]
+            homes = set(map(_home, groups[kind])) if is_few else set()
+            among = [o for o in free if homes and homes.intersection(map(_home, sets[o]))]
             least = 0.4 if is_few else 0
             free = among or [other for other in free if _likeness(kind, other) > least]
         home = max(free, key=lambda other: _likeness(kind, other), default=kind)
         sets.setdefault(home, []).extend(groups[kind])
         taken.setdefault(home, set()).update(scenes)
     return [MaskSet(names) for _, names in sorted(sets.items())]
+
+
+def _home(mask: str) -> str:
+    """The last folder that is more than a split. `labelsTr` and `labelsTs` are one."""
+    words = map(without_split, reversed(mask.split("/")[:-1]))
+    return next(filter(None, words), "")
 
 
 def _likeness(kind: Kind, other: Kind) -> float:

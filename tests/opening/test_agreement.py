@@ -11,7 +11,7 @@ from layouts import LAYOUTS, MASK, labelme_exports, two_sets
 import maskconv
 from maskconv import LabelError
 
-CORPUS = Path(os.environ.get("MASKCONV_CORPUS", "no corpus"))
+CORPUS = Path(os.environ.get("MASKCONV_CORPUS") or "no corpus")
 REAL = [
     folder
     for top in (CORPUS, CORPUS.with_name("more-corpus"))
