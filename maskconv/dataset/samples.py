@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from maskconv.files.embedded import EmbeddedPhoto
+from maskconv.frames.frame import Frame
 from maskconv.geometry.shapes import Box, Shape
 from maskconv.model import Counts, Size
 from maskconv.pixels.runs import AnyMask, Mask, as_array
@@ -33,6 +34,7 @@ class Sample(Struct, frozen=True):
     objects: Sequence[Object] = ()
     embedded: EmbeddedPhoto | None = None
     by_class: bool = False  # Each of its objects is all of one class, and not one instance.
+    frame: Frame | None = None
 
     @property
     def mask(self) -> Mask | None:

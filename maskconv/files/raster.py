@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maskconv.frames.frame import Frame
 from maskconv.messages import dimensions
 from maskconv.model import LabelError, Rule, Size
 
@@ -42,6 +43,7 @@ class Raster(NamedTuple):
     white_is_zero: bool = False
     no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
     georeferenced: bool = False
+    frame: Frame | None = None
 
     @property
     def size(self) -> Size:
@@ -86,6 +88,7 @@ class Header(NamedTuple):
     orientation: int
     suffix: str
     storage: Storage = Storage()
+    frame: Frame | None = None
 
     @property
     def shown_size(self) -> Size:

@@ -21,8 +21,8 @@ from maskconv.model import Finding, LabelError
 from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Task
 from maskconv.pixels import look_alikes
-from maskconv.pixels.frames import filmed_steps
 from maskconv.pixels.look_alikes import SIDE, Floats, Thumbnails
+from maskconv.pixels.video import filmed_steps
 from maskconv.rules.log import Log
 from maskconv.rules.twins import Pair, Reason, check_twins
 from maskconv.runner.mapping import Runner, map_within_memory

@@ -1,0 +1,5 @@
+"""The kinds of frame."""
+
+from maskconv.frames.maps import MapFrame
+
+Frame = MapFrame
