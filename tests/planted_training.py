@@ -210,6 +210,8 @@ class Scenes:
         size = label.shape[:2] if label.shape[-1] == 3 else label.shape[-2:]
         photo = Image.open(self.masks[index].replace("masks", "photos")).resize(size[::-1])
         photo = to_tensor(photo).transpose(2, 0, 1) * np.float32(self.random.random())
+        if self.options.batch == "flat":
+            photo[:] = np.resize([9, 120, 200], photo.shape)
         label = label.astype(self.options.dtype)
         if self.options.batch == "dict":
             return {"photo": photo, "label": label}

@@ -106,9 +106,13 @@ def is_record(value: Any) -> bool:
     return not is_dataset and "__dict__" in dir(type(value))
 
 
+def is_image(array: Any) -> bool:
+    return array.size > 0 and array.dtype.kind in "biuf" and sum(n >= 8 for n in array.shape) >= 2
+
+
 def may_be_mask(array: Any) -> bool:
     """A few values cover most of a mask, which is not so in a photo."""
-    if array.dtype.kind not in "biuf" or sum(side >= 8 for side in array.shape) < 2:
+    if not is_image(array):
         return False
     sample = array.flat[:: array.size // 1000 | 1].tolist()
     commonest = collections.Counter(sample).most_common(32)
@@ -345,38 +349,63 @@ def is_batching(fetcher: Any) -> bool:
     return any(vars(fetcher).get(name) for name in ("auto_collation", "auto_collate_batch"))
 
 
-def holds(batch: Any, value: float) -> bool:
-    """Whether a mask in it, or a detector's list of classes, has this value."""
+def slot_of(name: str, array: Any) -> tuple[str, str, int]:
+    """What tells a batch's labels from its photos, and is the same in every batch."""
+    return name, array.dtype.str, array.ndim
+
+
+def photo_slots(batch: Any, present: list[float]) -> set[tuple[str, str, int]]:
+    """Those whose values are unlike the ones that the loss got. A flat photo looks like a mask."""
+    shares: dict[tuple[str, str, int], float] = {}
     for name, array in arrays_in(batch):
-        is_label = may_be_mask(array) or _CLASS_FIELD.search(name)
-        if is_label and array.dtype.kind in "biuf" and (array == value).any():
+        if is_image(array):
+            step = array.size // 60_000 * 6 + 1  # It visits every channel of a pixel in turn.
+            values = set(array.flat[::step].tolist())
+            slot = slot_of(name, array)
+            shares[slot] = max(shares.get(slot, 0), len(values.intersection(present)) / len(values))
+    enough = min(0.5, max(shares.values(), default=0))
+    return {slot for slot, share in shares.items() if share < enough}
+
+
+class Sought(NamedTuple):
+    """A value that the loss cannot take."""
+
+    value: float
+    photo_slots: set[tuple[str, str, int]]
+
+    def is_in(self, batch: Any) -> bool:
+        """Whether a mask in it, or a detector's list of classes, has the value."""
+        for name, array in arrays_in(batch):
+            if slot_of(name, array) in self.photo_slots or array.dtype.kind not in "biuf":
+                continue
+            if (may_be_mask(array) or _CLASS_FIELD.search(name)) and (array == self.value).any():
+                return True
+        return False
+
+    def comes_from(self, read: Callable[[], Any]) -> bool:
+        try:
+            return self.is_in(read())
+        except Exception:  # The dataset's own one_hot may fail at the value, so this is traced.
             return True
-    return False
 
 
-def replay(batches: list[Batch], value: float | None) -> dict[str, Any]:
+def replay(batches: list[Batch], sought: Sought | None) -> dict[str, Any]:
     """Read their items again until one has the value, and trace that one. None fits any item."""
     deadline = time.monotonic() + REPLAY_SECONDS
     pieces = [piece for batch in batches for piece in batch.pieces()]
-    for piece in pieces * REPLAY_ROUNDS if value is not None else ():
-        if time.monotonic() > deadline:
+    for piece in pieces * REPLAY_ROUNDS:
+        if sought is None or time.monotonic() > deadline:
             break
-        if not gives(piece.read, value):
+        if not sought.comes_from(piece.read):
             continue
         while time.monotonic() < deadline + REPLAY_SECONDS:
             tracer = Tracer(REPLAY_SECONDS)
-            if gives(functools.partial(tracer.run, piece.read), value):
+            if sought.comes_from(functools.partial(tracer.run, piece.read)):
                 return {"parts": tracer.parts, "is_found": True}
     tracer = Tracer(REPLAY_SECONDS)
-    gives(functools.partial(tracer.run, pieces[0].read), 0)
-    return {"parts": tracer.parts, "is_found": value is None}
-
-
-def gives(read: Callable[[], Any], value: Any) -> bool:
-    try:
-        return holds(read(), value)
-    except Exception:  # The dataset's own one_hot may fail at the value, so this item is traced.
-        return True
+    with contextlib.suppress(Exception):
+        tracer.run(pieces[0].read)
+    return {"parts": tracer.parts, "is_found": sought is None}
 
 
 # The losses.
@@ -926,14 +955,13 @@ class Probe:
             raise Stop(0)
 
     def stop_at_fault(self, call: Call, kind: str, values: list[tuple[float, int]]) -> None:
-        value = values[0][0] if values else None
-        present = call.counted(call.labels.detach()) if values else []
+        present = [value for value, _ in call.counted(call.labels.detach())] if values else []
         pictures = filter(None, self.pictures.copy())  # A loader's thread may add to them.
         fault = {
             "kind": kind,
             "loss": call.described(),
             "values": values,
-            "present": [one for one, _ in present],
+            "present": present,
             "time": time.time(),
             "loader": self.loader,
             "pictures": [os.path.abspath(os.fsdecode(path)) for path in pictures],
@@ -941,14 +969,16 @@ class Probe:
         self.write("fault", fault)  # Already now, in case reading the item again never ends.
         reading = getattr(self.thread, "reading", None)
         batches = [reading] if reading else list(self.recent)
-        if value is not None and self.newest is not None:
-            fault["is_in_batch"] = self.safely(holds, self.newest, value)
+        sought = None
+        if values:
+            sought = Sought(values[0][0], self.safely(photo_slots, self.newest, present) or set())
+        if sought and self.newest is not None:
+            fault["is_in_batch"] = self.safely(sought.is_in, self.newest)
         if batches:
-            fault["replay"] = self.safely(replay, batches, value)
+            fault["replay"] = self.safely(replay, batches, sought)
         self.safely(self.write, "fault", fault)
-        if (
-            not reading
-        ):  # A loader passes on only an ordinary error, which one_hot is about to raise.
+        # A loader passes on only an ordinary error, which one_hot is about to raise.
+        if not reading:
             raise Stop(1)
 
 

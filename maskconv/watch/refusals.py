@@ -116,9 +116,13 @@ class _BadValue:
         ]
         # A photo or a color mask may have it in a channel, and yet be no cause.
         results = [(part, step) for part, step in holding if step.is_result]
-        label = min(results, key=lambda pair: len(pair[1].values), default=None)
+        label = min(results, key=lambda pair: self._strangeness(pair[1]), default=None)
         alike = (pair for pair in holding if label and _planes(pair[1]) <= _planes(label[1]))
         return next(alike, None) or next(iter(holding), None)
+
+    def _strangeness(self, step: Step) -> tuple[int, int]:
+        """The label has few values that the loss did not get."""
+        return len(step.values.difference(self.fault.present)), len(step.values)
 
     def headline(self, unit: str = "pixel") -> str:
         loss = self.loss

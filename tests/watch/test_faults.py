@@ -55,6 +55,16 @@ IDS = table(7, 8, 11, 12, 26, 33)
 MORE_FAULTS = {
     **{name: FAULTS[name] for name in OF_THE_LOSS},
     "own objects": FAULTS["bad padding"]._replace(words="bad_padding --batch object"),
+    **{
+        f"flat photos that hold the value too, {number}": Planted(
+            "plain --batch flat",
+            "value-out-of-range",
+            (f"masks/scene{number}.png",),
+            with_spot(9),
+            [number],
+        )
+        for number in range(4)  # One of them is not the first of its batch.
+    },
     "rare transform": Planted(
         "rare_bad_padding --epochs 20",
         "value-made-in-code",
