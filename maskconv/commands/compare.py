@@ -131,6 +131,7 @@ def compare(
     overlap: str | None = None,
     unlabeled: str | None = None,
     crowd: str = "class",
+    no_data: str = "ignore",
     drop: Iterable[str] = (),
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),

@@ -62,6 +62,7 @@ def convert(
     overlap: str | None = None,
     unlabeled: str | None = None,
     crowd: str = "class",
+    no_data: str = "ignore",
     drop: Iterable[str] = (),
     colormap: bool = False,
     remap_ids: bool = False,

@@ -18,6 +18,7 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
+from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.masks.meaning import ANY_MASK
 from maskconv.formats.reading import Reading
 from maskconv.formats.table import PLAIN_MASKS, format_named
@@ -94,7 +95,7 @@ def read_mask(
 
 def _read(item: Item, kind: Format, reading: Reading) -> Mask:
     log = Log(item)
-    sample = kind.read(item, reading, log)
+    sample = with_no_data(read_located(kind, reading, log), reading, log)
     # A loader may resize photo and mask apart. But a label's own photo gave it its coordinates.
     if not item.photo.is_given and not item.place:
         steps.check_against_photo(sample, kind, reading, log)
@@ -169,6 +170,7 @@ def open_masks(
     overlap: str | None = None,
     unlabeled: str | None = None,
     crowd: str = "class",
+    no_data: str = "ignore",
     encoding: str = ENCODING,
     max_pixels: int = MAX_PIXELS,
     split: str | None = None,

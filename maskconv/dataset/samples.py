@@ -11,6 +11,7 @@ from maskconv.files.embedded import EmbeddedPhoto
 from maskconv.frames.frame import Frame
 from maskconv.geometry.shapes import Box, Shape
 from maskconv.model import Counts, Size
+from maskconv.pixels.packed import Rows
 from maskconv.pixels.runs import AnyMask, Mask, as_array
 
 
@@ -35,6 +36,7 @@ class Sample(Struct, frozen=True):
     embedded: EmbeddedPhoto | None = None
     by_class: bool = False  # Each of its objects is all of one class, and not one instance.
     frame: Frame | None = None
+    no_data: Rows | None = None  # where its photo has none. A mask has the ignore value there.
 
     @property
     def mask(self) -> Mask | None:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.files import bmp, npy, png
-from maskconv.files.listing import ARRAY_SUFFIXES
+from maskconv.files.listing import ARRAY_SUFFIXES, TIFF_SUFFIXES
 from maskconv.files.png_runs import decode_runs
 from maskconv.files.raster import (
     DAMAGED_IMAGE,
@@ -27,6 +27,8 @@ from maskconv.files.raster import (
     unsupported,
 )
 from maskconv.files.text import asked_once, is_pointer, pointer_error, read_bytes, reading
+from maskconv.files.world_files import frame_beside
+from maskconv.frames.frame import Frame
 from maskconv.model import LabelError
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
@@ -52,7 +54,7 @@ _DECODER_MEMORY = 1 << 20
 
 def read_raster(path: str, max_pixels: int) -> Raster:
     if path.lower().endswith(ARRAY_SUFFIXES):
-        with reading(path), open(path, "rb") as file, _decoding(path):
+        with reading(path), open(path, "rb") as file, decoding(path):
             return npy.decode(file, path, max_pixels)
     return decode_raster(read_bytes(path), path, max_pixels)
 
@@ -62,14 +64,14 @@ def read_colors(path: str, max_pixels: int) -> Raster | ColorRuns:
     data = read_bytes(path)
     if not data.startswith(png.SIGNATURE):
         return bmp.decode_runs(data, max_pixels) or decode_raster(data, path, max_pixels)
-    with _decoding(path):
+    with decoding(path):
         file = png.parse(data)
         return decode_runs(file, max_pixels) or _decode_png(file, data, path, max_pixels)
 
 
 def decode_raster(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) -> Raster:
     """`any_bands` is for a photo, whose bands need no reading as labels."""
-    with _decoding(path):
+    with decoding(path):
         if data.startswith(png.SIGNATURE):
             return _decode_png(png.parse(data), data, path, max_pixels)
         if re.match(_TIFF, data):
@@ -81,7 +83,7 @@ def decode_raster(data: bytes, path: str, max_pixels: int, *, any_bands: bool = 
 
 def read_no_data(path: str) -> float | None:
     """A file's `Raster.no_data`, without decoding it."""
-    with reading(path), open(path, "rb") as file, _decoding(path):
+    with reading(path), open(path, "rb") as file, decoding(path):
         if not _is_tiff(file):
             return None
         from maskconv.files import tiff
@@ -95,11 +97,32 @@ def read_header(path: str) -> Header:
 
 def _read_header(path: str) -> Header:
     with reading(path), open(path, "rb") as file:
-        return decode_header(file, path)
+        header = decode_header(file, path)
+    return header._replace(frame=_with_files_beside(path, header.frame))
+
+
+def read_frame(path: str) -> Frame | None:
+    """`Header.frame`. Only a TIFF is opened for it, and a damaged one is left for its reader."""
+    if path.lower().endswith(TIFF_SUFFIXES):
+        try:
+            return read_header(path).frame
+        except LabelError as error:
+            if error.findings[0].path != path:
+                raise
+            return None
+    return asked_once(_frame_beside, path)
+
+
+def _with_files_beside(path: str, own: Frame | None) -> Frame | None:
+    return frame_beside(path, own) if own else asked_once(_frame_beside, path)
+
+
+def _frame_beside(path: str) -> Frame | None:
+    return frame_beside(path, None)
 
 
 def decode_header(file: IO[bytes], path: str) -> Header:
-    with _decoding(path):
+    with decoding(path):
         if _is_tiff(file):
             from maskconv.files import tiff
 
@@ -142,7 +165,7 @@ def open_image(file: IO[bytes]) -> ImageFile:
 
 
 @contextmanager
-def _decoding(path: str) -> Iterator[None]:
+def decoding(path: str) -> Iterator[None]:
     try:
         yield
     except (LabelError, ImportError):

@@ -20,7 +20,8 @@ NO_INPUT = Rule(
 )
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
-IMAGE_SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", *JPEG_SUFFIXES)
+TIFF_SUFFIXES = (".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".bmp", *TIFF_SUFFIXES, ".webp", ".gif", *JPEG_SUFFIXES)
 ARRAY_SUFFIXES = (".npy", ".npz")
 JSON_SUFFIXES = (".json",)
 PHOTO_FOLDERS = ("images", "img", "imgs", "photos", "JPEGImages", "leftImg8bit")

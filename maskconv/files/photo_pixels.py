@@ -29,7 +29,10 @@ _PILLOW_SETTINGS: dict[str, dict[str, Any]] = {
 
 def decode(data: bytes, path: str, max_pixels: int) -> Pixels:
     """As stored, with every band and at its full depth. A palette becomes its colors."""
-    raster = _raster(data, path, max_pixels)
+    return of_raster(_raster(data, path, max_pixels))
+
+
+def of_raster(raster: Raster) -> Pixels:
     pixels = raster.pixels
     if raster.colormap is not None:
         bands = 3 if (raster.colormap[:, 3] == 255).all() else 4

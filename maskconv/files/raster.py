@@ -42,12 +42,32 @@ class Raster(NamedTuple):
     orientation: int = 1
     white_is_zero: bool = False
     no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
-    georeferenced: bool = False
+    has_control_points: bool = False  # which tie it to a map, and give it no frame
     frame: Frame | None = None
 
     @property
     def size(self) -> Size:
         return self.pixels.shape[1], self.pixels.shape[0]
+
+
+class Window(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def size(self) -> Size:
+        return self.right - self.left, self.bottom - self.top
+
+    def of(self, pixels: NDArray[Any], around: Window) -> NDArray[Any]:
+        """Its part of the pixels of a window that holds it."""
+        width, height = self.size
+        return pixels[self.top - around.top :, self.left - around.left :][:height, :width]
+
+    def holds(self, other: Window) -> bool:
+        is_across = self.left <= other.left and other.right <= self.right
+        return is_across and self.top <= other.top and other.bottom <= self.bottom
 
 
 class Storage(NamedTuple):
@@ -58,6 +78,7 @@ class Storage(NamedTuple):
     may_have_alpha: bool = False  # as its last band. Many programs mark any fourth band so.
     no_data: float | None = None
     band_names: tuple[str, ...] = ()
+    has_mask_band: bool = False  # It tells the pixels of a GeoTIFF that have data.
 
     @property
     def is_deep(self) -> bool:

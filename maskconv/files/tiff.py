@@ -1,74 +1,63 @@
-"""TIFF files as stored. Pillow turns, inverts or byte-swaps some, and cannot open others.
-
-Pillow only unpacks the strips or tiles for which tifffile would need imagecodecs. It is shown them
-as the strips of a plain gray image, so it never learns of the number type, the byte order or the
-orientation, and cannot act on them.
-"""
+"""TIFF files as stored. Pillow turns, inverts or byte-swaps some, and cannot open others."""
 
 from __future__ import annotations
 
 import html
 import io
-import itertools
 import logging
-import math
 import re
-import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from PIL.TiffImagePlugin import TiffImageFile
 from tifffile import (
     COMPRESSION,
     EXTRASAMPLE,
     PHOTOMETRIC,
-    SAMPLEFORMAT,
     TiffFile,
     TiffPage,
     imwrite,
 )
 
-from maskconv.files.raster import SEVERAL_PAGES, Header, Raster, Storage, require_size, unsupported
+from maskconv.files import geo_tags, tiff_segments
+from maskconv.files.raster import (
+    SEVERAL_PAGES,
+    Header,
+    Raster,
+    Storage,
+    Window,
+    require_size,
+    unsupported,
+)
+from maskconv.files.tiff_segments import Segments
+from maskconv.frames.maps import MapFrame
 
 _PHOTOMETRIC = 262
 _ORIENTATION = 274
 _GDAL_METADATA = 42112
 _NO_DATA = 42113
 _BAND_NAME = r'sample="(\d+)" role="description">([^<]*)<'
-_GEOREFERENCING = (33922, 34264, 34735)  # tie points, a transformation, a coordinate system
 _GRAY = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 _COLOR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
 _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
-_BUILT_IN = (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
-
-_BY_PILLOW = (
-    COMPRESSION.NONE,
-    COMPRESSION.CCITTRLE,
-    3,  # the two fax codings, whose names differ between versions of tifffile
-    4,
-    COMPRESSION.LZW,
-    COMPRESSION.ADOBE_DEFLATE,
-    COMPRESSION.DEFLATE,
-    COMPRESSION.PACKBITS,
-    COMPRESSION.LZMA,
-    COMPRESSION.ZSTD,
-)
-_AT_ONCE = 1 << 24  # bytes
-_FAX_OPTIONS = 292
-_INTEGER_DIFFERENCES = 2
-_FLOAT_DIFFERENCES = 3
 
 
 def header(file: IO[bytes]) -> Header:
     with _complaints(), TiffFile(file) as tiff:
         page = tiff.pages.first
         size = int(page.imagewidth), int(page.imagelength)
-        return Header(size, _orientation(page), ".tif", _storage(page))
+        frame = geo_tags.frame_of(page)
+        storage = _storage(page)
+        if frame and any(_is_mask_of(other.aspage(), page) for other in tiff.pages):
+            storage = storage._replace(has_mask_band=True)
+        return Header(size, _orientation(page), ".tif", storage, frame)
+
+
+def _is_mask_of(other: TiffPage, page: TiffPage) -> bool:
+    return bool(other.is_mask) and other.shaped[2:4] == page.shaped[2:4]
 
 
 def _storage(page: TiffPage) -> Storage:
@@ -91,12 +80,12 @@ def _band_names(page: TiffPage, bands: int) -> tuple[str, ...]:
     return tuple(html.unescape(names[str(band)]) for band in range(bands))
 
 
-def encode(pixels: NDArray[Any], storage: Storage) -> bytes:
+def encode(pixels: NDArray[Any], storage: Storage, frame: MapFrame | None = None) -> bytes:
     """`storage` says what the bands mean."""
     bands = np.atleast_3d(pixels).shape[2]
     colors = 3 if bands >= 3 else 1
     extra = EXTRASAMPLE.UNASSALPHA if storage.may_have_alpha else EXTRASAMPLE.UNSPECIFIED
-    tags = []
+    tags = geo_tags.tags_for(frame) if frame else []
     if storage.no_data is not None:
         tags.append((_NO_DATA, "s", 0, f"{storage.no_data:.17g}", True))
     if storage.band_names:
@@ -125,35 +114,99 @@ def no_data(file: IO[bytes]) -> float | None:
 
 
 def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) -> Raster:
-    with _complaints() as complaints, TiffFile(io.BytesIO(data)) as tiff:
-        pages = [page.aspage() for page in tiff.pages]
-        if complaints:  # tifffile goes on without the tag or the page that it could not read.
-            raise ValueError("its list of tags or pages is broken or cut short")
-        # A GeoTIFF's smaller overviews are not pages.
-        full = [page for page in pages if not page.is_reduced] or pages
-        images = [page for page in full if not page.is_mask]
-        if not images:
-            raise ValueError("it holds no image")
-        page = images[0]
-        # ImageJ describes only the first page of a large stack.
-        if images[1:] or page.imagedepth > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1:
-            raise unsupported(path, *SEVERAL_PAGES)
-        if any_bands and page.samplesperpixel > 1 and page.photometric in (*_GRAY, *_COLOR):
-            return Raster(_pixels(page, data, path, max_pixels), page.bitspersample)
-        _require_one_reading(page, path)
-        if not all(_pixels(other, data, path, max_pixels).all() for other in full if other.is_mask):
-            hint = "Give the hidden pixels a no-data value in place of that mask, and export again."
-            raise unsupported(path, "has a separate transparency mask that hides pixels", hint)
-        return Raster(
-            _without_spare_band(_pixels(page, data, path, max_pixels), page, path),
-            page.bitspersample,
-            _colormap(page),
-            lossy="JPEG" if page.compression in _JPEG else "",
-            orientation=_orientation(page),
-            white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE,
-            no_data=_no_data(page),
-            georeferenced=any(code in page.tags for code in _GEOREFERENCING),
-        )
+    file = io.BytesIO(data)
+    with _complaints() as complaints, TiffFile(file) as tiff:
+        page, masks = _image_and_masks(tiff, complaints, path)
+        meaning = _meaning(page, path, any_bands=any_bands)
+        if not any_bands:
+            _require_nothing_hidden((_pixels(mask, file, path, max_pixels) for mask in masks), path)
+        return _with_pixels(meaning, _pixels(page, file, path, max_pixels), page, path)
+
+
+class Parts:
+    """A TIFF that is read in windows. Between two calls, no file is open."""
+
+    def __init__(self, path: str, max_pixels: int, *, any_bands: bool) -> None:
+        self._path = path
+        with open(path, "rb") as file, _complaints() as complaints, TiffFile(file) as tiff:
+            page, masks = _image_and_masks(tiff, complaints, path)
+            self._meaning = _meaning(page, path, any_bands=any_bands)
+            for each in (page, *masks):
+                _require_whole(each, path, max_pixels)
+            # Other kinds can only be decoded all at once.
+            self.is_readable = all(map(tiff_segments.can_read, (page, *masks)))
+            self._image = Segments(page)
+            self._masks = [Segments(mask) for mask in masks if _is_mask_of(mask, page)]
+        self.size = self._image.width, self._image.height
+
+    def around(self, window: Window) -> Window:
+        """With all that has to be decoded for it anyway."""
+        return self._image.around(window)
+
+    def raster(self, window: Window) -> Raster:
+        pixels = self._read(self._image, window)
+        return _with_pixels(self._meaning, pixels, self._image.page, self._path)
+
+    def shown(self, window: Window) -> NDArray[np.bool_]:
+        """By its transparency mask, which it must have."""
+        return np.asarray(np.atleast_3d(self._read(self._masks[0], window)).any(axis=2))
+
+    def label(self, window: Window) -> Raster:
+        _require_nothing_hidden((self._read(mask, window) for mask in self._masks), self._path)
+        return self.raster(window)
+
+    def _read(self, segments: Segments, window: Window) -> NDArray[Any]:
+        block = segments.around(window)
+        with open(self._path, "rb") as file:
+            return window.of(segments.read(file, block), block)
+
+
+def _image_and_masks(
+    tiff: TiffFile, complaints: Sequence[object], path: str
+) -> tuple[TiffPage, list[TiffPage]]:
+    pages = [page.aspage() for page in tiff.pages]
+    if complaints:  # tifffile goes on without the tag or the page that it could not read.
+        raise ValueError("its list of tags or pages is broken or cut short")
+    # A GeoTIFF's smaller overviews are not pages.
+    full = [page for page in pages if not page.is_reduced] or pages
+    images = [page for page in full if not page.is_mask]
+    if not images:
+        raise ValueError("it holds no image")
+    page = images[0]
+    # ImageJ describes only the first page of a large stack.
+    if images[1:] or page.imagedepth > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1:
+        raise unsupported(path, *SEVERAL_PAGES)
+    return page, [other for other in full if other.is_mask]
+
+
+def _meaning(page: TiffPage, path: str, *, any_bands: bool) -> Raster | None:
+    """A raster that still lacks its pixels, or None for the plain bands of a photo."""
+    if any_bands and page.samplesperpixel > 1 and page.photometric in (*_GRAY, *_COLOR):
+        return None
+    _require_one_reading(page, path)
+    return Raster(
+        np.empty((0, 0)),
+        page.bitspersample,
+        _colormap(page),
+        lossy="JPEG" if page.compression in _JPEG else "",
+        orientation=_orientation(page),
+        white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE,
+        no_data=_no_data(page),
+        has_control_points=geo_tags.has_control_points(page),
+        frame=geo_tags.frame_of(page),
+    )
+
+
+def _with_pixels(meaning: Raster | None, pixels: NDArray[Any], page: TiffPage, path: str) -> Raster:
+    if meaning is None:
+        return Raster(pixels, page.bitspersample)
+    return meaning._replace(pixels=_without_spare_band(pixels, page, path))
+
+
+def _require_nothing_hidden(masks: Iterable[NDArray[Any]], path: str) -> None:
+    if not all(mask.all() for mask in masks):
+        hint = "Give the hidden pixels a no-data value in place of that mask, and export again."
+        raise unsupported(path, "has a separate transparency mask that hides pixels", hint)
 
 
 @contextmanager
@@ -212,37 +265,22 @@ def _without_spare_band(pixels: NDArray[Any], page: TiffPage, path: str) -> NDAr
     return np.ascontiguousarray(pixels[..., :3])
 
 
-def _pixels(page: TiffPage, data: bytes, path: str, max_pixels: int) -> NDArray[Any]:
+def _pixels(page: TiffPage, file: IO[bytes], path: str, max_pixels: int) -> NDArray[Any]:
+    _require_whole(page, path, max_pixels)
+    if tiff_segments.can_read(page):
+        return Segments(page).read(file, Window(0, 0, page.imagewidth, page.imagelength))
+    return _converted(page)
+
+
+def _require_whole(page: TiffPage, path: str, max_pixels: int) -> None:
     require_size((page.imagewidth, page.imagelength), max_pixels, path)
     if page.tilewidth * page.tilelength > max(max_pixels, 1 << 26):
         raise ValueError("its tiles are far larger than the image")
-    _require_all_segments(page, len(data))
-    if page.compression in _JPEG or page.photometric == PHOTOMETRIC.YCBCR:
-        return _converted(page)
-    # What tifffile reads without the large package imagecodecs.
-    whole_bytes = page.bitspersample in (8, 16, 32, 64)
-    # It would add up the differences of floats as floats, where libtiff adds up their bits.
-    predictors = (1,) if page.sampleformat == SAMPLEFORMAT.IEEEFP else (1, 2)
-    if page.compression in _BUILT_IN and page.predictor in predictors and whole_bytes:
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    elif page.compression in _BY_PILLOW and page.predictor in (1, 2, 3):
-        planes = _decode_segments(page, data)
-    else:
+    tiff_segments.require_all(page, page.parent.filehandle.size)
+    is_converted = page.compression in _JPEG or page.photometric == PHOTOMETRIC.YCBCR
+    if not (is_converted or tiff_segments.can_read(page)):
         hint = "Export it again with LZW or Deflate compression, or as a PNG."
         raise unsupported(path, f"is a TIFF with {_name(page.compression)} compression", hint)
-    pixels = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
-    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-
-def _require_all_segments(page: TiffPage, file_size: int) -> None:
-    """tifffile fills in what is missing. Only offset 0 with length 0 is meant so, by GDAL."""
-    if not page.imagewidth or not page.imagelength:
-        raise ValueError("it has no pixels")
-    if not len(page.dataoffsets) == len(page.databytecounts) >= math.prod(page.chunked):
-        raise ValueError("it holds fewer rows than its header says")
-    for offset, length in zip(page.dataoffsets, page.databytecounts, strict=True):
-        if offset + length > file_size or bool(offset) != bool(length):
-            raise ValueError(f"it is cut short at byte {file_size:,}")
 
 
 def _converted(page: TiffPage) -> NDArray[Any]:
@@ -253,7 +291,7 @@ def _converted(page: TiffPage) -> NDArray[Any]:
         page.tags[_PHOTOMETRIC].overwrite(1)
     file = page.parent.filehandle
     file.seek(0)
-    return np.array(_load_in_pillow(file.read()))
+    return np.array(tiff_segments.load_in_pillow(file.read()))
 
 
 def _colormap(page: TiffPage) -> NDArray[np.uint8] | None:
@@ -279,105 +317,3 @@ def _no_data(page: TiffPage) -> float | None:
 
 def _name(code: int) -> str:
     return getattr(code, "name", f"unknown ({code})")
-
-
-def _decode_segments(page: TiffPage, data: bytes) -> NDArray[Any]:
-    """(planes, height, width, samples)."""
-    planes, _, height, width, samples = page.shaped
-    rows = page.tilelength or min(page.rowsperstrip, height)
-    columns = page.tilewidth or width
-    stride = (columns * samples * page.bitspersample + 7) // 8
-    dtype = np.dtype(np.uint8 if page.bitspersample == 1 else page.dtype)
-    pixels = np.full((planes, height, width, samples), page.nodata, dtype)
-    places = list(itertools.product(range(0, height, rows), range(0, width, columns)))
-    segments = zip(page.dataoffsets, page.databytecounts, strict=True)
-    step = max(1, _AT_ONCE // (rows * stride))
-    for plane in pixels:
-        stored = [
-            (top, left, data[offset : offset + length])
-            for (top, left), (offset, length) in zip(places, segments, strict=False)
-            if length  # GDAL leaves out segments that hold no data.
-        ]
-        for start in range(0, len(stored), step):
-            batch = stored[start : start + step]
-            last_rows = min(rows, height - batch[-1][0]) if not page.is_tiled else rows
-            size = stride, rows * (len(batch) - 1) + last_rows
-            unpacked = _unpack(page, [packed for _, _, packed in batch], size, rows)
-            values = _numbers(page, unpacked, columns, samples, dtype)
-            for number, (top, left, _) in enumerate(batch):
-                part = plane[top : top + rows, left : left + columns]
-                part[:] = values[number * rows :][: len(part), : part.shape[1]]
-    return pixels
-
-
-def _load_in_pillow(data: bytes) -> Image.Image:
-    """Without Pillow's size limit, which has no public switch but one for the whole process."""
-    image = TiffImageFile(io.BytesIO(data))
-    # The limit is applied only when the reader has to set the memory aside itself.
-    image.im = Image.new(image.mode, image.size).im
-    image.load()
-    return image
-
-
-def _unpack(
-    page: TiffPage, strips: list[bytes], size: tuple[int, int], rows: int
-) -> NDArray[np.uint8]:
-    """The bytes of each row. `size` is their number in a row, and the number of rows."""
-    stride, height = size
-    lengths = [len(strip) for strip in strips]
-    if page.compression == COMPRESSION.NONE:  # Pillow would read on into the next strip.
-        needed = [min(rows, height - top) * stride for top in range(0, height, rows)]
-        if any(length < least for length, least in zip(lengths, needed, strict=True)):
-            raise ValueError("it holds fewer rows than its header says")
-    one_bit = page.bitspersample == 1  # The fax codings count pixels, not bytes.
-    tags = {
-        256: [(page.tilewidth or page.imagewidth) if one_bit else stride],
-        257: [height],
-        258: [1 if one_bit else 8],
-        259: [page.compression],
-        262: [1],
-        266: [page.fillorder],
-        273: list(itertools.accumulate(lengths[:-1], initial=8)),
-        278: [rows],
-        279: lengths,
-        _FAX_OPTIONS: [page.tags.valueof(_FAX_OPTIONS, 0)],
-    }
-    image = _load_in_pillow(_file_of(b"".join(strips), tags))
-    return np.frombuffer(image.tobytes(), np.uint8).reshape(height, stride)
-
-
-def _file_of(body: bytes, tags: dict[int, list[int]]) -> bytes:
-    """A TIFF with `body` at byte 8, then the tags' lists, then the tags."""
-    lists = b""
-    entries = b""
-    for code, values in tags.items():
-        value = values[0] if len(values) == 1 else 8 + len(body) + len(lists)
-        entries += struct.pack("<HHII", code, 4, len(values), value)
-        lists += struct.pack(f"<{len(values)}I", *values)
-    head = b"II*\0" + struct.pack("<I", 8 + len(body) + len(lists))
-    return b"".join([head, body, lists, struct.pack("<H", len(tags)), entries, bytes(4)])
-
-
-def _numbers(
-    page: TiffPage, rows: NDArray[np.uint8], columns: int, samples: int, dtype: np.dtype[Any]
-) -> NDArray[Any]:
-    """(rows, columns, samples) from each row's bytes."""
-    bits = page.bitspersample
-    shape = (len(rows), columns, samples)
-    if bits != 8 * dtype.itemsize:
-        digits = np.unpackbits(rows, axis=1, count=columns * samples * bits).reshape(*shape, bits)
-        values = np.zeros(shape, dtype)
-        for place in range(bits):
-            values = values << 1 | digits[..., place]
-        return values
-    if page.predictor == _FLOAT_DIFFERENCES:
-        # A row holds the highest byte of every number, then the next byte, and so on. Each byte
-        # is stored as its difference from that of the same band, one pixel to the left.
-        summed = rows.reshape(len(rows), -1, samples).cumsum(axis=1, dtype=np.uint8)
-        summed = summed.reshape(len(rows), dtype.itemsize, -1)
-        return summed.transpose(0, 2, 1).copy().view(dtype.newbyteorder(">")).reshape(shape)
-    words = rows.view(f"{page.parent.byteorder}u{dtype.itemsize}").reshape(shape)
-    native = words.dtype.newbyteorder("=")
-    if page.predictor == _INTEGER_DIFFERENCES:
-        words = words.cumsum(axis=1, dtype=native)
-    return words.astype(native, copy=False).view(dtype)

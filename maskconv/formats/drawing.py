@@ -14,7 +14,7 @@ from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Spans, area, by_value
 from maskconv.messages import count
 from maskconv.model import IGNORE, Counts
-from maskconv.pixels.runs import AnyMask, Mask, as_array
+from maskconv.pixels.runs import AnyMask, Mask, as_array, count_values, overwritten
 from maskconv.rules.labels import UNKNOWN_LABEL
 from maskconv.rules.log import Log
 from maskconv.rules.masks import VALUE_OUT_OF_RANGE, check_values
@@ -60,8 +60,13 @@ def draw(sample: Sample, reading: Reading, log: Log) -> Drawn:
     if painted.overlapped:
         log.totals["pixels_under_other_shapes"] += painted.overlapped
     report_hidden(stack, painted, sample.size, overlap, log)
-    check_values(painted.held, painted.counts, len(classes), ignore, log)
-    return Drawn(painted.held, painted.counts, count_objects(sample.objects))
+    held = painted.held
+    counts = painted.counts
+    if sample.no_data is not None and ignore is not None:
+        held = overwritten(held, sample.no_data, ignore)
+        counts = count_values(held)
+    check_values(held, counts, len(classes), ignore, log)
+    return Drawn(held, counts, count_objects(sample.objects))
 
 
 _HIDDEN = "pixels_under_other_shapes"

@@ -196,6 +196,7 @@ class Writer:
     # What a trainer computes from a split's labels, and does not renew when they change.
     caches: tuple[str, ...] = ()
 
+    ignores_no_data: bool = False  # It can mark the pixels where a photo has no data.
     writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.raster import Header
@@ -17,7 +19,8 @@ from maskconv.geometry.shapes import Bitmap, Shape, moved, scale, trace
 from maskconv.geometry.spans import nearest, resized_spans
 from maskconv.messages import count, dimensions
 from maskconv.model import Rule, Size
-from maskconv.pixels.runs import Mask, count_values
+from maskconv.pixels.packed import Rows, gathered
+from maskconv.pixels.runs import Mask, as_array, as_rows, bands, count_values
 from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_TRANSPOSED, is_stretched
 
@@ -28,6 +31,7 @@ LOST_IN_RESIZE = Rule(
     "pixel of the new size, so the model learns that nothing is there.",
 )
 
+_ROWS = 1024
 _HINT = "Choose a larger size, or cut the images with --tile, which keeps every pixel."
 
 
@@ -49,20 +53,40 @@ def size_of_photo(label: Size, photo: str, header: Header, log: Log, *, is_uprig
 def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
     if size == sample.size:
         return sample
-    if sample.mask is None:
+    sample = structs.replace(
+        sample,
+        frame=sample.frame and sample.frame.resized(sample.size, size),
+        no_data=None if sample.no_data is None else nearest_rows(sample.no_data, size),
+    )
+    if sample.held is None:
         return structs.replace(sample, size=size, objects=list(_objects(sample, size, log)))
-    mask = sample.mask.take(nearest(sample.size[1], size[1]), axis=0)
-    mask = mask.take(nearest(sample.size[0], size[0]), axis=1)
+    mask = nearest_rows(as_rows(sample.held), size)
     counts = count_values(mask)
     names = reading.classes.by_index
     gone = sorted(sample.counts.keys() - counts.keys() - {reading.ignore_index})
     lost = [f"{names[n].name!r} ({count(sample.counts[n], 'pixel')})" for n in gone]
     if reading.purpose == "objects":
-        lost += _lost_regions(sample.mask, set(counts), size, reading)
+        lost += _lost_regions(as_array(sample.held), set(counts), size, reading)
     if lost:
         message = f"at {dimensions(size)}, nothing is left of {', '.join(lost)}"
         log.add(LOST_IN_RESIZE, message, _HINT, values=gone)
     return structs.replace(sample, size=size, held=mask, counts=counts)
+
+
+def nearest_rows(image: Rows, size: Size) -> Rows:
+    """With nearest neighbor, a few rows at a time."""
+    if image.shape == size[::-1]:
+        return image
+    rows = nearest(len(image), size[1])
+    columns = nearest(image.shape[1], size[0])
+
+    def parts() -> Iterator[NDArray[Any]]:
+        for top, band in bands(image):
+            own = rows[slice(*rows.searchsorted([top, top + len(band)]))] - top
+            for start in range(0, len(own), _ROWS):
+                yield band.take(own[start : start + _ROWS], axis=0).take(columns, axis=1)
+
+    return gathered(parts(), size)
 
 
 def _lost_regions(mask: Mask, values: set[int], size: Size, reading: Reading) -> Iterator[str]:

@@ -9,6 +9,7 @@ from maskconv.files.images import read_header
 from maskconv.files.journal import digest, file_digest
 from maskconv.files.listing import join
 from maskconv.formats.format import Format
+from maskconv.formats.located import frame_of_label, frame_of_photo
 from maskconv.formats.writer import Destination
 from maskconv.model import LabelError, Size
 
@@ -18,6 +19,9 @@ _LARGE = 1 << 16
 def of_labels(source: Format, item: Item) -> str:
     """By content, since copies and checkouts reset the dates."""
     try:
+        # On a map, the result also depends on the photo, and on the files beside the label.
+        if frame_of_label(item) or frame_of_photo(item):
+            return ""
         content = source.fingerprint(item)
     except LabelError:  # The reader will say why.
         return ""

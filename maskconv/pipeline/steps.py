@@ -18,6 +18,7 @@ from maskconv.files.text import reading_once
 from maskconv.formats.detections import measure_objects
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
+from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Written
 from maskconv.model import Counts, Finding, LabelError, Size
@@ -84,7 +85,7 @@ def run(
 
 def process(task: Task, work: tuple[Item, str]) -> Outcome:
     if task.target is None:
-        return _checked(task, work[0])
+        return reading_once(_checked, task, work[0])
     return reading_once(_converted, task, task.target, *work)  # for its stamp and its labels
 
 
@@ -93,7 +94,7 @@ def _checked(task: Task, item: Item) -> Outcome:
     sample = _NO_SAMPLE
     found = _NOTHING
     try:
-        sample = task.format.read(item, task.reading, log)
+        sample = read_located(task.format, task.reading, log)
         found = Written(sample.counts, {})  # They stay, even if its photo cannot be read.
         check_against_photo(sample, task.format, task.reading, log)
         found = _measure(sample, task, log)
@@ -134,10 +135,12 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
     sample = _NO_SAMPLE
     output = Output()
     try:
-        sample = task.format.read(item, task.reading, log)
+        sample = read_located(task.format, task.reading, log)
         if target.edits.resize == PHOTO and not log.failed:
             sample = fitted_to_photo(sample, task.format, task.reading, log)
         check_against_photo(sample, task.format, task.reading, log)
+        if target.writer.ignores_no_data:
+            sample = with_no_data(sample, task.reading, log)
         if not log.failed:
             write_item(sample, task.format, task.reading, target, log, output)
     except (LabelError, MemoryError) as error:
@@ -203,7 +206,7 @@ def _measure(sample: Sample, task: Task, log: Log) -> Written:
         return Written(*measure_objects(sample))
     if len(task.reading.classes) > 255:
         return Written({}, count_objects(sample.objects))
-    drawn = draw(sample, task.reading, log)
+    drawn = draw(with_no_data(sample, task.reading, log), task.reading, log)
     return Written(drawn.counts, drawn.objects)
 
 

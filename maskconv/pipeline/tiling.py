@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import groupby, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.formats.detections import detections
@@ -30,7 +32,8 @@ from maskconv.geometry.spans import (
 )
 from maskconv.messages import dimensions
 from maskconv.model import IGNORE, Rule, Size
-from maskconv.pixels.runs import count_values
+from maskconv.pixels.packed import Rows
+from maskconv.pixels.runs import as_rows, count_values
 from maskconv.rules.log import Log
 from maskconv.rules.shapes import report_cut_away
 
@@ -80,19 +83,30 @@ def cut(sample: Sample, places: Sequence[Square], reading: Reading, log: Log) ->
     filler = reading.ignore_index
     if for_detector and reading.classes.background is not None:
         filler = reading.classes.value(reading.classes.background)
-    needs_filler = sample.mask is not None or not for_detector
+    needs_filler = sample.held is not None or not for_detector
     if min(sample.size) < side and needs_filler and filler is None:
         message = f"is {dimensions(sample.size)}, and there is no ignore value to pad it with"
         hint = f"Set ignore_index: 255 in the palette, or give --tile {min(sample.size)}."
         raise CANNOT_TILE.error(log.item.path, message, hint)
-    if sample.mask is None:
-        yield from _cut_objects(sample, places, reading, log)
-        return
-    for left, top, _ in places:
-        mask = np.full((side, side), filler or 0, np.uint8)
-        shown = sample.mask[top : top + side, left : left + side]
-        mask[: shown.shape[0], : shown.shape[1]] = shown
-        yield Sample((side, side), mask, count_values(mask))
+    if sample.held is None:
+        tiles = _cut_objects(structs.replace(sample, no_data=None), places, reading, log)
+    else:
+        masks = _squares_of(as_rows(sample.held), places, filler or 0)
+        tiles = (Sample((side, side), mask, count_values(mask)) for mask in masks)
+    gaps = repeat(None) if sample.no_data is None else _squares_of(sample.no_data, places, True)
+    for square, tile, no_data in zip(places, tiles, gaps, strict=False):
+        frame = sample.frame and sample.frame.cut(square.left, square.top)
+        yield structs.replace(tile, frame=frame, no_data=no_data)
+
+
+def _squares_of(image: Rows, places: Sequence[Square], filler: int) -> Iterator[NDArray[Any]]:
+    for (top, side), row in groupby(places, key=lambda square: square[1:]):
+        band = image[top : top + side]
+        for left, _, _ in row:
+            square = np.full((side, side), filler, image.dtype)
+            shown = band[:, left : left + side]
+            square[: shown.shape[0], : shown.shape[1]] = shown
+            yield square
 
 
 class _Part(NamedTuple):

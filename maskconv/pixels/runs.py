@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.model import Counts
+from maskconv.pixels.packed import Packed, Rows, gathered, is_large
 
 Mask = NDArray[np.uint8]
 Ints = NDArray[np.int64]
@@ -22,6 +23,7 @@ Ints = NDArray[np.int64]
 _LARGE = 1 << 16
 
 _ROWS = 32
+_BAND = 1 << 21  # pixels
 
 
 class Runs(NamedTuple):
@@ -30,7 +32,7 @@ class Runs(NamedTuple):
     lengths: Ints
 
 
-def bands(array: NDArray[Any], pixels: int = 1 << 21) -> Iterator[tuple[int, NDArray[Any]]]:
+def bands(array: Rows, pixels: int = _BAND) -> Iterator[tuple[int, NDArray[Any]]]:
     """Each band of rows with its top row. Working in bands bounds the temporary arrays."""
     rows = max(1, pixels // max(1, array.shape[1]))
     for top in range(0, len(array), rows):
@@ -84,7 +86,7 @@ def total_by_value(values: NDArray[Any], lengths: Ints | None) -> Counts:
     return dict(zip(present.tolist(), totals.astype(np.int64).tolist(), strict=True))
 
 
-def count_values(mask: NDArray[Any]) -> Counts:
+def count_values(mask: Rows) -> Counts:
     counts: Counts = {}
     for _, band in bands(mask):
         runs = find_runs(band)
@@ -99,7 +101,7 @@ def with_counts(counts: Counts, more: Counts) -> Counts:
     return counts | {value: counts.get(value, 0) + number for value, number in more.items()}
 
 
-def count_pairs(first: Mask, second: Mask) -> dict[tuple[int, int], int]:
+def count_pairs(first: Rows, second: Rows) -> dict[tuple[int, int], int]:
     """Pixels for each pair of values, in two masks of one size."""
     counts: Counter[tuple[int, int]] = Counter()
     for (_, ours), (_, theirs) in zip(bands(first), bands(second), strict=True):
@@ -114,7 +116,7 @@ def count_pairs(first: Mask, second: Mask) -> dict[tuple[int, int], int]:
     return dict(counts)
 
 
-def first_offset(mask: NDArray[Any], values: list[int]) -> int:
+def first_offset(mask: Rows, values: list[int]) -> int:
     """Where any of `values` first occurs, in row order."""
     for top, band in bands(mask):
         runs = find_runs(band)
@@ -176,6 +178,22 @@ class ColumnRuns:
         x = self.offsets[1:-1] // self.shape[0]
         return self.offsets[1:-1] - x * self.shape[0], x, self.values[1:] - self.values[:-1]
 
+    def bands(self) -> Iterator[NDArray[Any]]:
+        """The rows of `array`, a few at a time."""
+        height, width = self.shape
+        y, x, steps = self.changes()
+        order = y.argsort(kind="stable")
+        y, x, steps = y[order], x[order], steps[order]
+        rows = max(1, _BAND // width)
+        above = self.top_row()
+        for top in range(0, height, rows):
+            band = np.zeros((min(rows, height - top), width), self.values.dtype)
+            inside = slice(*y.searchsorted([max(top, 1), top + rows]))
+            band[y[inside] - top, x[inside]] = steps[inside]
+            band[0] += above
+            above = _added_up(band)[-1].copy()
+            yield band
+
     @cached_property
     def array(self) -> NDArray[Any]:
         """Each change is marked, and each row gets the one above added. Transposing is slower."""
@@ -193,11 +211,31 @@ class ColumnRuns:
         return np.ascontiguousarray(_added_up(marks).swapaxes(0, 1)).reshape(-1, width)[:height]
 
 
-AnyMask = Mask | RowRuns | ColumnRuns
+AnyMask = Mask | RowRuns | ColumnRuns | Packed
 
 
 def as_array(mask: AnyMask) -> Mask:
     return mask if isinstance(mask, np.ndarray) else mask.array
+
+
+def bands_of(mask: AnyMask) -> Iterator[Mask]:
+    """Its rows, a few at a time. A large mask is never unpacked as a whole."""
+    if isinstance(mask, ColumnRuns) and is_large(mask.shape):
+        return mask.bands()
+    return (band for _, band in bands(mask if isinstance(mask, Packed) else as_array(mask)))
+
+
+def as_rows(mask: AnyMask) -> Rows:
+    """`as_array`, but a large mask stays packed."""
+    if isinstance(mask, ColumnRuns) and is_large(mask.shape):
+        return Packed(mask.bands())
+    return mask if isinstance(mask, Packed) else as_array(mask)
+
+
+def overwritten(mask: AnyMask, flags: Rows, value: int) -> Rows:
+    """With this value wherever a flag is set."""
+    pairs = zip(bands_of(mask), bands(flags), strict=True)
+    return gathered((np.where(own, np.uint8(value), band) for band, (_, own) in pairs), mask.shape)
 
 
 def find_column_runs(array: NDArray[Any]) -> ColumnRuns:

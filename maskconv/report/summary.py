@@ -16,6 +16,7 @@ _TOTALS = {
     "pixels_of_ignore": "pixels that hold the ignore value",
     "pixels_ignored": "pixels set to the ignore value",
     "pixels_without_shape": "pixels that no shape covers, set to the ignore value",
+    "pixels_without_data": "pixels where the photo has no data, set to the ignore value",
     "shapes_ignored": "shapes set to the ignore value",
     "ignore_pixels_lost": "ignored pixels that this format cannot keep",
     "ignore_shapes_lost": "ignored shapes that this format cannot keep",

@@ -68,6 +68,12 @@ class LabelOptions:
         "has one. With `object`, it becomes a single object.",
         choices=("class", "object", "ignore", "skip"),
     )
+    no_data: str = option(
+        "ignore",
+        "Say what happens to a label where its georeferenced photo has no data: it becomes ignore "
+        "(the default), or you keep it.",
+        choices=("ignore", "keep"),
+    )
     drop: tuple[str, ...] = option(
         (), "Leave out the shapes of this label. You can repeat the flag.", "NAME", repeatable=True
     )

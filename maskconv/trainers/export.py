@@ -106,7 +106,9 @@ def _write_translated(
         mask = np.array(new, np.uint8)[as_array(mask)]
     counts = {new[value]: pixels for value, pixels in counts.items()}
     objects = {new[index] if index >= 0 else index: total for index, total in objects.items()}
-    written = write(Sample(sample.size, mask, counts), destination, reading, writing, log)
+    written = write(
+        Sample(sample.size, mask, counts, frame=sample.frame), destination, reading, writing, log
+    )
     return written._replace(objects=objects, share=frozenset(counts))
 
 

@@ -12,7 +12,6 @@ from builders import COLORS, cli, colored, convert, encoded, load, only, run, sa
 from PIL import Image
 
 from maskconv import LabelError, Palette, check, draft_palette, read_mask
-from maskconv.files import tiff as tiff_reader
 from maskconv.files.images import decode_raster, read_header, read_raster
 
 MASK = stripes(0, 1, 2)
@@ -86,7 +85,7 @@ def test_every_number_type_in_both_byte_orders(dtype, byteorder):
 
 @pytest.mark.parametrize("layout", [{"rowsperstrip": 5}, {"tile": (16, 16), "predictor": 2}])
 def test_colors_in_one_plane_or_three(layout, monkeypatch):
-    monkeypatch.setattr(tiff_reader, "_AT_ONCE", 2000)
+    monkeypatch.setattr("maskconv.files.tiff_segments._AT_ONCE", 2000)
     colors = noise("u1", (37, 41, 3))
     for array, planes in ((colors, "contig"), (colors.transpose(2, 0, 1), "separate")):
         options = {"photometric": "rgb", "planarconfig": planes, **layout}

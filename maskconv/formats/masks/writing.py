@@ -13,4 +13,5 @@ mask_writer = partial(
     finish=lists_with_photos,
     share_of=no_share,
     can_skip=True,
+    ignores_no_data=True,
 )

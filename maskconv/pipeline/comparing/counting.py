@@ -13,6 +13,7 @@ from maskconv.dataset.samples import Sample, confident
 from maskconv.files.images import read_header
 from maskconv.files.raster import TOO_MANY_PIXELS, require_size
 from maskconv.formats.drawing import draw
+from maskconv.formats.located import read_located, with_no_data
 from maskconv.messages import dimensions
 from maskconv.model import Finding, LabelError, Rule, Size
 from maskconv.pipeline.comparing import doubts, objects
@@ -133,7 +134,7 @@ def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Drawn, Drawn]
 
 def _read(task: Task, log: Log, min_score: float = 0) -> Drawn | None:
     try:
-        sample = task.format.read(log.item, task.reading, log)
+        sample = with_no_data(read_located(task.format, task.reading, log), task.reading, log)
         if log.failed:
             return None
         mask = draw(confident(sample, min_score), task.reading, log).mask

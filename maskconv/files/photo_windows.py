@@ -1,0 +1,111 @@
+"""A photo's pixels, a part at a time. Only a large TIFF is not decoded all at once for that."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskconv.files import photo_pixels, tiff
+from maskconv.files.images import decoding, read_header
+from maskconv.files.photo_pixels import Pixels
+from maskconv.files.raster import Window
+from maskconv.files.text import read_bytes, reading
+from maskconv.pixels.packed import Rows, gathered, is_large
+from maskconv.pixels.runs import bands
+
+_BAND = 1 << 22  # pixels
+_MASK_FILE = ".msk"  # follows the photo's whole name
+
+
+class PhotoWindows:
+    """The pixels are those of `photo_pixels.decode`. Neighboring windows are the quickest."""
+
+    def __init__(self, path: str, max_pixels: int) -> None:
+        self.path = path
+        self.max_pixels = max_pixels
+        self.header = read_header(path)
+        self._kept: tuple[Window, Pixels] | None = None
+
+    @cached_property
+    def parts(self) -> tiff.Parts | None:
+        if self.header.suffix != ".tif":
+            return None
+        with reading(self.path), decoding(self.path):
+            parts = tiff.Parts(self.path, self.max_pixels, any_bands=True)
+        return parts if parts.is_readable else None
+
+    def read(self, window: Window) -> Pixels:
+        if self._kept is None or not self._kept[0].holds(window):
+            self._kept = None  # Two blocks would take twice the memory.
+            self._kept = self._block_around(window)
+        return window.of(self._kept[1], self._kept[0])
+
+    def _block_around(self, window: Window) -> tuple[Window, Pixels]:
+        if is_large(self.header.size) and self.parts:
+            block = self.parts.around(window)
+            with reading(self.path), decoding(self.path):
+                return block, photo_pixels.of_raster(self.parts.raster(block))
+        whole = photo_pixels.decode(read_bytes(self.path), self.path, self.max_pixels)
+        return Window(0, 0, *self.header.size), whole
+
+    def band_windows(self) -> Iterator[Window]:
+        width, height = self.header.size
+        top = 0
+        while top < height:
+            window = Window(0, top, width, min(top + max(1, _BAND // width), height))
+            if is_large(self.header.size) and self.parts:
+                window = self.parts.around(window)
+            yield window
+            top = window.bottom
+
+    def bands(self) -> Iterator[Pixels]:
+        """All of it, a few rows at a time."""
+        for window in self.band_windows():
+            yield from (band.copy() for _, band in bands(self.read(window), _BAND))
+
+
+def pixels_without_data(path: str, max_pixels: int) -> Rows | None:
+    """Flags, by a mask band, by an alpha band, or by the value in every band. None for no mark."""
+    photo = PhotoWindows(path, max_pixels)
+    storage = photo.header.storage
+    size = photo.header.size
+    if storage.has_mask_band and (parts := photo.parts):
+        with reading(path), decoding(path):
+            return gathered((~parts.shown(window) for window in photo.band_windows()), size)
+    if os.path.isfile(path + _MASK_FILE) and read_header(path + _MASK_FILE).size == size:
+        masks = PhotoWindows(path + _MASK_FILE, max_pixels).bands()
+        return gathered((_in_every_band(band, 0) for band in masks), size)
+    if storage.no_data is not None or storage.dtype.startswith("float"):
+        return gathered((_in_every_band(band, storage.no_data) for band in photo.bands()), size)
+    return _transparent(photo) if storage.may_have_alpha else None
+
+
+def _in_every_band(pixels: Pixels, no_data: float | None) -> NDArray[np.bool_]:
+    first, *others = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    missing = photo_pixels.is_missing(first, no_data)
+    for band in others if missing.any() else ():
+        missing &= photo_pixels.is_missing(band, no_data)
+    return missing
+
+
+def _transparent(photo: PhotoWindows) -> Rows | None:
+    """GDAL marks any fourth band of 8 bits as alpha, and infrared is 0 over water."""
+    opaque = visible = 0
+    has_picture = False
+
+    def flags() -> Iterator[NDArray[np.bool_]]:
+        nonlocal opaque, visible, has_picture
+        for band in photo.bands():
+            alpha = band[..., -1]
+            opaque += int(np.count_nonzero(alpha == np.iinfo(alpha.dtype).max))
+            visible += int(np.count_nonzero(alpha))
+            has_picture = has_picture or bool((band != band[0, 0]).any())
+            yield alpha == 0
+
+    transparent = gathered(flags(), photo.header.size)
+    is_alpha = 2 * opaque >= visible if visible else not has_picture
+    return transparent if is_alpha else None

@@ -1,0 +1,79 @@
+"""What any format's sample gets from the files around it: a frame, and where data is missing."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from maskconv.dataset.items import Item
+from maskconv.dataset.samples import Sample
+from maskconv.files.images import read_frame, read_header
+from maskconv.files.listing import IMAGE_SUFFIXES
+from maskconv.formats.format import Format
+from maskconv.formats.reading import Reading
+from maskconv.frames.frame import Frame
+from maskconv.frames.maps import MapFrame
+from maskconv.model import LabelError, Rule
+from maskconv.pixels.runs import count_values, overwritten
+from maskconv.rules.log import Log
+
+NO_DATA_KEPT = Rule(
+    "no-data-kept",
+    "warning",
+    "A georeferenced photo has pixels without data, and the palette has no ignore value for them. "
+    "They keep their labels, so the model learns from pixels that show nothing.",
+)
+
+
+def read_located(source: Format, reading: Reading, log: Log) -> Sample:
+    """The format's sample, with the frame of its own file, or else of its photo."""
+    item = log.item
+    sample = source.read(item, reading, log)
+    if sample.frame or not min(sample.size):
+        return sample
+    frame = frame_of_label(item)
+    if frame is None and (of_photo := frame_of_photo(item)):
+        frame = of_photo.resized(read_header(item.photo.paths[0]).size, sample.size)
+    return structs.replace(sample, frame=frame) if frame else sample
+
+
+def frame_of_label(item: Item) -> Frame | None:
+    return read_frame(item.path) if item.path.lower().endswith(IMAGE_SUFFIXES) else None
+
+
+def frame_of_photo(item: Item) -> Frame | None:
+    """A frame places the stored pixels, so it does not hold for a photo that a tag turns."""
+    path = item.photo.path
+    frame = read_frame(path) if path else None
+    return frame if path and frame and read_header(path).orientation == 1 else None
+
+
+def with_no_data(sample: Sample, reading: Reading, log: Log) -> Sample:
+    """Only on a map. Another photo's alpha or NaN may mean anything."""
+    path = log.item.photo.path
+    is_wanted = reading.labels.no_data == "ignore" and isinstance(sample.frame, MapFrame)
+    if not (is_wanted and path and frame_of_photo(log.item)) or log.failed:
+        return sample
+    if read_header(path).size != sample.size:
+        return sample
+    from maskconv.files.photo_windows import pixels_without_data  # Only now: it imports Pillow.
+
+    try:
+        no_data = pixels_without_data(path, reading.decoding.max_pixels)
+    except LabelError as error:
+        remark = "The photo is read to find its pixels without data. --no-data keep skips that."
+        raise LabelError(*(replace(finding, remark=remark) for finding in error.findings)) from None
+    pixels = 0 if no_data is None else count_values(no_data).get(True, 0)
+    if no_data is None or not pixels:
+        return sample
+    ignore = reading.classes.ignore_index
+    if ignore is None:
+        hint = "Set ignore_index: 255 in the palette. If the labels are right, add --no-data keep."
+        log.add(NO_DATA_KEPT, f"its photo {path} has no data in {pixels:,} of its pixels", hint)
+        return sample
+    log.totals["pixels_without_data"] += pixels
+    if sample.held is None:
+        return structs.replace(sample, no_data=no_data)
+    held = overwritten(sample.held, no_data, ignore)
+    return structs.replace(sample, held=held, counts=count_values(held), no_data=no_data)
