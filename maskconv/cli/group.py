@@ -17,7 +17,7 @@ from maskconv.report.summary import TYPED_COMMAND
 Parameters = list[click.Parameter]
 
 _SECTIONS = {
-    "Start here": ("check", "fix", "convert"),
+    "Start here": ("check", "view", "fix", "convert"),
     "Look closer": ("watch", "compare", "explain", "palette"),
     "Shortcuts for convert": (
         "rgb2index",

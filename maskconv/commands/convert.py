@@ -106,6 +106,7 @@ def convert(
     exif: str | None = None,
     pair: str | Iterable[str] = (),
     channel: str | None = None,
+    stuff: str | Iterable[str] = (),
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -141,6 +142,7 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
     keeps_folders = is_shortcut(call.given.get("source"), call.given.get("target"))
     options = call.opening(
         purpose=writer_for(target).purpose,
+        prefers_objects=writer_for(target).prefers_objects,
         keeps_folders=keeps_folders,
         needs_photos=output.placement.copy_images or not keeps_folders,
         needs_splits=not output.splits.split,
@@ -167,6 +169,7 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
     writer = for_trainer.writer_of(export)
     options = whole.opening(
         purpose=writer.purpose,
+        prefers_objects=writer.prefers_objects,
         needs_photos=True,
         needs_splits=not output.splits.split,
         out=output.folder,

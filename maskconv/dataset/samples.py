@@ -24,6 +24,7 @@ class Object(Struct, frozen=True, gc=False):
     is_crowd: bool = False
     box: Box | None = None  # as its file records it
     score: float | None = None  # how sure the model is that predicted it
+    segment_id: int = 0  # in a panoptic file
 
 
 class Sample(Struct, frozen=True):

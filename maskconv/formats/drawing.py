@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from maskconv.dataset.samples import Sample, count_objects, layers
+from maskconv.dataset.samples import Object, Sample, count_objects, layers
 from maskconv.formats.reading import Reading
 from maskconv.geometry.fills import spans_of
-from maskconv.geometry.paint import paint
+from maskconv.geometry.paint import paint, what_shows
+from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Spans, area, by_value
 from maskconv.messages import count
@@ -67,6 +70,59 @@ def draw(sample: Sample, reading: Reading, log: Log) -> Drawn:
         counts = count_values(held)
     check_values(held, counts, len(classes), ignore, log)
     return Drawn(held, counts, count_objects(sample.objects))
+
+
+def numbered_objects(
+    sample: Sample,
+    drawn: Drawn,
+    reading: Reading,
+    *,
+    skipped: Collection[int | None] = (),
+    whole: Collection[int] = (),
+) -> tuple[NDArray[np.uint32], list[Object]]:
+    """For each pixel the number of its object, from 1, and the objects that show.
+
+    The classes in `skipped` and the ignored pixels get 0. A class in `whole` is one object.
+    """
+    mask = drawn.mask
+    classes = drawn.counts.keys() - {*skipped, reading.classes.ignore_index}
+    countable = classes - set(whole)
+    numbers = np.zeros(mask.shape, np.uint32)
+    objects: list[Object] = []
+    if sample.mask is None and not sample.by_class:
+        numbers, objects = _shown_objects(sample, mask, countable, reading)
+    # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
+    is_left = numbers == 0
+    left = count_values(mask[is_left].reshape(1, -1)).keys() if objects else countable
+    if left & countable:
+        rest = np.where(is_left, mask, reading.classes.ignore_index or 255).astype(np.uint8)
+        for value, (x, y, pixels) in regions(rest, left & countable):
+            objects.append(Object(value, ()))
+            numbers[y:, x:][: len(pixels), : pixels.shape[1]][pixels] = len(objects)
+    segment_ids = {found.index: found.segment_id for found in reversed(sample.objects)}
+    for value in sorted(classes - countable):
+        objects.append(Object(value, (), segment_id=segment_ids.get(value, 0)))
+        numbers[mask == value] = len(objects)
+    return numbers, objects
+
+
+def _shown_objects(
+    sample: Sample, mask: Mask, classes: Collection[int], reading: Reading
+) -> tuple[NDArray[np.uint32], list[Object]]:
+    """In their order, without a gap in their numbers."""
+    objects = [found for found in sample.objects if found.index in classes]
+    stack = layers(sample.objects)
+    positions = {id(found): number for number, found in enumerate(objects, 1)}
+    overlap = reading.labels.overlap or "order"
+    shapes = [shape for _, shape in stack]
+    shown = what_shows(shapes, sample.size, overlap.replace("ignore", "order"))
+    owners = np.array([0, *(positions.get(id(found), 0) for found, _ in stack)], np.uint32)[shown]
+    if overlap == "ignore":
+        owners[mask == reading.classes.ignore_index] = 0
+    present = np.flatnonzero(np.bincount(owners.reshape(-1), minlength=1)[1:])
+    dense = np.zeros(len(objects) + 1, np.uint32)
+    dense[present + 1] = np.arange(1, len(present) + 1)
+    return dense[owners], [objects[position] for position in present]
 
 
 _HIDDEN = "pixels_under_other_shapes"

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
-from maskconv.dataset.samples import Object, Sample, layers
+from maskconv.dataset.samples import Object, Sample
 from maskconv.files import json_text, png
 from maskconv.files.json_text import member, read_json
 from maskconv.files.listing import in_photo_folder, join, relative, with_suffix
 from maskconv.files.raster import Raster
 from maskconv.files.text import reading
-from maskconv.formats.drawing import draw
+from maskconv.formats.drawing import draw, numbered_objects
 from maskconv.formats.entries import UNNAMED, only_label
 from maskconv.formats.format import Claim, Format, FoundPalette, Holds
 from maskconv.formats.label_files import classes_of_labels, palette_saved_in
@@ -41,18 +41,15 @@ from maskconv.formats.writer import (
     lists_with_photos,
     one_file,
 )
-from maskconv.geometry.paint import what_shows
-from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Spans, area, by_value
 from maskconv.messages import count, dimensions
 from maskconv.model import LabelError, Rule, Size
 from maskconv.options import Decoding
 from maskconv.palette.loading import load_classes
-from maskconv.palette.presets import PRESETS
+from maskconv.palette.presets import FIRST_CITYSCAPES_THING, PRESETS
 from maskconv.palette.rows import IGNORE_NAME
 from maskconv.pixels.lookup import packed_colors
-from maskconv.pixels.runs import Mask
 from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
@@ -159,7 +156,6 @@ def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
 
 
 IGNORED = 65535  # in the masks that maskconv writes
-_FIRST_THING = 24  # From this id on, Cityscapes tells objects apart, or marks them as a group.
 
 Found = tuple[int, str, Spans, bool]  # its number, its label, its pixels, and if it is a crowd
 
@@ -204,7 +200,7 @@ def _packed(pixels: dict[int, Spans], log: Log) -> Iterator[Found]:
     for value, spans in pixels.items():
         label_id = value if value < 1000 else value // 1000
         if name := _cityscapes_names().get(label_id):
-            yield value, name, spans, _FIRST_THING <= value < 1000
+            yield value, name, spans, FIRST_CITYSCAPES_THING <= value < 1000
         else:
             message = f"holds {value} ({count(area(spans), 'pixel')}), which is no Cityscapes id"
             log.add(UNKNOWN_ID, message, "Use the file as Cityscapes publishes it.", values=[value])
@@ -257,20 +253,8 @@ TOO_MANY_OBJECTS = Rule(
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
     drawn = draw(sample, reading, log)
     classes = writing.classes
-    numbers = np.zeros(drawn.mask.shape, np.uint32)
-    skipped = {classes.value(classes.background), classes.ignore_index}
-    indices: list[int] = []
-    if sample.mask is None and not sample.by_class:
-        objects = [
-            instance for instance in sample.objects if classes.value(instance.index) not in skipped
-        ]
-        numbers, indices = _object_numbers(sample, objects, reading.labels.overlap or "order")
-    # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
-    rest: Mask = np.where(numbers == 0, drawn.mask, classes.ignore_index or 255).astype(np.uint8)
-    left = set(np.unique(drawn.mask[numbers == 0]).tolist()) if indices else set(drawn.counts)
-    for value, (x, y, pixels) in regions(rest, left - skipped):
-        indices.append(value)
-        numbers[y:, x:][: len(pixels), : pixels.shape[1]][pixels] = len(indices)
+    numbers, objects = numbered_objects(sample, drawn, reading, skipped={classes.background})
+    indices = [found.index for found in objects]
     if len(indices) >= IGNORED:
         message = f"has {count(len(indices), 'object')}"
         log.add(TOO_MANY_OBJECTS, message, "Cut it with --tile, or write COCO.")
@@ -278,22 +262,6 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
         numbers[drawn.mask == classes.ignore_index] = IGNORED
     contents = [partial(png.encode, numbers.astype(np.uint16))]
     return Written(drawn.counts, dict(Counter(indices)), contents, tuple(indices))
-
-
-def _object_numbers(
-    sample: Sample, objects: list[Object], overlap: str
-) -> tuple[np.typing.NDArray[np.uint32], list[int]]:
-    """The objects that show, in their order, without a gap in their numbers."""
-    stack = layers(sample.objects)
-    positions = {id(instance): n for n, instance in enumerate(objects, 1)}
-    shown = what_shows(
-        [shape for _, shape in stack], sample.size, overlap.replace("ignore", "order")
-    )
-    owners = np.array([0, *(positions.get(id(one), 0) for one, _ in stack)], np.uint32)[shown]
-    present = np.flatnonzero(np.bincount(owners.reshape(-1), minlength=1)[1:])
-    dense = np.zeros(len(objects) + 1, np.uint32)
-    dense[present + 1] = np.arange(1, len(present) + 1)
-    return dense[owners], [objects[position].index for position in present]
 
 
 def document_names(dataset: Dataset, writing: Writing) -> list[str]:

@@ -58,6 +58,8 @@ def placed(pattern: str, key: str, split: str | None) -> str:
     if split and "{split}" in pattern:
         *folders, name = key.split("/")
         key = "/".join([*(folder for folder in folders if split_named(folder) != split), name])
+    if not split:
+        pattern = pattern.replace("_{split}", "")
     parts = pattern.format(key=key, split=split or "").split("/")
     return "/".join(filter(None, parts))
 
@@ -200,6 +202,7 @@ class Writer:
     writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers
+    prefers_objects: bool = False  # to class masks, in a layout that has both
     writes_json: bool = False  # which can hold only valid text as a photo's name
 
 

@@ -116,6 +116,9 @@ def _the_one(
     label_sets: Sequence[LabelSet], everything: Folder, images: Images, options: Opening
 ) -> LabelSet:
     usual = [labels for labels in label_sets if not labels.claim.is_spare] or label_sets
+    if options.prefers_objects:
+        spare = [labels for labels in label_sets if labels.claim.is_spare]
+        usual = [labels for labels in spare if format_named(labels.name).holds.bitmaps] or usual
     in_layout = [s for s in usual if s.is_known and format_named(s.name).holds.pixels]
     choices = in_masks_dir(label_sets, everything, options) or in_layout or usual
     if not choices[1:]:
@@ -137,7 +140,9 @@ def _are_parts(labels: LabelSet, label_sets: Sequence[LabelSet], options: Openin
     homes = {posixpath.dirname(name) for other in others for name in other.claim.names}
     # The PNGs of a panoptic file lie in a folder with its name.
     with_pngs = (other for other in others if format_named(other.name).holds.bitmaps)
-    homes.update(stem(name) for other in with_pngs for name in other.claim.names)
+    folders = tuple(f"{stem(name)}/" for other in with_pngs for name in other.claim.names)
+    if labels.claim.names[0].startswith(folders):
+        return True
     home = posixpath.dirname(labels.claim.names[0])
     has_photos = bool(labels.masks and labels.masks.photos)
     is_stray = not labels.claim.names[2:] and not has_photos and not kind_of_folder(home)

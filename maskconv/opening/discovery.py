@@ -104,7 +104,8 @@ def _claims(folder: Folder, decoding: Decoding) -> tuple[list[tuple[str, Claim]]
         if written and (name != written or source.holds.pixels):
             continue  # Converted masks keep their names, but no longer hold what those say.
         offered = list(source.claim(folder, decoding))
-        if name == written and source.holds.bitmaps and not offered:
+        is_made_of_images = source.holds.bitmaps and not source.suffixes
+        if name == written and is_made_of_images and not offered:
             images = with_suffix(folder.names, (".png",))
             offered = [Claim([image for image in images if not in_photo_folder(image)])]
         for claim in offered:

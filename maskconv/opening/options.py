@@ -58,6 +58,7 @@ class Opening:
     # The rest comes from the command. A check reads what it can, and so asks no question.
     purpose: Purpose = "draw"
     rewritten: str = ""  # a format that is read for its own rewriter, in place of `purpose`
+    prefers_objects: bool = False  # to class masks, in a layout that has both
     takes_all: bool = False  # Otherwise several datasets under one path are a question.
     keeps_folders: bool = False  # Keys keep the folders that say nothing, such as `masks`.
     needs_photos: bool = False  # Several that fit one label are then a question.

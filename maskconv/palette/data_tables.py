@@ -173,7 +173,14 @@ def _record(entry: Mapping[Any, Any], path: str, place: str) -> Row | None:
     if fields.get("index") == "ignore" or _is_ignored(name, index, given):
         index = IGNORE
     color = parse_color(fields["color"], path, place) if "color" in fields else None
-    return Row(name, index, color, numbers.get("id"), place)
+    return Row(name, index, color, numbers.get("id"), place, is_stuff=_is_stuff(given))
+
+
+def _is_stuff(given: Mapping[str, Any]) -> bool:
+    """In the words of COCO, Mapillary, Cityscapes, and maskconv's own palette."""
+    has_objects = (given.get(key) for key in ("isthing", "instances", "hasinstances"))
+    is_denied = any(_is(value, "false") or _is(value, "0") for value in has_objects)
+    return is_denied or _is(given.get("stuff"), "true")
 
 
 def _is_ignored(name: str, index: int | None, given: Mapping[str, Any]) -> bool:

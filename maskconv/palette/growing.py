@@ -41,7 +41,8 @@ def grown(old: Classes, new: Classes, *, may_rename: bool, ids_ascend: bool) -> 
         for row in new.rows
         if row.index == IGNORE or indices[row.index or 0] >= len(old)
     ]
-    rows = [renamed.pop(row, row) for row in old.rows]
+    stuff = {indices[index] for index, row in enumerate(new.by_index) if row.is_stuff}
+    rows = [replace(renamed.pop(row, row), is_stuff=row.index in stuff) for row in old.rows]
     rows = _with_added(rows, added, ids_ascend=ids_ascend)
     is_free = new.ignore_index is not None and new.ignore_index >= total
     classes = from_rows(rows, new.ignore_index if is_free else IGNORE)

@@ -71,6 +71,7 @@ def _distinct(rows: Sequence[Row], *, keeps_ids: bool) -> list[Row]:
             None,
             row.color if first[row.color] is row else None,
             row.id if keeps_ids else None,
+            is_stuff=row.is_stuff,
         )
         for row in rows
     ]

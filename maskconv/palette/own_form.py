@@ -13,7 +13,7 @@ from maskconv.model import IGNORE, LabelError
 from maskconv.palette.rows import BAD_PALETTE, Row, Table, parse_color, parse_number
 
 _TOP_KEYS = ("classes", "ignore_index")
-_ROW_KEYS = ("name", "color", "id", "index")
+_ROW_KEYS = ("name", "color", "id", "index", "stuff")
 _NOTHING = (None, "", "~", "null", "none")
 _PLAIN_NAME = re.compile(r"(?!(?i:yes|no|true|false|on|off|null)$)[A-Za-z_]\w*( \w+)*", re.ASCII)
 _UNQUOTED_HEX = re.compile(r"^(?!classes:)[^#]*:\s+(#[0-9a-f]{6})\b", re.IGNORECASE)
@@ -111,7 +111,15 @@ def _row(fields: dict[str, Any], path: str, place: str) -> Row:
         parse_color(given["color"], path, place) if "color" in given else None,
         parse_number(given["id"], "id", path, place) if "id" in given else None,
         place,
+        is_stuff=_parse_switch(given.get("stuff", False), path, place),
     )
+
+
+def _parse_switch(value: object, path: str, place: str) -> bool:
+    word = str(value).strip().casefold()
+    if word not in ("true", "yes", "1", "false", "no", "0"):
+        raise BAD_PALETTE.error(path, f"stuff cannot be {value!r}", "Write true or false.", place)
+    return word in ("true", "yes", "1")
 
 
 def parse_index(value: object, path: str, place: str) -> int:
@@ -144,10 +152,12 @@ def _flow(row: Row, ascii_only: bool) -> str:
         "index": "ignore" if row.index == IGNORE else row.index,
         "color": list(row.color) if row.color else None,
         "id": row.id,
+        "stuff": True if row.is_stuff else None,
     }
     given = {key: value for key, value in fields.items() if value is not None}
     if _PLAIN_NAME.fullmatch(row.name):
-        return "{" + ", ".join(f"{key}: {value}" for key, value in given.items()) + "}"
+        words = {key: "true" if value is True else value for key, value in given.items()}
+        return "{" + ", ".join(f"{key}: {word}" for key, word in words.items()) + "}"
     import yaml  # Only now, since it takes a tenth of a short run to import.
 
     return yaml.safe_dump(

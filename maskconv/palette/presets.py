@@ -25,6 +25,7 @@ _COCO = (
     "toothbrush"
 )
 
+FIRST_CITYSCAPES_THING = 24  # From this id on, it tells objects apart, or marks them as a group.
 _CITYSCAPES: list[tuple[str, int, Color]] = [
     ("road", 7, (128, 64, 128)),
     ("sidewalk", 8, (244, 35, 232)),
@@ -125,7 +126,10 @@ def _voc() -> list[Row]:
 
 
 def _cityscapes() -> list[Row]:
-    rows = [Row(name, None, color, label_id) for name, label_id, color in _CITYSCAPES]
+    rows = [
+        Row(name, None, color, label_id, is_stuff=label_id < FIRST_CITYSCAPES_THING)
+        for name, label_id, color in _CITYSCAPES
+    ]
     return rows + [Row(name, IGNORE, color, n) for name, n, color in _CITYSCAPES_IGNORED]
 
 

@@ -35,6 +35,7 @@ class Row:
     id: int | None = None
     place: str = field(default="", compare=False)
     priority: int = field(default=0, compare=False)  # X-AnyLabeling draws a higher one on top.
+    is_stuff: bool = field(default=False, compare=False)  # It has no single objects, as the sky.
 
 
 class Table(NamedTuple):

@@ -36,6 +36,11 @@ class Category(Struct, frozen=True):
     id: int
     name: str | int
     color: Any = None
+    isthing: Any = None
+
+    @property
+    def row(self) -> Row:
+        return Row(self.label, color=as_color(self.color), id=self.id, is_stuff=self.isthing == 0)
 
     @property
     def label(self) -> str:
@@ -49,10 +54,7 @@ def category_rows(categories: Iterable[Category]) -> list[Row]:
     """
     by_name = {category.label: category for category in sorted(categories, key=lambda c: c.id)}
     kept = sorted(by_name.values(), key=lambda category: category.id)
-    rows = [
-        Row(category.label, color=as_color(category.color), id=category.id) for category in kept
-    ]
-    return with_background(without_repeats(rows))
+    return with_background(without_repeats([category.row for category in kept]))
 
 
 def read_json_table(top: dict[str, Raw] | list[Raw], path: str) -> Table | None:

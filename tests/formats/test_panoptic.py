@@ -1,6 +1,19 @@
 import numpy as np
 import pytest
-from builders import convert, load, load_json, only, random_mask, save, stripes, write
+from builders import (
+    convert,
+    findings_of,
+    labelme,
+    load,
+    load_json,
+    need,
+    only,
+    random_mask,
+    save,
+    shape,
+    stripes,
+    write,
+)
 
 import maskconv
 
@@ -63,3 +76,129 @@ def test_it_equals_the_publishers_masks(corpus):
     assert not report.findings and report.files.written == 2
     for path in (home / "2ch").iterdir():
         assert np.array_equal(ids[load(f"out/{path.name}")], load(path)[..., 0])
+
+
+# Writing
+
+
+def segments_in(file="out/panoptic.json", number=0):
+    """Each as its class, its crowd mark and its pixels. It checks what panopticapi trusts."""
+    document = load_json(file)
+    annotation = document["annotations"][number]
+    ids = load(f"{file[:-5]}/{annotation['file_name']}").astype(int) @ [1, 256, 65536]
+    names = {category["id"]: category["name"] for category in document["categories"]}
+    listed = [segment["id"] for segment in annotation["segments_info"]]
+    assert sorted(listed) == sorted(set(np.unique(ids)) - {0})
+    found = []
+    for segment in annotation["segments_info"]:
+        pixels = ids == segment["id"]
+        y, x = pixels.nonzero()
+        assert segment["area"] == len(x)
+        assert segment["bbox"] == [x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1]
+        found.append((names[segment["category_id"]], segment["iscrowd"], pixels))
+    return found
+
+
+def things_in(file="out/panoptic.json"):
+    return [category["name"] for category in load_json(file)["categories"] if category["isthing"]]
+
+
+def street():
+    boxes = [
+        ("car", 2, 2, 5, 5),  # hidden under the road
+        ("road", 0, 0, 9, 9),
+        ("road", 20, 0, 29, 9),
+        ("car", 0, 12, 9, 19),
+        ("car", 5, 12, 14, 19),
+        ("__ignore__", 25, 15, 29, 19),
+    ]
+    shapes = [shape(name, [box[:2], box[2:]], "rectangle") for name, *box in boxes]
+    return labelme("in/a.json", *shapes, size=(30, 20))
+
+
+def test_stuff_is_one_segment_and_things_keep_what_shows_of_them():
+    report = convert(street(), None, "panoptic", stuff="road")
+    areas = sorted((name, pixels.sum()) for name, _, pixels in segments_in())
+    assert areas == [("background", 255), ("car", 40), ("car", 80), ("road", 200)]
+    assert things_in() == ["car"] and report.ok and maskconv.check("out").ok
+
+
+def test_the_palette_remembers_the_stuff():
+    convert(street(), None, "panoptic", stuff=["ROAD"])
+    convert("out", None, "index", "masks")
+    convert("masks", None, "panoptic", "again")
+    assert things_in("again/panoptic.json") == ["car"]
+    convert("masks", None, "panoptic", "other", stuff="car", map="road=street")
+    assert things_in("other/panoptic.json") == ["street"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"classes": [{"name": "road", "stuff": True}, {"name": "car"}]},
+        [{"name": "road", "id": 1, "isthing": 0}, {"name": "car", "id": 2, "isthing": 1}],
+        {"labels": [{"name": "road", "instances": False}, {"name": "car", "instances": True}]},
+    ],
+)
+def test_a_class_table_may_name_the_stuff(table):
+    palette = write("table.json", table)
+    convert(street(), None, "panoptic", palette=palette, unlabeled="ignore", map="car=auto")
+    assert things_in() == ["auto"]
+
+
+def test_a_second_run_keeps_the_numbers_and_the_stuff():
+    convert(street(), None, "panoptic", stuff="road")
+    labelme("in/b.json", shape("bus", [(1, 1), (9, 9)], "rectangle"), size=(30, 20))
+    assert convert("in", None, "panoptic", stuff="road", overwrite=True).ok
+    assert things_in() == ["car", "bus"]
+
+
+def test_an_unknown_stuff_class_is_refused():
+    (finding,) = findings_of(convert, street(), None, "panoptic", stuff="raod")
+    assert finding.rule == "bad-option" and "road" in finding.hint
+
+
+def test_the_crowds_of_a_class_become_one_segment():
+    convert(panoptic(IDS, dict.fromkeys(SEGMENTS, 200), iscrowd=1), "panoptic", "panoptic")
+    ((name, is_crowd, pixels),) = segments_in()
+    assert (name, is_crowd) == ("cat", 1) and np.array_equal(pixels, IDS > 0)
+
+
+def test_cityscapes_gives_its_objects_and_not_its_class_masks():
+    packed = stripes(7, 26000, 26001, 24, 0, dtype=np.uint16)
+    save("in/gtFine/val/x/x_1_gtFine_instanceIds.png", packed)
+    save("in/gtFine/val/x/x_1_gtFine_labelIds.png", stripes(7, 26, 26, 24, 0))
+    convert("in", None, "panoptic")
+    found = sorted(segment[:2] for segment in segments_in("out/panoptic_val.json"))
+    assert found == [("car", 0), ("car", 0), ("person", 1), ("road", 0)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_masks_come_back_from_their_segments(seed):
+    mask = random_mask(np.random.default_rng(seed), 5)
+    save("in/a.png", mask)
+    convert("in", "index", "panoptic", num_classes=5, stuff="class_2")
+    assert [name for name, _, _ in segments_in()].count("class_2") <= 1
+    convert("out", None, "index", "back")
+    assert np.array_equal(load("back/a.png"), mask)
+
+
+def test_the_publishers_files_come_back_exactly(corpus):
+    source = corpus / "coco-panoptic/panoptic_examples.json"
+    assert not convert(source, None, "panoptic").findings
+    old, new = load_json(source), load_json("out/panoptic.json")
+    for category in old["categories"]:
+        category["supercategory"] = ""
+    for annotation in (*old["annotations"], *new["annotations"]):
+        annotation["segments_info"].sort(key=lambda segment: segment["id"])
+        name = annotation["file_name"]
+        assert np.array_equal(load(f"out/panoptic/{name}"), load(source.with_suffix("") / name))
+    assert (old["annotations"], old["categories"]) == (new["annotations"], new["categories"])
+
+
+def test_panopticapi_gives_a_quality_of_1():
+    """No package index has panopticapi. Put its checkout on PYTHONPATH to run this."""
+    evaluation = need("panopticapi.evaluation")
+    convert(street(), None, "panoptic", stuff="road")
+    scores = evaluation.pq_compute("out/panoptic.json", "out/panoptic.json")
+    assert [scores[kind]["pq"] for kind in ("All", "Things", "Stuff")] == [1, 1, 1]

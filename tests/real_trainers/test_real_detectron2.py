@@ -20,10 +20,10 @@ from maskconv.trainers.detectron2.script import USUAL_FOR_MASK_MODELS, ZOO_OF_MA
 @pytest.fixture(autouse=True)
 def _with_detectron2():
     need("detectron2")
-    had_bool = "bool" in vars(np)
+    lacking = {"bool", "int", "float"} - vars(np).keys()
     yield
-    if not had_bool:  # register.py adds it, and other tests must not profit from that.
-        vars(np).pop("bool", None)
+    for name in lacking:  # register.py adds them, and other tests must not profit from that.
+        vars(np).pop(name, None)
 
 
 @pytest.mark.parametrize("name", INPUTS)
@@ -50,8 +50,42 @@ def test_it_loads_every_photo_and_object(name):
     assert sorted(seen) == sorted(data.masks)
 
 
-def test_the_printed_command_trains_and_validates():
-    _, script = shlex.split(INPUTS["awkward"]().convert("detectron2").next_steps[1])
+@pytest.mark.parametrize("name", INPUTS)
+def test_it_loads_every_mask_and_segment(name):
+    from detectron2.data import DatasetCatalog, MetadataCatalog
+    from detectron2.data.detection_utils import read_image
+
+    data = INPUTS[name]()
+    for target in ("index", "panoptic"):
+        data.convert("detectron2", target, target=target)
+        prefix = runpy.run_path(f"{target}/register.py")["PREFIX"]
+        assert MetadataCatalog.get(prefix + "train").stuff_classes == data.classes
+        records = DatasetCatalog.get(prefix + "train") + DatasetCatalog.get(prefix + "val")
+        assert len(records) == len(data.masks)
+        for record in records:
+            old = data.old_name(record["file_name"], target)
+            assert is_same_photo(read_image(record["file_name"], "RGB"), data.photos[old])
+            assert np.array_equal(read_image(record["sem_seg_file_name"]), data.masks[old])
+            if target == "panoptic":
+                ids = read_image(record["pan_seg_file_name"], "RGB").astype(int) @ [1, 256, 65536]
+                drawn = np.full(ids.shape, 255)
+                for segment in record["segments_info"]:
+                    drawn[ids == segment["id"]] = segment["category_id"]
+                    assert segment["isthing"] == (segment["category_id"] > 0)
+                assert np.array_equal(drawn, data.masks[old])
+
+
+@pytest.mark.parametrize(
+    ("target", "keys"),
+    [
+        ("coco", ["loss_mask", "segm/AP"]),
+        ("index", ["total_loss", "sem_seg/mIoU"]),
+        ("panoptic", ["loss_mask", "loss_sem_seg", "segm/AP", "sem_seg/mIoU"]),
+    ],
+)
+def test_the_printed_command_trains_and_validates(target, keys):
+    report = INPUTS["awkward"]().convert("detectron2", target=target)
+    _, script = shlex.split(report.next_steps[1])
     # Without weights to download, the frozen statistics would let the values grow too large.
     changes = shlex.split(
         "MODEL.WEIGHTS '' MODEL.RESNETS.NORM BN MODEL.DEVICE cpu SOLVER.MAX_ITER 1 "
@@ -64,7 +98,7 @@ def test_the_printed_command_trains_and_validates():
     assert result.returncode == 0, result.stderr
     lines = Path("output/metrics.json").read_text().splitlines()
     logged = {key: value for line in lines for key, value in json.loads(line).items()}
-    assert math.isfinite(logged["total_loss"]) and logged["loss_mask"] > 0 and "segm/AP" in logged
+    assert math.isfinite(logged["total_loss"]) and logged[keys[0]] > 0 and logged.keys() >= {*keys}
 
 
 @pytest.mark.parametrize(("pattern", "at_least"), [("*.yaml", 60), ("*.py", 10)])

@@ -96,6 +96,19 @@ def test_only_unequal_folders_pair_by_name():
     assert only(semantic("ab", "abc"), "label-without-photo").severity == "warning"
 
 
+@pytest.mark.parametrize(
+    ("target", "label"), [("index", "masks/val"), ("panoptic", "panoptic_val")]
+)
+def test_the_check_of_a_folder_of_masks_reads_them(target, label):
+    scenes = SAMPLES / "scenes"
+    options = {"images": scenes / "photos", "trainer": "detectron2", "target": target}
+    assert not maskconv.convert(scenes / "labelme", "out", **options).findings
+    shutil.move("out", "moved")
+    assert check(config="moved").ok
+    save(min(Path("moved", label).iterdir()), stripes(0, 77))
+    assert not check(config="moved").ok
+
+
 def test_the_folder_can_be_moved():
     scenes = SAMPLES / "scenes"
     options = {"images": scenes / "photos", "split": "train=0.5,val=0.25,test=0.25"}

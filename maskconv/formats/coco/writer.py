@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -189,21 +189,30 @@ def finish(converted: Converted, writing: Writing) -> Finished:
 
 def document(images: Sequence[Done], writing: Writing) -> Iterator[bytes]:
     """A whole file, in pieces."""
+    ids = category_ids(writing.classes, writing.options)
+    names = {number: writing.classes.by_index[index].name for index, number in ids.items()}
+    return document_of(images, range(1, len(images) + 1), names)
+
+
+def document_of(
+    images: Sequence[Done], image_ids: Sequence[int], names: Mapping[int, str]
+) -> Iterator[bytes]:
+    """`names` are those of the categories, by their ids."""
+    numbered = list(zip(image_ids, images, strict=True))
     head = {
         "info": {},  # pycocotools 2.0.9 cannot load results without it.
         "licenses": [],
         "categories": [
-            {"id": category_id, "name": writing.classes.by_index[index].name, "supercategory": ""}
-            for index, category_id in category_ids(writing.classes, writing.options).items()
+            {"id": number, "name": name, "supercategory": ""} for number, name in names.items()
         ],
         "images": [
             {"id": n, "file_name": destination.photo_name, "width": size[0], "height": size[1]}
-            for n, (_, destination, size, _) in enumerate(images, 1)
+            for n, (_, destination, size, _) in numbered
         ],
     }
     yield json_text.encode(head)[:-1] + b',"annotations":['
     number = 0  # The first is 1: pycocotools scores a match with id 0 as a miss.
-    for image_id, image in enumerate(images, 1):
+    for image_id, image in numbered:
         pieces: list[bytes] = []
         for fields in image.share:
             number += 1

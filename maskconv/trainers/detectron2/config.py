@@ -68,6 +68,10 @@ def is_semantic(arguments: Settings) -> bool:
     return bool(arguments.get("function") == "load_sem_seg")
 
 
+def is_panoptic(arguments: Settings) -> bool:
+    return bool(arguments.get("function") == "load_coco_panoptic_json")
+
+
 def add_files(config: Config, name: str, arguments: Settings, split: str | None) -> None:
     labels = "gt_root" if is_semantic(arguments) else "json_file"
     endings = [arguments.get("gt_ext", "png"), arguments.get("image_ext", "jpg")]
@@ -84,7 +88,8 @@ def add_files(config: Config, name: str, arguments: Settings, split: str | None)
             _add_masks(config, path, photos, endings[0], endings[1], split or "train")
     elif path and all(file.path != path for file in config.label_files):
         where = f"the photos' folder where {name} is registered"
-        config.label_files.append(LabelFile("coco", path, split, photos, photo_settings=where))
+        kind = "panoptic" if is_panoptic(arguments) else "coco"
+        config.label_files.append(LabelFile(kind, path, split, photos, photo_settings=where))
 
 
 def _names_in(folder: str) -> list[str]:
@@ -193,6 +198,9 @@ def read(config: Config, tree: Section) -> None:
             config.not_checked.append(f"the files of {name}, which holds another kind of labels")
     if trains_on_masks or architecture == "SemanticSegmentor":
         _expect_masks(config, settings)
+    elif any(is_panoptic(arguments) for _, arguments, _ in datasets):
+        config.expect(loader=Loader(rotates=True, decoder="pillow"))
+        config.not_checked.append("the number of classes, which panoptic models count differently")
     else:
         _expect_objects(config, settings, architecture)
     config.not_checked.append(

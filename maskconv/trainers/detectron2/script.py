@@ -34,6 +34,7 @@ from maskconv.trainers.python_config.values import (
 _PARAMETERS = {
     "register_coco_instances": ("name", "metadata", "json_file", "image_root"),
     "load_coco_json": ("json_file", "image_root", "dataset_name"),
+    "load_coco_panoptic_json": ("json_file", "image_root", "gt_dir"),
     "load_sem_seg": ("gt_root", "image_root", "gt_ext", "image_ext"),
 }
 _PATH_FUNCTIONS: dict[str, Callable[[str], str]] = {

@@ -1,4 +1,4 @@
-"""COCO panoptic: a JSON file that lists the segments, and a PNG of segment ids for each photo."""
+"""Reading COCO panoptic."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from maskconv.dataset.samples import Object, Sample
 from maskconv.files.images import read_raster
 from maskconv.files.json_text import BAD_FIELD, decode, member
 from maskconv.files.listing import stem
-from maskconv.formats.format import Candidate, Format, FoundPalette, Holds
+from maskconv.formats.format import Candidate, FoundPalette
 from maskconv.formats.label_files import Listing, item_for, open_files
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.reading import Reading, Request, class_of
@@ -27,7 +27,7 @@ from maskconv.messages import count, dimensions, some
 from maskconv.model import Rule
 from maskconv.palette.classes import from_rows
 from maskconv.palette.derived import index_rows, without_repeats
-from maskconv.palette.rows import Row, fold
+from maskconv.palette.rows import fold
 from maskconv.palette.tool_tables import Category
 from maskconv.pixels.lookup import packed_colors
 from maskconv.rules.labels import UNKNOWN_LABEL, require_known, require_one_class_each
@@ -64,9 +64,10 @@ class _Image(Struct):
     height: int = 0
 
 
-class _Content(NamedTuple):
+class Content(NamedTuple):
     size: tuple[int, int]  # (0, 0) if the file records none
     segments: list[tuple[_Segment, str | None]]  # each with its category's name
+    image_id: int | str | None
 
 
 def recognize(file: Candidate) -> bool:
@@ -109,10 +110,10 @@ def _list_file(root: str, file: Candidate) -> Listing | None:
         segments = [
             (segment, names.get(segment.category_id)) for segment in annotation.segments_info
         ]
-        content = _Content((image.width, image.height), segments)
+        content = Content((image.width, image.height), segments, annotation.image_id)
         item = item_for(path, image.file_name or stem(annotation.file_name) + ".jpg", content)
         items.append(item._replace(more_files=(reach.locate(folder, annotation.file_name),)))
-    rows = [Row(names[number], id=number) for number in sorted(names)]
+    rows = [category.row for category in sorted(categories, key=lambda category: category.id)]
     return Listing(items, table=rows)
 
 
@@ -121,6 +122,12 @@ def _mask_folder(path: str, first: str, reach: Reach) -> str:
     above = os.path.dirname(path)
     if os.path.isdir(stem(path)):
         return stem(path)
+    # Mask2Former has `annotations/panoptic_train.json`, and `panoptic_train` a level higher.
+    name = os.path.basename(stem(path))
+    higher = os.path.normpath(os.path.join(above, os.pardir, name))
+    is_in_annotations = os.path.basename(os.path.abspath(above)) == "annotations"
+    if is_in_annotations and name.startswith("panoptic") and os.path.isdir(higher):
+        return higher
     folders = [above, *(os.path.join(above, name) for name in sorted(os.listdir(above or ".")))]
     holding = [folder for folder in folders if os.path.isfile(reach.locate(folder, first))]
     return holding[0] if len(holding) == 1 else stem(path)
@@ -138,7 +145,7 @@ def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    content: _Content = item.content
+    content: Content = item.content
     (path,) = item.more_files
     raster = read_raster(path, reading.decoding.max_pixels)
     if raster.lossy:
@@ -164,19 +171,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             message = f"has the category_id {segment.category_id}, which `categories` lacks"
             log.add(UNKNOWN_LABEL, message, "Add the category, or correct the id.", place)
         elif (index := class_of(label, place, reading, log, is_crowd=is_crowd)) is not None:
-            objects.append(Object(index, [Bitmap(spans, place=place)], label, is_crowd))
+            parts = [Bitmap(spans, place=place)]
+            objects.append(Object(index, parts, label, is_crowd, segment_id=segment.id))
     if unlisted := [number for number in drawn if number]:
         log.add(SEGMENTS_DIFFER, f"does not list the segments {some(unlisted)} of {path}", hint)
     return Sample(raster.size, objects=objects)
-
-
-FORMAT = Format(
-    title="COCO panoptic file",
-    holds=Holds(one_file=True, crowds=True, bitmaps=True, class_table=True),
-    suffixes=(".json",),
-    recognize=recognize,
-    open=open_dataset,
-    palette=palette,
-    read=read,
-    unlabeled="ignore",
-)
