@@ -24,11 +24,15 @@ def some(things: Iterable[object], most: int = 6) -> str:
     return ", ".join(texts[:most]) + rest
 
 
-def dimensions(size: tuple[int, int]) -> str:
-    return f"{size[0]}x{size[1]}"
+def dimensions(size: tuple[int, ...]) -> str:
+    return "x".join(map(str, size))
 
 
-def position(offset: int, width: int) -> str:
+def position(offset: int, width: int, slice_height: int = 0) -> str:
+    """With `slice_height`, it is a place in a volume."""
+    if slice_height:
+        number, offset = divmod(offset, width * slice_height)
+        return f"slice {number}, {position(offset, width)}"
     return f"x={offset % width}, y={offset // width}"
 
 

@@ -73,6 +73,9 @@ class Edit:
     format: str
     spellings: tuple[tuple[str, str], ...] = ()  # each label, and what it becomes
     drops_broken: bool = False
+    # For a volume: its values become whole numbers, on the grid of `scan` if that is given.
+    regrids: Literal["", "round", "align", "resample"] = ""
+    scan: str = ""
 
 
 @dataclass(frozen=True)

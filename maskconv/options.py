@@ -77,7 +77,7 @@ def _as_words(name: str, value: object) -> list[str]:
     if not isinstance(value, tuple | list | set):
         return [str(value)]
     parts = list(map(str, value))
-    if name == "bands":
+    if name in ("bands", "window"):
         return [",".join(parts)]
     return ["x".join(parts)] if name in ("size", "resize") else parts
 

@@ -14,8 +14,10 @@ from maskconv.dataset.items import Dataset
 from maskconv.dataset.keys import with_distinct_keys
 from maskconv.dataset.splits import SplitOptions, settled
 from maskconv.files.listing import common_folder, join
+from maskconv.formats import volumes
 from maskconv.formats.table import format_named
 from maskconv.formats.writer import Writer, Writing
+from maskconv.frames.scans import PLANES
 from maskconv.opening.options import Opening, require_used
 from maskconv.opening.source import (
     Source,
@@ -25,11 +27,12 @@ from maskconv.opening.source import (
     require_writable,
     with_items,
 )
-from maskconv.options import MAX_PIXELS, Decoding, bad_option, changed, option
+from maskconv.options import MAX_PIXELS, Decoding, bad_option, changed, not_applicable, option
 from maskconv.palette.mapping import MapOptions
 from maskconv.pipeline.conversion import Conversion, RunOptions
-from maskconv.pipeline.edits import Edits
+from maskconv.pipeline.edits import PHOTO, Edits
 from maskconv.pipeline.targets import Target
+from maskconv.questions import Answer, question
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.photos import check_file_names
 
@@ -106,13 +109,18 @@ def conversion(
     require_used(options, [(s.format, s.reading.purpose) for s in sources], [writer.options])
     writer_options = options.formats.of(writer.options)
     summaries = tuple(source.summary for source in sources)
-    sources = [_prepared(source, writer, writer_options) for source in sources]
+    volume_suffix = _volume_suffix(sources, output.edits, writer)
+    if output.edits.window:
+        writer = replace(writer, photos=replace(writer.photos, scale=output.edits.window))
+    sources = [_prepared(source, writer, writer_options, output.edits) for source in sources]
     # Where the labels of a whole set are one file, that file keeps its name.
     is_one_file = format_named(output.format).holds.one_file
     if is_one_file and (options.keeps_folders or writer.purpose == "rewrite"):
         sources = _without_splits(sources, output.splits)
     sources, split_names = _arranged(sources, output)
 
+    if volume_suffix and "colormap" in changed(writer_options):
+        raise not_applicable("colormap", "flat masks as output")
     edits = output.edits
     copies = output.placement.copy_images
     copies = copies or (edits.changes_photos and all(map(_has_photos, sources)))
@@ -133,6 +141,7 @@ def conversion(
         photo_root=photo_root,
         has_photos=copies or (bool(albums) and not edits.changes_photos),
         copies_photos=copies,
+        volume_suffix=volume_suffix,
         lists_all=options.keeps_folders and not output.splits.split,
     )
     settings = changed(
@@ -160,12 +169,32 @@ def conversion(
     )
 
 
-def _prepared(source: Source, writer: Writer, writer_options: object) -> Source:
+def _volume_suffix(sources: Sequence[Source], edits: Edits, writer: Writer) -> str:
+    """As in `Writing`. Volumes that the output cannot hold are a question."""
+    suffixes = [volumes.suffix_for(source.dataset.items) for source in sources]
+    if edits.slices and not all(suffixes):
+        raise not_applicable("slices", "volumes as input")
+    if edits.slices or not any(suffixes):
+        return ""
+    if not writer.writes_volumes:
+        cause = "this output holds only flat images"
+    elif edits.tile or edits.resize not in (None, PHOTO):
+        cause = f"{'--tile' if edits.tile else '--resize'} applies to flat images"
+    else:
+        of_volumes = [source for source, own in zip(sources, suffixes, strict=True) if own]
+        return volumes.suffix_for(items_of(of_volumes))
+    lead = "--for nnunet takes whole volumes. To cut them into slices, choose the plane:"
+    answers = [Answer({"slices": plane}) for plane in PLANES]
+    raise question(sources[0].path, f"holds volumes, and {cause}", lead, answers)
+
+
+def _prepared(source: Source, writer: Writer, writer_options: object, edits: Edits) -> Source:
     require_writable(source.format, source.reading, writer)
     classes = source.reading.classes
     prepared = writer.prepare(classes.plain, writer_options)
     classes = replace(prepared, renumbering=classes.renumbering)
-    return replace(source, reading=replace(source.reading, classes=classes))
+    reading = replace(source.reading, classes=classes, resamples=edits.resize == PHOTO)
+    return replace(source, reading=reading)
 
 
 def _without_splits(sources: Sequence[Source], options: SplitOptions) -> list[Source]:

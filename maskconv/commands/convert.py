@@ -107,6 +107,8 @@ def convert(
     pair: str | Iterable[str] = (),
     channel: str | None = None,
     stuff: str | Iterable[str] = (),
+    slices: str | None = None,
+    window: str | tuple[float, float] | None = None,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -154,7 +156,9 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
         sources = shared.opened(call.paths, options, runner)
     sources = call.with_remarks(sources, **_AGAIN)
     writer = writer_for(target, rewrites=sources[0].name == options.rewritten)
-    return converting.convert(conversion(sources, options, output, writer), runner).result
+    with call.asking():
+        asked = conversion(sources, options, output, writer)
+    return converting.convert(asked, runner).result
 
 
 def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:

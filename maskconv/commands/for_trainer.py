@@ -11,6 +11,7 @@ from maskconv.commands.check import Checking, CheckOptions, run
 from maskconv.dataset.arranging import UNLISTED
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.reach import where_is
+from maskconv.dataset.scans import case_name
 from maskconv.dataset.splits import EMPTY_SPLIT, Split, split_named
 from maskconv.files.listing import join
 from maskconv.formats.coco.structure import ALL_CROWD, DROPPED_ANNOTATION
@@ -26,6 +27,7 @@ from maskconv.palette.rows import fold
 from maskconv.palette.text_tables import VOID_NAMES
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.photo_survey import survey
+from maskconv.pipeline.scan_copies import survey_scans
 from maskconv.questions import Answer, Question, question
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PhotoUse, check_sharing
@@ -48,6 +50,7 @@ def writer_of(export: Export) -> Writer:
         photos=replace(writer.photos, upright=True),
         documents=partial(_with_table_name, writer.documents),
         finish=partial(_with_table, writer.finish),
+        writes_volumes=export.fit_volumes is not None,
     )
     if not target.holds.pixels:
         return writer
@@ -87,14 +90,24 @@ def adapted(asked: Conversion, export: Export, trainer: str, runner: Runner) -> 
     asked = _with_splits(asked, export)
     writer = asked.target.writer
     writing = asked.target.writing
-    photos = survey(asked.sources, writer.photos, asked.target.edits, trainer, runner)
-    writer = replace(writer, photos=photos.needs)
-    if export.fit:
-        writer = export.fit(writer, photos.storage)
+    edits = asked.target.edits
     first, *others = asked.sources
-    first = first.with_dataset(notes=[*first.dataset.notes, *photos.notes])
-    keys = [item.key for item in items_of(asked.sources)]
+    items = items_of(asked.sources)
+    if writing.volume_suffix and export.fit_volumes:
+        scans = survey_scans(items, first.reading.decoding.max_pixels, edits.bands)
+        writer = export.fit_volumes(writer, scans.suffix, scans.channels, scans.is_sheared)
+        writing = replace(writing, volume_suffix=scans.suffix)
+        notes: Sequence[str] = scans.notes
+    else:
+        photos = survey(asked.sources, writer.photos, edits, trainer, runner)
+        writer = replace(writer, photos=photos.needs)
+        writer = export.fit(writer, photos.storage) if export.fit else writer
+        notes = photos.notes
+    first = first.with_dataset(notes=[*first.dataset.notes, *notes])
+    are_cases = bool(writing.volume_suffix or edits.slices)
+    keys = [case_name(item.key) if are_cases else item.key for item in items]
     rename = writer.rename or renaming(keys, any_letters=export.opens_any_letters)
+    rename = partial(_as_case, rename) if are_cases else rename
     writing = replace(writing, classes=writer.palette(writing.classes))
     return replace(
         asked,
@@ -102,6 +115,10 @@ def adapted(asked: Conversion, export: Export, trainer: str, runner: Runner) -> 
         target=replace(asked.target, writer=replace(writer, rename=rename), writing=writing),
         settings={**asked.settings, "for": trainer},
     )
+
+
+def _as_case(rename: Callable[[str], str], key: str) -> str:
+    return rename(case_name(key))
 
 
 def _require_photos(sources: Sequence[Source], trainer: str) -> None:

@@ -11,7 +11,7 @@ from maskconv.commands.call import Call
 from maskconv.commands.palette_class import PathLike
 from maskconv.commands.shared import Workers
 from maskconv.dataset.counts import SetCounts
-from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES, identity
+from maskconv.files.listing import MASK_SUFFIXES, identity
 from maskconv.files.replaced import REPLACED
 from maskconv.files.text import with_encoding_advice
 from maskconv.formats.masks.found_classes import CountedClasses, classes_in_masks
@@ -145,7 +145,7 @@ def _is_a_table(src: str, options: Opening) -> bool:
         return True
     if options.source or not os.path.isfile(src):
         return False
-    is_mask = src.lower().endswith((*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
+    is_mask = src.lower().endswith(MASK_SUFFIXES)
     return not is_mask and format_of_file(src, options.decoding.encoding) is None
 
 

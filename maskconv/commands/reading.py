@@ -16,13 +16,15 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
+from maskconv.files.volumes.reading import describe, is_volume
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
 from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.masks.meaning import ANY_MASK
 from maskconv.formats.reading import Reading
-from maskconv.formats.table import PLAIN_MASKS, format_named
+from maskconv.formats.table import MASKS_BY_CLASS, PLAIN_MASKS, format_named
 from maskconv.formats.writer import PhotoNeeds
+from maskconv.frames.frame import of_volume
 from maskconv.messages import some
 from maskconv.model import LabelError, Size, has_error
 from maskconv.opening.datasets import open_datasets, open_files
@@ -31,6 +33,7 @@ from maskconv.opening.source import report_unpaired, require_writable
 from maskconv.options import ENCODING, MAX_PIXELS, bad_option
 from maskconv.pipeline import steps
 from maskconv.pipeline.copies import copy_for
+from maskconv.pipeline.scan_copies import scan_of
 from maskconv.pixels.runs import Mask, count_values
 from maskconv.rules.log import Log
 from maskconv.rules.masks import COLOR_MASK, check_values
@@ -74,12 +77,16 @@ def read_mask(
 ) -> Mask:
     """An image or another label file for one photo, as a verified (H, W) uint8 mask.
 
+    A volume gives (slices, H, W).
+
     `source` is its format. Without it, a JSON file is labelme's, and a single-channel image is
     read by color or by stored value, whichever fits the palette.
     """
     options = Call.of(read_mask, locals()).but(palette=palette).opening()
     path = os.fspath(path)
     name = source or ("labelme" if path.lower().endswith(".json") else None)
+    if name is None and is_volume(path) and describe(path).segments:
+        name = MASKS_BY_CLASS
     kind = format_named(name, "source") if name else ANY_MASK
     if kind.holds.one_file:
         hint = "Its file holds many photos. Open it with maskconv.open_masks."
@@ -102,6 +109,8 @@ def _read(item: Item, kind: Format, reading: Reading) -> Mask:
     mask = None if log.failed else draw(sample, reading, log).mask
     if mask is None or log.failed:
         raise LabelError(*(finding for finding in log.merged() if finding.severity == "error"))
+    if frame := of_volume(sample.frame):
+        mask = frame.stacked(mask)
     return mask if mask.flags.writeable else mask.copy()
 
 
@@ -128,7 +137,11 @@ class LabeledImage:
         """The photo, turned as its mask is. It may be embedded in the label.
 
         An 8-bit gray or color photo is (H, W, 3) RGB. Any other has its own bands and type.
+        A scan is (slices, H, W), with a last axis for its channels if it has several.
         """
+        if is_volume(self._item.path):
+            voxels = scan_of(self._item, self._reading.decoding.max_pixels).voxels
+            return voxels if voxels.shape[3] > 1 else voxels[..., 0]
         sample = self._format.read(self._item, self._reading, Log(self._item))
         photo = copy_for(self._item, sample, PhotoNeeds(), self._reading.decoding.max_pixels)
         return np.array(photo.for_a_program())

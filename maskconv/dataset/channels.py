@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from functools import cache, partial
 
 from maskconv.dataset.items import Item
 from maskconv.files.json_text import plain, read_json
-from maskconv.files.listing import join
+from maskconv.files.listing import VOLUME_SUFFIXES, join, split_suffix
 from maskconv.files.text import reading
 
 _FIRST = "_0000"
-_CHANNEL = re.compile(r"(.+)_([0-9]{4})(\.[^.]+)")
+_CHANNEL = re.compile(r"(.+)_([0-9]{4})((?:\.nii)?\.[^.]+)")
 
 
 def channel_file(first: str, number: int) -> str:
-    name, suffix = os.path.splitext(first)
+    name, suffix = split_suffix(first)
     return f"{name.removesuffix(_FIRST)}_{number:04}{suffix}"
 
 
@@ -29,9 +30,9 @@ def with_channels(items: Sequence[Item], encoding: str) -> list[Item]:
     by_folder: dict[str, list[int]] = {}
     for position, item in enumerate(items):
         path = item.photo.path or ""
-        if _FIRST in path and os.path.splitext(path)[0].endswith(_FIRST):
+        if _FIRST in path and split_suffix(path)[0].endswith(_FIRST):
             by_folder.setdefault(os.path.dirname(path), []).append(position)
-    result = list(items)
+    result = _with_names_in_volumes(items, encoding)
     labeled = {item.photo.path for item in items} if by_folder else set()
     for folder, positions in by_folder.items():
         names = _declared_names(folder, encoding)
@@ -45,6 +46,18 @@ def with_channels(items: Sequence[Item], encoding: str) -> list[Item]:
             if labeled.isdisjoint(more):
                 photo = photo._replace(more_paths=more, channel_names=names)
                 result[position] = items[position]._replace(photo=photo)
+    return result
+
+
+def _with_names_in_volumes(items: Sequence[Item], encoding: str) -> list[Item]:
+    """The Medical Decathlon has all channels of a scan in one file."""
+    names_in = cache(partial(_declared_names, encoding=encoding))
+    result = list(items)
+    for position, item in enumerate(items):
+        photo = item.photo
+        if photo.path and photo.path.endswith(VOLUME_SUFFIXES) and not photo.channel_names:
+            names = names_in(os.path.dirname(photo.path))
+            result[position] = item._replace(photo=photo._replace(channel_names=names))
     return result
 
 

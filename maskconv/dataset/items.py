@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -36,6 +36,7 @@ class Item(NamedTuple):
     more_files: tuple[str, ...] = ()  # further files with its labels
     is_broken: bool = False  # An error in it was reported with the structure of its file.
     old_key: str = ""  # where a writer has asked for another
+    group: Hashable = None  # Once it has its split: the same for all that must share one.
 
 
 @dataclass(frozen=True)

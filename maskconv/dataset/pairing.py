@@ -7,7 +7,6 @@ not offered again, so a label whose photo is missing never gets that of another 
 from __future__ import annotations
 
 import itertools
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -17,7 +16,7 @@ from typing import NamedTuple
 
 from maskconv.dataset.image_folders import split_of_path
 from maskconv.dataset.varying import by_what_varies, words_of
-from maskconv.files.listing import JPEG_SUFFIXES, stem, with_suffix
+from maskconv.files.listing import JPEG_SUFFIXES, split_suffix, stem, with_suffix
 from maskconv.options import bad_option
 
 _LABEL_SUFFIX = re.compile(
@@ -165,7 +164,7 @@ def _by_patterns(labels: Sequence[Label], photos: Sequence[str], patterns: Patte
         waiting = {n: key for n, key in keys.items() if key and not pairs[n].photo}
         offered = {}
         for number, photo in enumerate(photos):
-            if key := by_pattern(*os.path.splitext(photo), theirs):
+            if key := by_pattern(*split_suffix(photo), theirs):
                 offered[f"{key}.{number}"] = photo
         found = _by_likeness([Label(key) for key in waiting.values()], offered, nearby=False)
         for number, (photo_key, candidates) in zip(waiting, found, strict=True):

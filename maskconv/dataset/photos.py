@@ -19,6 +19,7 @@ from maskconv.files.listing import (
     nothing_found,
     relative,
     require_path,
+    split_suffix,
     stem,
     with_suffix,
 )
@@ -70,7 +71,12 @@ def _path_in_address(address: str) -> str:
     return "/" + re.sub(r"[^\w/.-]+", "_", f"{unquote(path)} {query}".strip()).lstrip("/")
 
 
-def open_album(folder: str, label_files: Iterable[str], out: str | None = None) -> Album:
+def open_album(
+    folder: str,
+    label_files: Iterable[str],
+    out: str | None = None,
+    suffixes: tuple[str, ...] = IMAGE_SUFFIXES,
+) -> Album:
     """Labels that lie among the photos are not photos."""
     require_path(folder)
     if not os.path.isdir(folder):
@@ -78,7 +84,7 @@ def open_album(folder: str, label_files: Iterable[str], out: str | None = None) 
     everything = names_under(folder, out)
     labels = set(map(os.path.abspath, label_files))
     root = os.path.abspath(folder)
-    names = [n for n in with_suffix(everything, IMAGE_SUFFIXES) if join(root, n) not in labels]
+    names = [n for n in with_suffix(everything, suffixes) if join(root, n) not in labels]
     if not names:
         raise nothing_found(folder, "photos", everything, "Give --images the photos' folder.")
     return Album(folder, names)
@@ -173,7 +179,7 @@ def _label(item: Item, folder: str, known: Collection[str]) -> Label:
         key = f"{item.split}/{item.key}" if item.split else item.key
         return Label(key, posixpath.normpath(photo.name) if photo.name else "")
     if not photo.expected:
-        return Label(item.key, suffix=os.path.splitext(item.path)[1])
+        return Label(item.key, suffix=split_suffix(item.path)[1])
     name = relative(photo.expected, folder)
     if name not in known:
         name = posixpath.join(posixpath.dirname(item.key), posixpath.basename(name))

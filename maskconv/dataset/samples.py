@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from maskconv.files.embedded import EmbeddedPhoto
+from maskconv.files.embedded import Embedded
 from maskconv.frames.frame import Frame
 from maskconv.geometry.shapes import Box, Shape
 from maskconv.model import Counts, Size
@@ -28,13 +28,17 @@ class Object(Struct, frozen=True, gc=False):
 
 
 class Sample(Struct, frozen=True):
-    """An index mask with its counts, or objects that stay objects until pixels are needed."""
+    """An index mask with its counts, or objects that stay objects until pixels are needed.
+
+    A volume is always a mask, of its slices one below the other. It may have its objects too, whose
+    spans then count along the rows.
+    """
 
     size: Size
     held: AnyMask | None = None
     counts: Counts = {}
     objects: Sequence[Object] = ()
-    embedded: EmbeddedPhoto | None = None
+    embedded: Embedded | None = None
     by_class: bool = False  # Each of its objects is all of one class, and not one instance.
     frame: Frame | None = None
     no_data: Rows | None = None  # where its photo has none. A mask has the ignore value there.

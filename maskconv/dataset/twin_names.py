@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.splits import split_named
+from maskconv.files.listing import split_suffix
 
 # A trainer's folder has `_` for each dot, and a second upload to Roboflow has `-`.
 _AUGMENTED = re.compile(r"(.+?)(?:_[a-zA-Z]{3,4})?[._-]rf[._-][0-9a-f]{8,}")
@@ -45,7 +46,7 @@ def names_of(datasets: Sequence[Dataset]) -> list[Name]:
 def _name(item: Item, whole: int) -> Name:
     folder, stem = posixpath.split(item.old_key or item.key)
     folders = f"{os.path.dirname(item.path)}/{folder}"
-    photo = os.path.splitext(os.path.basename(item.photo.path or ""))[0]
+    photo = split_suffix(os.path.basename(item.photo.path or ""))[0]
     stems = (stem,) if photo in ("", stem) else (photo, stem)
     place = _without_split(folders, item.split)
     return Name((whole, place), stems, (item.split, folders))

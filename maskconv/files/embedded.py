@@ -5,7 +5,7 @@ from __future__ import annotations
 import binascii
 import io
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec import Raw
 
@@ -49,3 +49,11 @@ def bad_image_in(place: str, error: LabelError, advice: str) -> LabelError:
     """For an image inside a label file. `error` says why it cannot be decoded."""
     finding = BAD_FIELD.take_over(error.findings[0])
     return LabelError(replace(finding, location=place, advice=advice))
+
+
+class Embedded(Protocol):
+    """A photo that has no file of its own."""
+
+    def data(self) -> bytes: ...
+
+    def header(self) -> Header: ...

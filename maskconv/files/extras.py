@@ -16,7 +16,7 @@ MISSING_EXTRA = Rule(
 # Each extra of setup.cfg, with its packages by the names that Python imports.
 _PACKAGES = {
     "geo": {"rasterio": "rasterio", "pyogrio": "pyogrio", "shapely": "shapely"},
-    "volumes": {"nibabel": "nibabel", "nrrd": "pynrrd"},
+    "volumes": {"nibabel": "nibabel", "nrrd": "pynrrd", "scipy": "scipy"},
 }
 
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
@@ -14,21 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.files import bmp, npy, png
-from maskconv.files.listing import ARRAY_SUFFIXES, TIFF_SUFFIXES
+from maskconv.files.listing import ARRAY_SUFFIXES, TIFF_SUFFIXES, VOLUME_SUFFIXES
 from maskconv.files.png_runs import decode_runs
 from maskconv.files.raster import (
-    DAMAGED_IMAGE,
     SEVERAL_PAGES,
     Header,
     Raster,
     Storage,
-    out_of_memory,
+    decoding,
     require_size,
     unsupported,
 )
-from maskconv.files.text import asked_once, is_pointer, pointer_error, read_bytes, reading
+from maskconv.files.text import asked_once, read_bytes, reading
+from maskconv.files.volumes import reading as volume_files
 from maskconv.files.world_files import frame_beside
-from maskconv.frames.frame import Frame
+from maskconv.frames.frame import Frame, on_map
+from maskconv.frames.maps import MapFrame
 from maskconv.model import LabelError
 from maskconv.pixels.lookup import ColorRuns
 from maskconv.pixels.runs import bands
@@ -56,7 +55,14 @@ def read_raster(path: str, max_pixels: int) -> Raster:
     if path.lower().endswith(ARRAY_SUFFIXES):
         with reading(path), open(path, "rb") as file, decoding(path):
             return npy.decode(file, path, max_pixels)
-    return decode_raster(read_bytes(path), path, max_pixels)
+    if path.lower().endswith(VOLUME_SUFFIXES):
+        return volume_files.read_raster(path, max_pixels)
+    try:
+        return decode_raster(read_bytes(path), path, max_pixels)
+    except LabelError:  # Asking first whether a TIFF is a stack would slow every flat one down.
+        if not volume_files.is_volume(path):
+            raise
+    return volume_files.read_raster(path, max_pixels)
 
 
 def read_colors(path: str, max_pixels: int) -> Raster | ColorRuns:
@@ -96,9 +102,11 @@ def read_header(path: str) -> Header:
 
 
 def _read_header(path: str) -> Header:
+    if path.lower().endswith(VOLUME_SUFFIXES):
+        return volume_files.read_header(path)
     with reading(path), open(path, "rb") as file:
         header = decode_header(file, path)
-    return header._replace(frame=_with_files_beside(path, header.frame))
+    return header._replace(frame=_with_files_beside(path, on_map(header.frame)))
 
 
 def read_frame(path: str) -> Frame | None:
@@ -113,7 +121,7 @@ def read_frame(path: str) -> Frame | None:
     return asked_once(_frame_beside, path)
 
 
-def _with_files_beside(path: str, own: Frame | None) -> Frame | None:
+def _with_files_beside(path: str, own: MapFrame | None) -> Frame | None:
     return frame_beside(path, own) if own else asked_once(_frame_beside, path)
 
 
@@ -162,21 +170,6 @@ def open_image(file: IO[bytes]) -> ImageFile:
             image: ImageFile = getattr(plugin, f"{name}ImageFile")(file)
             return image
     raise ValueError("it is not a PNG, JPEG, BMP, TIFF, WebP or GIF" if start else "it is empty")
-
-
-@contextmanager
-def decoding(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (LabelError, ImportError):
-        raise
-    except MemoryError:
-        raise out_of_memory(path) from None
-    except Exception as error:  # kornia-rs raises the bare class, and Pillow a dozen others.
-        if is_pointer(path):
-            raise pointer_error(path) from None
-        hint = "Copy or export the file again, or remove it and its photo from the set."
-        raise DAMAGED_IMAGE.error(path, f"cannot be decoded: {error}", hint) from None
 
 
 def _decode_png(file: png.Png, data: bytes, path: str, max_pixels: int) -> Raster:

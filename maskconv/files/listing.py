@@ -23,6 +23,10 @@ JPEG_SUFFIXES = (".jpg", ".jpeg")
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".bmp", *TIFF_SUFFIXES, ".webp", ".gif", *JPEG_SUFFIXES)
 ARRAY_SUFFIXES = (".npy", ".npz")
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr")  # A TIFF may be a volume too.
+MASK_SUFFIXES = (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES, *VOLUME_SUFFIXES)
+_DOUBLE_SUFFIXES = (".nii.gz", ".seg.nrrd", ".seg.nhdr")
 JSON_SUFFIXES = (".json",)
 PHOTO_FOLDERS = ("images", "img", "imgs", "photos", "JPEGImages", "leftImg8bit")
 
@@ -88,9 +92,18 @@ def join(folder: str, name: str) -> str:
 
 def stem(name: str) -> str:
     start, _, suffix = name.rpartition(".")
-    if start[-1:].isalnum() and suffix.isalnum():  # The usual name, in a third of the time.
-        return start
-    return os.path.splitext(name)[0]
+    if len(suffix) == 3 and start[-1:].isalnum() and suffix.isalnum():
+        return start  # The usual name, in a third of the time.
+    return split_suffix(name)[0]
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """`.nii.gz` is one suffix."""
+    start, suffix = os.path.splitext(name)
+    if name[-9:].lower().endswith(_DOUBLE_SUFFIXES):
+        start, first = os.path.splitext(start)
+        return start, first + suffix
+    return start, suffix
 
 
 def relative(path: str, folder: str) -> str:
@@ -118,7 +131,7 @@ def require_path(path: str) -> None:
 def nothing_found(
     path: str, wanted: str, names: list[str], hint: str, commands: Iterable[Command] = ()
 ) -> LabelError:
-    kinds = Counter(os.path.splitext(name)[1].lower() or "without a suffix" for name in names)
+    kinds = Counter(split_suffix(name)[1].lower() or "without a suffix" for name in names)
     seen = some(f"{number:,} {kind}" for kind, number in kinds.most_common()) or "no files"
     message = f"holds no {wanted}: looked in {os.path.abspath(path)} and saw {seen}"
     return NO_INPUT.error(path, message, hint, commands=commands)

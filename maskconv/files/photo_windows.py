@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.files import photo_pixels, tiff
-from maskconv.files.images import decoding, read_header
+from maskconv.files.images import read_header
 from maskconv.files.photo_pixels import Pixels
-from maskconv.files.raster import Window
+from maskconv.files.raster import Window, decoding
 from maskconv.files.text import read_bytes, reading
 from maskconv.pixels.packed import Rows, gathered, is_large
 from maskconv.pixels.runs import bands

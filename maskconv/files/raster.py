@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maskconv.files.text import is_pointer, pointer_error
 from maskconv.frames.frame import Frame
 from maskconv.messages import dimensions
 from maskconv.model import LabelError, Rule, Size
@@ -30,7 +33,10 @@ TOO_MANY_PIXELS = Rule(
     "refused before any memory is set aside for it.",
 )
 
-SEVERAL_PAGES = "holds several pages or frames", "Export each one as an 8-bit PNG of its own."
+SEVERAL_PAGES = (
+    "holds several pages or frames",
+    "Export each one as an 8-bit PNG of its own. A volume must be a TIFF whose pages are alike.",
+)
 
 
 class Raster(NamedTuple):
@@ -44,6 +50,7 @@ class Raster(NamedTuple):
     no_data: float | None = None  # the value that a GeoTIFF declares for pixels without data
     has_control_points: bool = False  # which tie it to a map, and give it no frame
     frame: Frame | None = None
+    rounded: float | None = None  # one of a volume's stored values, which were nearly whole
 
     @property
     def size(self) -> Size:
@@ -132,3 +139,18 @@ def unsupported(path: str, what: str, hint: str = "Export it as an 8-bit PNG.") 
 def out_of_memory(path: str) -> LabelError:
     hint = "Free some, or use fewer --workers."
     return TOO_MANY_PIXELS.error(path, "does not fit in memory", hint)
+
+
+@contextmanager
+def decoding(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (LabelError, ImportError):
+        raise
+    except MemoryError:
+        raise out_of_memory(path) from None
+    except Exception as error:  # kornia-rs raises the bare class, and Pillow a dozen others.
+        if is_pointer(path):
+            raise pointer_error(path) from None
+        hint = "Copy or export the file again, or remove it and its photo from the set."
+        raise DAMAGED_IMAGE.error(path, f"cannot be decoded: {error}", hint) from None

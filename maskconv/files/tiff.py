@@ -46,7 +46,7 @@ _JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG)
 
 
 def header(file: IO[bytes]) -> Header:
-    with _complaints(), TiffFile(file) as tiff:
+    with logged_errors(), TiffFile(file) as tiff:
         page = tiff.pages.first
         size = int(page.imagewidth), int(page.imagelength)
         frame = geo_tags.frame_of(page)
@@ -109,13 +109,13 @@ def encode(pixels: NDArray[Any], storage: Storage, frame: MapFrame | None = None
 
 
 def no_data(file: IO[bytes]) -> float | None:
-    with _complaints(), TiffFile(file) as tiff:
+    with logged_errors(), TiffFile(file) as tiff:
         return _no_data(tiff.pages.first)
 
 
 def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) -> Raster:
     file = io.BytesIO(data)
-    with _complaints() as complaints, TiffFile(file) as tiff:
+    with logged_errors() as complaints, TiffFile(file) as tiff:
         page, masks = _image_and_masks(tiff, complaints, path)
         meaning = _meaning(page, path, any_bands=any_bands)
         if not any_bands:
@@ -123,12 +123,21 @@ def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) 
         return _with_pixels(meaning, _pixels(page, file, path, max_pixels), page, path)
 
 
+def each_page(path: str) -> Iterator[NDArray[Any]]:
+    """Of a stack, whose size the caller has held against the limit."""
+    with open(path, "rb") as file, TiffFile(file) as tiff:
+        first = tiff.pages.first
+        for page in (page.aspage() for page in tiff.pages):
+            if not page.is_reduced:
+                yield _pixels(page, file, path, first.imagewidth * first.imagelength)
+
+
 class Parts:
     """A TIFF that is read in windows. Between two calls, no file is open."""
 
     def __init__(self, path: str, max_pixels: int, *, any_bands: bool) -> None:
         self._path = path
-        with open(path, "rb") as file, _complaints() as complaints, TiffFile(file) as tiff:
+        with open(path, "rb") as file, logged_errors() as complaints, TiffFile(file) as tiff:
             page, masks = _image_and_masks(tiff, complaints, path)
             self._meaning = _meaning(page, path, any_bands=any_bands)
             for each in (page, *masks):
@@ -210,7 +219,7 @@ def _require_nothing_hidden(masks: Iterable[NDArray[Any]], path: str) -> None:
 
 
 @contextmanager
-def _complaints() -> Iterator[list[logging.LogRecord]]:
+def logged_errors() -> Iterator[list[logging.LogRecord]]:
     """The errors that tifffile logs for this thread. Nothing that it logs here is printed."""
     errors: list[logging.LogRecord] = []
     logger = logging.getLogger("tifffile")

@@ -21,6 +21,7 @@ from maskconv.files.json_text import member, read_json
 from maskconv.files.listing import in_photo_folder, join, relative, with_suffix
 from maskconv.files.raster import Raster
 from maskconv.files.text import reading
+from maskconv.formats import volumes
 from maskconv.formats.drawing import draw, numbered_objects
 from maskconv.formats.entries import UNNAMED, only_label
 from maskconv.formats.format import Claim, Format, FoundPalette, Holds
@@ -41,6 +42,7 @@ from maskconv.formats.writer import (
     lists_with_photos,
     one_file,
 )
+from maskconv.frames.frame import of_volume
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import Spans, area, by_value
 from maskconv.messages import count, dimensions
@@ -163,6 +165,10 @@ Found = tuple[int, str, Spans, bool]  # its number, its label, its pixels, and i
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     content: Content = item.content
     raster = raster_of(item, reading)
+    if own := of_volume(raster.frame):
+        volumes.note_storage(raster.rounded, own, reading, log)
+        raster = volumes.raster_on_scan(raster, reading, log)
+    frame = of_volume(raster.frame)
     if content.kind in ("twin", "plain") and _has_colors(raster):
         values = packed_colors(*colors_of(raster, item.path)) & 0xFFFFFF
     elif (stored := stored_values(raster, log, checking=reading.checking)) is not None:
@@ -174,12 +180,14 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     elif content.kind == "packed":
         found = _packed(by_value(values), log)
     else:
-        found = _numbered(by_value(values), content, reading, log)
+        found = _numbered(by_value(values.T if frame else values), content, reading, log)
     objects = []
     for number, label, spans, is_crowd in found:
         place = f"object {number}"
         if (index := class_of(label, place, reading, log, is_crowd=is_crowd)) is not None:
             objects.append(Object(index, [Bitmap(spans, place=place)], label, is_crowd))
+    if frame:
+        return volumes.painted(objects, frame, reading, log, by_class=False)
     return Sample(raster.size, objects=objects)
 
 

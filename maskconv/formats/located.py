@@ -12,7 +12,7 @@ from maskconv.files.images import read_frame, read_header
 from maskconv.files.listing import IMAGE_SUFFIXES
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
-from maskconv.frames.frame import Frame
+from maskconv.frames.frame import on_map
 from maskconv.frames.maps import MapFrame
 from maskconv.model import LabelError, Rule
 from maskconv.pixels.runs import count_values, overwritten
@@ -38,14 +38,14 @@ def read_located(source: Format, reading: Reading, log: Log) -> Sample:
     return structs.replace(sample, frame=frame) if frame else sample
 
 
-def frame_of_label(item: Item) -> Frame | None:
-    return read_frame(item.path) if item.path.lower().endswith(IMAGE_SUFFIXES) else None
+def frame_of_label(item: Item) -> MapFrame | None:
+    return on_map(read_frame(item.path)) if item.path.lower().endswith(IMAGE_SUFFIXES) else None
 
 
-def frame_of_photo(item: Item) -> Frame | None:
+def frame_of_photo(item: Item) -> MapFrame | None:
     """A frame places the stored pixels, so it does not hold for a photo that a tag turns."""
     path = item.photo.path
-    frame = read_frame(path) if path else None
+    frame = on_map(read_frame(path)) if path else None
     return frame if path and frame and read_header(path).orientation == 1 else None
 
 

@@ -19,6 +19,7 @@ from maskconv.dataset.image_folders import is_label_folder, is_photo_folder
 from maskconv.dataset.splits import split_named, split_word_in, words_of
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
+    VOLUME_SUFFIXES,
     folders_of,
     identity,
     is_inside,
@@ -74,7 +75,9 @@ _KEY_OF_LABELS = re.compile(
 )
 _MARKED_UP_CLASS = re.compile(r"""(<(class|label|category)\b|\bitem\s*\{)[^/}]{0,200}\bid\W+\d""")
 _TITLE_OF_PHOTOS = re.compile(r"(?<![a-z])(image|img|file|photo|patient|case)(.?(name|id|path))?\b")
-_PHOTO_NAME = re.compile(rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES))})\b", re.IGNORECASE)
+_PHOTO_NAME = re.compile(
+    rf"\w({'|'.join(map(re.escape, IMAGE_SUFFIXES + VOLUME_SUFFIXES))})\b", re.IGNORECASE
+)
 _NO_NAME = re.compile(r"[=<>{}]|://|[.:!?]$|^[-*#]|(\S+\s+){8}")
 _NAME = re.compile(r"[^\W\d][\w\s/,()'&-]*")
 _WORD_OF_A_TABLE = re.compile(
@@ -358,7 +361,7 @@ def _candidates(folder: str) -> list[str]:
     names = [name for name in with_suffix(everything, _SUFFIXES) if not name.startswith(".")]
     if not names:
         return []
-    photos = set(map(stem, with_suffix(everything, IMAGE_SUFFIXES)))
+    photos = set(map(stem, with_suffix(everything, (*IMAGE_SUFFIXES, *VOLUME_SUFFIXES))))
     # A picture of the table often has the table's name.
     names = [name for name in names if stem(name) not in photos or _stands_out(name)]
     by_suffix = Counter(os.path.splitext(name)[1] for name in names)

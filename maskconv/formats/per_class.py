@@ -20,7 +20,7 @@ from maskconv.dataset.splits import named_in, split_named
 from maskconv.files import png
 from maskconv.files.images import read_raster
 from maskconv.files.listing import (
-    IMAGE_SUFFIXES,
+    MASK_SUFFIXES,
     in_photo_folder,
     is_device,
     join,
@@ -28,6 +28,8 @@ from maskconv.files.listing import (
     with_suffix,
 )
 from maskconv.files.raster import Raster
+from maskconv.files.volumes.reading import is_volume
+from maskconv.formats import class_volumes
 from maskconv.formats.drawing import class_layers
 from maskconv.formats.entries import UNNAMED
 from maskconv.formats.format import Format, FoundPalette, Holds
@@ -42,17 +44,18 @@ from maskconv.formats.writer import (
     Writer,
     Writing,
     Written,
+    mask_file,
     no_share,
 )
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import NO_SPANS, Patch, Spans, from_patch
 from maskconv.messages import dimensions, position
-from maskconv.model import LabelError, Rule, Size
+from maskconv.model import LabelError, Size
 from maskconv.options import Decoding
 from maskconv.palette.classes import Classes
 from maskconv.palette.rows import IGNORE_NAME
 from maskconv.rules.log import Log
-from maskconv.rules.masks import LOSSY_MASK
+from maskconv.rules.masks import LOSSY_MASK, NOT_BINARY
 from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
 
@@ -64,7 +67,7 @@ _NO_CLASS = re.compile(r"masks?|labels?|gt|seg|ann\w*|color|image|img|rgb|[a-z]?
 
 def resembles(folder: Folder, decoding: Decoding) -> bool:
     """For masks without photos. Two videos with the same frame names look just the same."""
-    few = _spread(folder, with_suffix(folder.names, IMAGE_SUFFIXES))
+    few = _spread(folder, with_suffix(folder.names, MASK_SUFFIXES))
     parts = _parts(few)
     classes = {name for _, name in parts.values()}
     if len(classes) < 2 or any(_NO_CLASS.fullmatch(name) for name in classes):
@@ -77,7 +80,7 @@ def _spread(folder: Folder, images: Sequence[str]) -> Sequence[str]:
     if len(images) <= _SAMPLE:
         return images
     homes = list(dict.fromkeys(posixpath.dirname(name) for name in images[:: len(images) // 50]))
-    return [n for home in homes for n in with_suffix(folder.tree[home][:40], IMAGE_SUFFIXES)]
+    return [n for home in homes for n in with_suffix(folder.tree[home][:40], MASK_SUFFIXES)]
 
 
 def are_binary(folder: Folder, names: Sequence[str], decoding: Decoding) -> bool:
@@ -110,7 +113,9 @@ def _parts(names: Sequence[str]) -> Parts:
 
 def parts_of(folder: Folder) -> Parts:
     """Names spell a class as its owner did, so they count wherever the photos agree with them."""
-    names = with_suffix(folder.names, IMAGE_SUFFIXES)
+    names = with_suffix(folder.names, MASK_SUFFIXES)
+    if folder.parts and names and is_volume(join(folder.root, names[0])):
+        return dict(folder.parts)
     by_name = _parts(names)
     by_photo = folder.parts
     if not by_photo:
@@ -167,13 +172,16 @@ def _by_file_name(stems: Sequence[str]) -> list[tuple[str, str]]:
 def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     found = masks.open_dataset(folder, request, runner)
     names = {item.key + item.path[len(stem(item.path)) :]: item.path for item in found.items}
+    items, uses = class_volumes.with_segments(found.items)
+    if items:
+        taken = {item.path for item in items}
+        names = {name: path for name, path in names.items() if path not in taken}
+        folder = replace(folder, names=list(names))
     parts = _written_parts(folder.root, list(names), request) or parts_of(folder)
     groups: dict[str, list[tuple[str, str]]] = {}
-    uses: dict[str, list[str]] = {}
     for name, (key, label) in parts.items():
         groups.setdefault(key, []).append((label, names[name]))
         uses.setdefault(label, []).append(names[name])
-    items = []
     for key, files in sorted(groups.items()):
         labels, (first, *others) = zip(*files, strict=True)
         items.append(Item(first, key, content=labels, more_files=tuple(others)))
@@ -198,14 +206,6 @@ def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
     return palette_saved_in(dataset.root, request) or palette_of_labels(dataset, request, runner)
 
 
-NOT_BINARY = Rule(
-    "not-binary",
-    "error",
-    "A mask for one class holds more than a background of 0 and one other value or color. Its "
-    "edges were blended, or it holds several classes.",
-)
-
-
 def foreground(raster: Raster, path: str) -> NDArray[np.bool_]:
     """It may be 1, 255, a palette's entry, one color, or the only part that is not transparent."""
     hint = (
@@ -228,6 +228,8 @@ def foreground(raster: Raster, path: str) -> NDArray[np.bool_]:
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
+    if item.content is None or is_volume(item.path):
+        return class_volumes.read(item, reading, log)
     size: Size | None = None
     objects = []
     for label, path in zip(item.content, (item.path, *item.more_files), strict=True):
@@ -269,10 +271,13 @@ def folder_names(classes: Classes) -> dict[int, tuple[str, str]]:
 
 
 def file_names(stem: str, writing: Writing) -> list[str]:
-    return [f"{folder}/{stem}.png" for folder, _ in folder_names(writing.classes).values()]
+    folders = folder_names(writing.classes).values()
+    return [name for folder, _ in folders for name in mask_file(f"{folder}/{stem}", writing)]
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+    if writing.volume_suffix:
+        return class_volumes.write(sample, list(folder_names(writing.classes)), writing, log)
     layers, drawn = class_layers(sample, reading, log)
     contents = [
         partial(_encode, layers.get(value, NO_SPANS), sample.size)
@@ -310,6 +315,7 @@ FORMAT = Format(
         write=write,
         finish=finish,
         share_of=no_share,
+        writes_volumes=True,
     ),
     overlap="smallest",
 )

@@ -10,6 +10,7 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.files.images import read_header
 from maskconv.files.raster import require_size
+from maskconv.frames.scans import ScanFrame
 from maskconv.messages import dimensions
 from maskconv.model import HOLE, IGNORE, Point, Size
 from maskconv.options import Decoding, NoOptions, option, parse_size
@@ -50,6 +51,9 @@ class Reading(Request):
     num_classes: int | None = None
     ignore_index: int | None = None
     size_of_truth: Size | None = None  # for one prediction, which may record none
+    # For a volume: the path and the frame of its truth, and whether it may be resampled to fit.
+    truth: tuple[str, ScanFrame] | None = None
+    resamples: bool = False
 
     @property
     def unlabeled(self) -> int | None:

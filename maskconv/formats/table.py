@@ -35,6 +35,7 @@ _MODULES = {
 FORMAT_NAMES = tuple(_MODULES)
 _SHORTCUT_FORMATS = ("rgb", "index", "ids", "labelme", "coco")
 PLAIN_MASKS = "index"  # what images are taken for when nothing says otherwise
+MASKS_BY_CLASS = "per-class"
 
 
 def format_named(name: str, flag: str = "--from") -> Format:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 
 from maskconv.files.listing import join, with_suffix
 from maskconv.files.text import text_pieces
@@ -13,17 +14,22 @@ from maskconv.model import Finding, LabelError, Rule
 UNSUPPORTED_FORMAT = Rule(
     "unsupported-format",
     "error",
-    "The labels are in a format that maskconv knows and does not read, such as GeoJSON, NIfTI or "
+    "The labels are in a format that maskconv knows and does not read, such as GeoJSON, DICOM or "
     "CVAT for video. The hint says how to get one that it reads.",
 )
 
-_SLICES = "Export each slice as a PNG or TIFF of whole numbers."
+_DICOM = (
+    "Convert the scans to NIfTI with `dcm2niix -z y -o OUT FOLDER`. Open a DICOM-SEG or RTSTRUCT "
+    "with its scan in 3D Slicer, and save the segmentation as .seg.nrrd."
+)
+_AS_NIFTI = "Save it as .nii.gz, with 3D Slicer, ITK-SNAP, SimpleITK or nibabel."
 _GEOJSON = "GeoJSON", "Draw it as a mask with gdal_rasterize, or with QuPath's export of labels."
 _BY_ENDING = {
     (".geojson",): _GEOJSON,
     (".shp", ".gpkg"): ("a GIS file of shapes", "Draw it as a mask with gdal_rasterize."),
-    (".nii", ".nii.gz"): ("a NIfTI volume", _SLICES),
-    (".nrrd", ".mha", ".mhd", ".dcm"): ("a medical volume", _SLICES),
+    (".dcm", ".dicom", ".ima", "dicomdir"): ("DICOM", _DICOM),
+    (".mha", ".mhd"): ("a MetaImage volume", _AS_NIFTI),
+    (".mgz", ".mgh", ".mnc", ".img.gz"): ("a volume of another type than NIfTI or NRRD", _AS_NIFTI),
     (".mat",): ("a MATLAB file", "Save each mask as a PNG with imwrite."),
     (".zip", ".tar", ".tgz", ".7z", ".rar"): ("an archive", "Unpack it, and give that folder."),
 }
@@ -40,6 +46,8 @@ _BRUSH = re.compile(r"(^|/)task-\d+-annotation-\d+-by-.*-\d+\.(png|npy)$")
 
 def refusal(root: str, names: Sequence[str], encoding: str) -> Finding | None:
     """For the first of these files that is in such a format."""
+    if series := next(_in_dicom_series(root, names), None):
+        return _refuse(series, "DICOM", _DICOM)
     suspects = (*chain.from_iterable(_BY_ENDING), ".json", ".xml")
     names = with_suffix(names, suspects)
     for endings, (title, hint) in _BY_ENDING.items():
@@ -56,6 +64,15 @@ def refusal(root: str, names: Sequence[str], encoding: str) -> Finding | None:
     return None
 
 
+def _in_dicom_series(root: str, names: Sequence[str]) -> Iterator[str]:
+    """Its files often have no suffix, or a number for one."""
+    bare = (name for name in names if not re.search(r"\.[A-Za-z]\w*$", name))
+    for path in (join(root, name) for name in islice(bare, _LOOKED_AT)):
+        with suppress(OSError), open(path, "rb") as file:
+            if file.read(132)[128:] == b"DICM":
+                yield path
+
+
 def refusal_of_images(root: str, names: Sequence[str]) -> Finding | None:
     """For files that would pass for masks."""
     if all(map(_BRUSH.search, names)):
@@ -67,7 +84,7 @@ def refusal_of_images(root: str, names: Sequence[str]) -> Finding | None:
 
 def unread_labels(root: str, names: Sequence[str]) -> list[str]:
     """A note on such labels, where they lie beside some that are read."""
-    finding = refusal(root, with_suffix(names, (".geojson", ".shp", ".nii", ".nii.gz")), "")
+    finding = refusal(root, with_suffix(names, (".geojson", ".shp", ".mha", ".mhd")), "")
     if finding is None:
         return []
     title = finding.facts["format"]

@@ -76,6 +76,7 @@ class Writing:
     has_photos: bool = False  # whether photos are given or copied, so that lists can name them
     copies_photos: bool = False
     lists_all: bool = False  # in `all.txt`, even beside the lists of the splits
+    volume_suffix: str = ""  # the type of file, where the labels are written as volumes
 
 
 class Destination(NamedTuple):
@@ -145,6 +146,10 @@ def one_file(suffix: str) -> Callable[[str, Writing], list[str]]:
     return partial(_with_suffix, suffix)  # A closure could not travel to a worker.
 
 
+def mask_file(stem: str, writing: Writing) -> list[str]:
+    return [stem + (writing.volume_suffix or ".png")]
+
+
 def _with_suffix(suffix: str, stem: str, _: Writing) -> list[str]:
     return [stem + suffix]
 
@@ -199,6 +204,7 @@ class Writer:
     caches: tuple[str, ...] = ()
 
     ignores_no_data: bool = False  # It can mark the pixels where a photo has no data.
+    writes_volumes: bool = False
     writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers

@@ -13,6 +13,7 @@ from maskconv.dataset.image_folders import kind_of_folder
 from maskconv.dataset.split_files import YAML_SUFFIXES, read_tree, split_lists
 from maskconv.files import journal
 from maskconv.files.listing import join, nothing_found, stem, with_suffix
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Claim
 from maskconv.formats.label_files import skipped
 from maskconv.formats.table import PLAIN_MASKS, format_named
@@ -47,7 +48,8 @@ class Choice:
 
 def choose(path: str, options: Opening) -> Choice:
     named = options.source
-    if named and os.path.isfile(path) and not format_named(named).holds.pixels:
+    is_one_file = os.path.isfile(path) and not is_volume(path)
+    if named and is_one_file and not format_named(named).holds.pixels:
         # There is nothing to choose, and a first look at a large file is a second reading.
         folder = open_folder(path, options.selection, images=options.images)
         return Choice(folder, [LabelSet(named, folder, Claim(folder.names))])
@@ -66,18 +68,19 @@ def choose(path: str, options: Opening) -> Choice:
         return Choice(everything, [LabelSet(named, rest, Claim([]))], present, found.images)
     if not fitting:
         raise no_labels(chosen, options.decoding.encoding)
-    if not named and not any(labels.is_known for labels in present):
-        _require_masks(present[0], everything, found.images, options)
+    if not named and all(labels.is_plain for labels in present):
+        _require_masks(present[0], everything, present[0].images or found.images, options)
     if named and _takes_together(fitting, named, options):
-        present = [labels for labels in present if labels.is_known]
+        present = [labels for labels in present if not labels.is_plain]
         fitting = [mask_choices.as_one(fitting)]
     if not options.takes_all:
         fitting = [_the_one(fitting, everything, found.images, options)]
+    images = fitting[0].images or found.images
     if not options.checking:
-        mask_choices.require_one_photo_each(fitting[0], everything, found.images, options)
+        mask_choices.require_one_photo_each(fitting[0], everything, images, options)
     others = [labels for labels in present if not any(labels is taken for taken in fitting)]
     notes = [f"Left out {described(s)}. {_to_read(s, fitting[0].name)}" for s in others]
-    notes += found.images.notes
+    notes += images.notes
     notes += unread_labels(everything.root, everything.names)
     findings = _unknown_files(everything, found.unknown) if options.takes_all else []
     return Choice(everything, fitting, others, found.images, notes, findings)
@@ -90,7 +93,7 @@ def _discover(path: str, options: Opening, wanted: str | None) -> tuple[Folder, 
 
 
 def _in_format(label_sets: Sequence[LabelSet], name: str) -> list[LabelSet]:
-    if known := [labels for labels in label_sets if labels.name == name and labels.is_known]:
+    if known := [labels for labels in label_sets if labels.name == name and not labels.is_plain]:
         return known
     if not _is_made_of_images(name):
         return []
@@ -103,7 +106,7 @@ def _is_made_of_images(name: str) -> bool:
 
 
 def _takes_together(label_sets: Sequence[LabelSet], name: str, options: Opening) -> bool:
-    if any(labels.is_known for labels in label_sets):
+    if not all(labels.is_plain for labels in label_sets):
         return False
     if format_named(name).holds.file_for_each_class:
         return True
@@ -134,7 +137,7 @@ def _the_one(
 
 def _are_parts(labels: LabelSet, label_sets: Sequence[LabelSet], options: Opening) -> bool:
     """Images that lie among the labels of another format belong to those."""
-    if labels.is_known or (options.source and _is_made_of_images(options.source)):
+    if labels.is_known or labels.images or (options.source and _is_made_of_images(options.source)):
         return False
     others = [other for other in label_sets if format_named(other.name).suffixes]
     homes = {posixpath.dirname(name) for other in others for name in other.claim.names}
@@ -159,7 +162,13 @@ def _require_masks(labels: LabelSet, everything: Folder, images: Images, options
         return
     if refused := refusal(everything.root, everything.names, options.decoding.encoding):
         raise LabelError(refused)
-    if options.checking or options.palette or options.num_classes or options.is_prediction:
+    if (
+        labels.images
+        or options.checking
+        or options.palette
+        or options.num_classes
+        or options.is_prediction
+    ):
         return
     message = f"holds images that look like photos, such as {labels.paths[0]}, and no labels"
     advice = "Give the folder of the labels. If these are masks, say what they hold:"
@@ -193,7 +202,7 @@ def _to_read(labels: LabelSet, chosen: str) -> str:
 def _answer_for(labels: LabelSet, everything: Folder, images: Images) -> Answer:
     if not format_named(labels.name).holds.pixels:
         return Answer({"source": labels.name})
-    return mask_choices.only(labels, everything, images)
+    return mask_choices.only(labels, everything, labels.images or images)
 
 
 def no_labels(folder: Folder, encoding: str) -> LabelError:

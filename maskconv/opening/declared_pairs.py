@@ -8,8 +8,7 @@ from maskconv.dataset.folders import Folder
 from maskconv.dataset.photos import Album
 from maskconv.dataset.split_files import Entry, read_lines
 from maskconv.files.listing import (
-    ARRAY_SUFFIXES,
-    IMAGE_SUFFIXES,
+    MASK_SUFFIXES,
     join,
     relative,
     size_of_file,
@@ -21,7 +20,6 @@ _SUFFIXES = (".txt", ".lst", ".list", ".csv", ".tsv")
 _FEW = 12  # such files in a folder. Where there are more, each belongs to a photo.
 _MOST_OPENED = 40
 _LARGEST = 1 << 26  # bytes
-_OF_IMAGES = (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES)
 
 
 class _Names:
@@ -65,7 +63,7 @@ def _with_two_files(path: str, encoding: str) -> list[Entry]:
         lines = read_lines(path, encoding)
     except LabelError:  # If it is the list of a split, that reader reports it.
         return []
-    return [line for line in lines if len(set(with_suffix(line, _OF_IMAGES))) > 1]
+    return [line for line in lines if len(set(with_suffix(line, MASK_SUFFIXES))) > 1]
 
 
 def _lists(folder: Folder) -> Iterator[str]:

@@ -12,6 +12,7 @@ from maskconv.dataset.folders import Folder
 from maskconv.files import journal
 from maskconv.files.listing import (
     JSON_SUFFIXES,
+    VOLUME_SUFFIXES,
     in_photo_folder,
     join,
     size_of_file,
@@ -19,11 +20,12 @@ from maskconv.files.listing import (
 )
 from maskconv.formats.format import Candidate, Claim
 from maskconv.formats.nearby_tables import is_a_broken_table
-from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
+from maskconv.formats.table import MASKS_BY_CLASS, PLAIN_MASKS, all_formats, format_named
 from maskconv.model import LabelError
 from maskconv.opening.mask_sets import MaskSet
 from maskconv.opening.options import Opening
 from maskconv.opening.plain_masks import Images, open_images
+from maskconv.opening.volumes import open_volumes, volumes_among
 from maskconv.options import Decoding
 
 _UNKNOWN = ""
@@ -41,10 +43,16 @@ class LabelSet:
     folder: Folder  # without the label files of the others
     claim: Claim  # the files that are known to be its own, and what their layout says about them
     masks: MaskSet | None = None  # for images that no layout has, with their photos
+    images: Images | None = None  # for volumes, whose scans are not the folder's photos
 
     @property
     def is_known(self) -> bool:
         return self.masks is None
+
+    @property
+    def is_plain(self) -> bool:
+        """Only its pixels, or the user, can tell what it holds."""
+        return self.masks is not None and self.name == PLAIN_MASKS
 
     @property
     def paths(self) -> list[str]:
@@ -78,13 +86,42 @@ def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
         if names := [n for n in claim.names if wanted is None or n in wanted]:
             folder = replace(chosen, names=names)
             label_sets.append(LabelSet(name, folder, claim._replace(names=names)))
-    images = open_images(everything, chosen, taken, options, has_labels=bool(label_sets))
+    of_volumes = volumes_among(everything.root, [n for n in everything.names if n not in taken])
+    volumes = _volume_sets(everything, chosen, of_volumes, options)
+    are_scans = any(labels.images and labels.images.are_all_photos for labels in volumes)
+    has_volumes = bool(volumes) and not are_scans
+    has_labels = bool(label_sets)
+    images = open_images(
+        everything,
+        chosen,
+        {*taken, *of_volumes},
+        options,
+        has_labels=has_labels,
+        has_scans=has_volumes,
+    )
+    if has_volumes:  # Beside volumes, a picture without a photo is a preview.
+        images = replace(images, sets=[masks for masks in images.sets if masks.first_photos])
     label_sets += (plain_set(chosen, masks) for masks in images.sets)
+    label_sets += volumes if has_volumes or not label_sets else []
     return Discovery(label_sets, images, [join(chosen.root, name) for name in unknown])
 
 
-def plain_set(folder: Folder, masks: MaskSet) -> LabelSet:
-    return LabelSet(PLAIN_MASKS, replace(folder, names=masks.names), Claim(masks.names), masks)
+def plain_set(folder: Folder, masks: MaskSet, images: Images | None = None) -> LabelSet:
+    own = replace(folder, names=masks.names)
+    return LabelSet(PLAIN_MASKS, own, Claim(masks.names), masks, images)
+
+
+def _volume_sets(
+    everything: Folder, chosen: Folder, names: Sequence[str], options: Opening
+) -> list[LabelSet]:
+    if not names:
+        return []
+    volumes = open_volumes(everything, chosen, names, options)
+    sets = [plain_set(chosen, masks, volumes.images) for masks in volumes.images.sets]
+    if volumes.by_name:
+        named = plain_set(replace(chosen, parts=volumes.parts), volumes.by_name, volumes.images)
+        sets.append(replace(named, name=MASKS_BY_CLASS))
+    return sets
 
 
 def _written_owner(folder: Folder, names: Collection[str]) -> dict[str, str]:
@@ -106,7 +143,7 @@ def _claims(folder: Folder, decoding: Decoding) -> tuple[list[tuple[str, Claim]]
         offered = list(source.claim(folder, decoding))
         is_made_of_images = source.holds.bitmaps and not source.suffixes
         if name == written and is_made_of_images and not offered:
-            images = with_suffix(folder.names, (".png",))
+            images = with_suffix(folder.names, (".png", ".tif", *VOLUME_SUFFIXES))
             offered = [Claim([image for image in images if not in_photo_folder(image)])]
         for claim in offered:
             if names := [n for n in claim.names if n not in taken]:

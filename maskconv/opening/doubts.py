@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
+from maskconv.files.listing import VOLUME_SUFFIXES
 from maskconv.formats.masks.paint_counts import count_paints
 from maskconv.formats.masks.values import CHANNELS
 from maskconv.messages import some
@@ -107,6 +108,8 @@ def _are_objects(survey: Survey) -> bool:
     most = max(map(len, numbers), default=0)
     count_up = 0 in survey.values and all(len(own) == max(own, default=0) for own in numbers)
     are_fewer_in_some = len({len(own) for own in numbers if own}) > 1
+    if survey.paths[0].lower().endswith(VOLUME_SUFFIXES):  # Each organ is one piece too.
+        return most > 255 or (count_up and most >= 6 and len(set(map(len, numbers))) > 2)
     is_wide = any(pixel.color is None for pixel in survey.seen)
     is_telling = most >= 6 or (most >= 3 and (are_fewer_in_some or is_wide))
     return (most > 12 or (count_up and is_telling)) and survey.is_in_single_pieces

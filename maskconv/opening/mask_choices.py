@@ -15,7 +15,14 @@ from maskconv.dataset.pairing import Label, pair
 from maskconv.dataset.photos import Album
 from maskconv.dataset.split_files import split_lists
 from maskconv.dataset.varying import common_start, words_of
-from maskconv.files.listing import ARRAY_SUFFIXES, IMAGE_SUFFIXES, join, matching, stem, with_suffix
+from maskconv.files.listing import (
+    MASK_SUFFIXES,
+    join,
+    matching,
+    split_suffix,
+    stem,
+    with_suffix,
+)
 from maskconv.formats import per_class
 from maskconv.messages import some
 from maskconv.opening.discovery import LabelSet, plain_set
@@ -31,7 +38,7 @@ _BY_CLASS = {"source": "per-class"}
 def only(labels: LabelSet, everything: Folder, images: Images) -> Answer:
     """The answer that leaves this set of masks, and no other."""
     names = labels.claim.names
-    files = with_suffix(everything.names, (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
+    files = with_suffix(everything.names, MASK_SUFFIXES)
     inner = posixpath.commonpath([posixpath.dirname(name) for name in names])
     inside = [name for name in files if name.startswith(f"{inner}/")]
     # Its own folder is plainer, unless the photos or the lists would be lost from there.
@@ -85,7 +92,8 @@ def _ends_of(names: Sequence[str]) -> tuple[str, str]:
 def as_one(label_sets: Sequence[LabelSet]) -> LabelSet:
     """All of these masks together, each as one class of its photo."""
     sets = [labels.masks for labels in label_sets if labels.masks]
-    return plain_set(replace(label_sets[0].folder, parts=classes_of(sets)), _joined(sets))
+    first = label_sets[0]
+    return plain_set(replace(first.folder, parts=classes_of(sets)), _joined(sets), first.images)
 
 
 def _joined(sets: Sequence[MaskSet]) -> MaskSet:
@@ -99,14 +107,15 @@ def _joined(sets: Sequence[MaskSet]) -> MaskSet:
 def as_parts(label_sets: Sequence[LabelSet]) -> Answer | None:
     """If these may be the parts of one dataset: each has photos of its own."""
     sets = [labels.masks for labels in label_sets if labels.masks and labels.masks.first_photos]
-    if len(sets) < len(label_sets) or _joined(sets).shares_photos:
+    kinds = {(labels.name, labels.images is None) for labels in label_sets}
+    if len(sets) < len(label_sets) or len(kinds) > 1 or _joined(sets).shares_photos:
         return None
     return Answer({"include": ("*",)}, effect="takes them all, as one dataset")
 
 
 def as_classes(label_sets: Sequence[LabelSet], options: Opening) -> Answer | None:
     """If these may be a mask for each class."""
-    if not all(labels.masks for labels in label_sets):
+    if not all(labels.is_plain for labels in label_sets):
         return None
     labels = as_one(label_sets)
     folder = labels.folder
@@ -188,7 +197,7 @@ def _answer_for_photos(wanted: Mapping[str, str], album: Album) -> Answer | None
     photos = list(wanted.values())
     inner = posixpath.commonpath([posixpath.dirname(photo) for photo in photos])
     inside = [name for name in album.names if name.startswith(f"{inner}/")]
-    labels = [Label(stem(mask), suffix=posixpath.splitext(mask)[1]) for mask in wanted]
+    labels = [Label(stem(mask), suffix=split_suffix(mask)[1]) for mask in wanted]
     if inner and [found.photo for found in pair(labels, inside)] == photos:
         return Answer({"images": join(album.folder, inner)})
     ours = "*".join(_ends_of([posixpath.basename(mask) for mask in wanted]))

@@ -13,7 +13,7 @@ from maskconv.dataset.pairing import Label, Patterns, pair
 from maskconv.dataset.photos import Album
 from maskconv.dataset.varying import words_of
 from maskconv.files.images import read_header
-from maskconv.files.listing import join, stem
+from maskconv.files.listing import join, split_suffix, stem
 from maskconv.model import LabelError, Size
 
 _MOST_SETS = 40
@@ -108,7 +108,7 @@ def _with_likeliest_photos(
     has_the_size: dict[tuple[str, ...], bool] = {}
 
     def fits(mask: str, photo: str) -> bool:
-        kind = (*without_digits(own_words(photo, mask)), posixpath.splitext(photo)[1])
+        kind = (*without_digits(own_words(photo, mask)), split_suffix(photo)[1])
         if kind not in has_the_size:
             has_the_size[kind] = size_of(join(root, mask)) == size_of(join(album.folder, photo))
         return has_the_size[kind]

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from maskconv.dataset.image_folders import is_label_folder, kind_of_folder, without_split
 from maskconv.dataset.varying import words_of
-from maskconv.files.listing import join, stem
+from maskconv.files.listing import join, split_suffix, stem
 from maskconv.opening.mask_photos import own_words, size_of, without_digits
 
 Kind = tuple[str, ...]  # the words that a mask's name has and its photo's lacks
@@ -77,7 +77,7 @@ def _kinds(photos: Mapping[str, str]) -> dict[str, Kind]:
             rare = [word for word in words if uses[word] < least]
             kinds[mask] = [word for word in words if word not in rare]
             kinds[mask] += without_digits(rare) if keeps_letters else []
-    return {mask: (*words, posixpath.splitext(mask)[1].lower()) for mask, words in kinds.items()}
+    return {mask: (*words, split_suffix(mask)[1].lower()) for mask, words in kinds.items()}
 
 
 def _by_kind(photos: Mapping[str, str], *, joins_all: bool) -> list[MaskSet]:

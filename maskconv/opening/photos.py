@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from maskconv.dataset.photos import (
     pair_with_album,
     without_label,
 )
+from maskconv.dataset.scans import ScanFiles
 from maskconv.files.listing import join
 from maskconv.formats.format import Format
 from maskconv.messages import count
@@ -46,14 +47,17 @@ def arranged(
     keeps_keys: bool,
 ) -> Arranged:
     everything = choice.everything
-    beside = choice.images.found_photos
+    images = labels.images or choice.images
+    beside = images.found_photos
     if not everything.is_one_file:
         dataset = with_folder_splits(dataset)
     # Short keys pair best, since the folders that they lack differ from those of the photos.
     plain = with_plain_keys(dataset.items)
-    if labels.masks and choice.images.album:
-        album = choice.images.album if options.images else None
-        items, unpaired = _as_sorted(plain, labels, choice.images.album)
+    if labels.masks and images.album:
+        album = images.album if options.images else None
+        items, unpaired = _as_sorted(plain, labels, images.album, images.channels)
+    elif labels.images:
+        album, items, unpaired = None, list(plain), []
     else:
         files = (path for item in plain for path in (item.path, *item.more_files))
         album = open_album(options.images, files, options.out) if options.images else None
@@ -78,7 +82,9 @@ def arranged(
     return Arranged(result, album, beside, unpaired)
 
 
-def _as_sorted(items: Sequence[Item], labels: LabelSet, album: Album) -> Paired:
+def _as_sorted(
+    items: Sequence[Item], labels: LabelSet, album: Album, channels: Mapping[str, ScanFiles]
+) -> Paired:
     """Masks were paired when they were sorted into sets."""
     assert labels.masks
     photos = labels.masks.photos
@@ -91,6 +97,8 @@ def _as_sorted(items: Sequence[Item], labels: LabelSet, album: Album) -> Paired:
         name = names[item.path]
         if name in photos:
             photo = Photo(path=join(album.folder, photos[name]), is_given=True)
+            if files := channels.get(photos[name]):
+                photo = photo._replace(more_paths=files.paths[1:], channel_names=files.names)
             result.items.append(item._replace(photo=photo))
         else:
             result.items.append(item)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.image_folders import is_label_folder, is_photo_folder
 from maskconv.dataset.pairing import Patterns, by_pattern
 from maskconv.dataset.photos import Album, open_album
-from maskconv.dataset.splits import split_named
+from maskconv.dataset.scans import ScanFiles
+from maskconv.dataset.splits import split_named, split_word_in
 from maskconv.files.listing import (
     ARRAY_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -35,6 +36,7 @@ class Images:
     found_photos: Album | None = None  # those that came with the labels, whatever --images says
     are_all_photos: bool = False  # The sets then hold them, for a user who knows better.
     notes: list[str] = field(default_factory=list)
+    channels: Mapping[str, ScanFiles] = field(default_factory=dict)  # by the album's names
 
 
 def open_images(
@@ -44,8 +46,12 @@ def open_images(
     options: Opening,
     *,
     has_labels: bool,
+    has_scans: bool,
 ) -> Images:
-    """`taken` are the files of known layouts. `has_labels`: there are labels besides these."""
+    """`taken` are the files of known layouts. `has_labels`: there are labels besides these.
+
+    `has_scans`: those are volumes, and --images is about them.
+    """
     root = everything.root
     names = with_suffix(everything.names, (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES))
     names = [name for name in names if name not in taken]
@@ -59,9 +65,9 @@ def open_images(
     if chosen is not everything:
         images = _among_chosen(images, rest, chosen, has_labels=has_labels)
 
-    found = _album_of(root, [*images.photos, *given]) or _photos_beside(root)
+    found = album_of(root, [*images.photos, *given]) or photos_beside(root, IMAGE_SUFFIXES)
     album = found
-    if options.images and images.masks:
+    if options.images and images.masks and not has_scans:
         album = open_album(options.images, [join(root, n) for n in images.masks], options.out)
     if not images.masks:
         return Images(found_photos=found)
@@ -73,7 +79,7 @@ def open_images(
         declared = declared_pairs(everything, images.masks, album, options.decoding.encoding)
         fitting = fitting_photos(root, images.masks, album, options.pairing.pair, declared)
     masks = sort_masks(root, images.masks, fitting, joins_all=joins_all)
-    notes = [*_on_strays(root, masks.strays), *_on_arrays(root, chosen.names, images)]
+    notes = [*on_strays(root, masks.strays), *_on_arrays(root, chosen.names, images)]
     return Images(masks.sets, album, found, images.are_all_photos, notes)
 
 
@@ -118,7 +124,7 @@ def _among_chosen(
     return Sorted(masks, photos, are_all_photos=len(photos) < len(images.photos))
 
 
-def _album_of(root: str, photos: Sequence[str]) -> Album | None:
+def album_of(root: str, photos: Sequence[str]) -> Album | None:
     if not photos:
         return None
     inner = posixpath.commonpath(list({name.rpartition("/")[0] for name in photos}))
@@ -126,7 +132,7 @@ def _album_of(root: str, photos: Sequence[str]) -> Album | None:
     return Album(join(root, inner).rstrip(os.sep) or ".", sorted(names), is_found=True)
 
 
-def _photos_beside(root: str) -> Album | None:
+def photos_beside(root: str, suffixes: tuple[str, ...]) -> Album | None:
     """For `data/masks` or `data/masks/train`, those in `data/images` or `data/images/train`."""
     above, name = os.path.split(os.path.abspath(root))
     split = ""
@@ -135,15 +141,17 @@ def _photos_beside(root: str) -> Album | None:
         above, name = os.path.split(above)
     if not is_label_folder(name) or not os.access(above, os.R_OK):
         return None
-    folders = filter(is_photo_folder, sorted(os.listdir(above)))
-    places = [os.path.join(above, folder, split) for folder in folders]
+    folders = list(filter(is_photo_folder, sorted(os.listdir(above))))
+    # `labelsTr` has `imagesTr` and `imagesTs` beside it.
+    alike = [folder for folder in folders if split_word_in(folder) == split_word_in(name)]
+    places = [os.path.join(above, folder, split) for folder in alike or folders]
     places = [os.path.normpath(p if os.path.isabs(root) else os.path.relpath(p)) for p in places]
     places = list(filter(os.path.isdir, places))
-    names = with_suffix(list_files(places[0]), IMAGE_SUFFIXES) if len(places) == 1 else []
+    names = with_suffix(list_files(places[0]), suffixes) if len(places) == 1 else []
     return Album(places[0], names, is_found=True) if names else None
 
 
-def _on_strays(root: str, strays: Sequence[str]) -> list[str]:
+def on_strays(root: str, strays: Sequence[str]) -> list[str]:
     if not strays:
         return []
     return [

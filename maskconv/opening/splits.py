@@ -26,7 +26,7 @@ from maskconv.dataset.split_files import (
 )
 from maskconv.dataset.splits import SPLIT_BY_WORD, named_in, split_word_in, splits_for, words_of
 from maskconv.files.listing import (
-    IMAGE_SUFFIXES,
+    MASK_SUFFIXES,
     is_inside,
     join,
     list_files,
@@ -226,7 +226,7 @@ def _follow_folder_words(search: _Search) -> None:
     found = set(meaning.values())
     if found == {"train"}:  # Test photos often have no labels.
         tree = search.everything.tree
-        homes = (home for home in tree if with_suffix(tree[home], IMAGE_SUFFIXES))
+        homes = (home for home in tree if with_suffix(tree[home], MASK_SUFFIXES))
         others = (word_of(join(search.everything.root, home)) for home in homes)
         found.update(SPLIT_BY_WORD[word] for word in others if word)
     if "train" in found and len(found) > 1:

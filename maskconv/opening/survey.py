@@ -16,15 +16,17 @@ from maskconv.dataset.image_folders import GLANCE_PIXELS, split_of_folder
 from maskconv.files.images import read_raster
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, size_of_file, with_suffix
 from maskconv.files.raster import TOO_MANY_PIXELS, Raster
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.meaning import Seen, seen_in
 from maskconv.formats.masks.values import in_channel
+from maskconv.frames.frame import of_volume
 from maskconv.model import LabelError
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
 from maskconv.pixels.looks import Looks, looks_of, pieces_of
 from maskconv.pixels.lookup import packed_colors
-from maskconv.pixels.runs import find_runs, total_by_value
+from maskconv.pixels.runs import count_values, find_runs, total_by_value
 from maskconv.runner.mapping import Runner, map_within_memory
 
 _OPENED = 6
@@ -103,7 +105,8 @@ class Survey:
     def rasters(self) -> Iterator[Raster]:
         for path in self.sampled:
             with suppress(LabelError, MemoryError):
-                raster = read_raster(path, min(self.max_pixels, GLANCE_PIXELS))
+                limit = self.max_pixels if is_volume(path) else GLANCE_PIXELS
+                raster = read_raster(path, min(self.max_pixels, limit))
                 yield in_channel(raster, self.channel, path)
 
     @cached_property
@@ -118,6 +121,8 @@ class Survey:
             pixels = raster.pixels
             if pixels.ndim == 3:
                 pixels = packed_colors(*colors_of(raster, "")) & 0xFFFFFF
+            if frame := of_volume(raster.frame):
+                pixels = max(frame.stacked(pixels), key=np.count_nonzero)
             values, in_one_piece = pieces_of(pixels)
             total += values
             whole += in_one_piece
@@ -145,6 +150,9 @@ def sample(paths: Sequence[str], channel: str | None, max_pixels: int, runner: R
     largest = sorted(paths[:: len(paths) // 100 or 1], key=size_of_file)[-1:]
     chosen = list(dict.fromkeys([*largest, *paths[:: math.ceil(len(paths) / _OPENED) or 1]]))
     glance = _Looking(channel, min(max_pixels, GLANCE_PIXELS))
+    if is_volume(largest[0]):  # Each is as much work as hundreds of masks.
+        chosen = largest
+        glance = _Looking(channel, max_pixels)
     held = {path: look for path in chosen if (look := _held_in(glance, path)) is not None}
     if not held:  # A larger mask is opened only if none is smaller.
         held = {path: _held_in(_Looking(channel, max_pixels), path) or Held() for path in largest}
@@ -163,6 +171,8 @@ def _held_in(looking: _Looking, path: str) -> Held | None:
 
 
 def _held_by(raster: Raster, path: str) -> Held:
+    if of_volume(raster.frame):  # Its values are no grays, and a small organ is no speck.
+        return Held(frozenset(Seen(n, None) for n in count_values(raster.pixels)))
     if raster.lossy or raster.colormap is not None or raster.pixels.dtype != np.uint8:
         return Held(frozenset(seen_in(raster, path)), is_lossy=bool(raster.lossy))
     values = np.ascontiguousarray(np.atleast_3d(raster.pixels)[..., 0])

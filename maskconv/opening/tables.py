@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from maskconv.files import journal
-from maskconv.files.listing import join, relative, with_suffix
+from maskconv.files.listing import NIFTI_SUFFIXES, join, relative, with_suffix
 from maskconv.formats import nearby_tables
 from maskconv.formats.masks import layouts
 from maskconv.formats.masks.meaning import Seen
@@ -21,9 +22,10 @@ from maskconv.opening.discovery import LabelSet
 from maskconv.opening.options import Opening, request_for
 from maskconv.palette.classes import Classes, add_background
 from maskconv.palette.derived import voc_color, with_colors
-from maskconv.palette.loading import SAVED_PALETTE, load_classes, saved_palette
+from maskconv.palette.loading import SAVED_PALETTE, load_classes, rows_in_header, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE, fold, is_object
 from maskconv.questions import Answer, Question, question
+from maskconv.rules.classes import PALETTES_DIFFER
 from maskconv.rules.mask_set import ClassTable
 from maskconv.runner.mapping import Runner
 
@@ -92,6 +94,8 @@ def table_of_masks(
     labels: LabelSet, paths: Sequence[str], seen: Collection[Seen], options: Opening
 ) -> ClassTable | None:
     """Where several are as near, and differ, that is a question."""
+    if in_headers := _table_in_headers(paths):
+        return in_headers
     search = _search(labels, paths, options)
     has_only_colors = any(pixel.value is None for pixel in seen)
     named = nearby_tables.named_tables(search)
@@ -118,6 +122,24 @@ def table_of_masks(
         answers = [Answer({"palette": table.path}) for table in [*tables, *presets]]
         raise _which_table(labels, tables, answers, presets)
     return max(tables, key=lambda table: len(table.classes.value_by_color), default=None)
+
+
+def _table_in_headers(paths: Sequence[str]) -> ClassTable | None:
+    """The one that the volumes themselves have. Each task of TotalSegmentator has another."""
+    tables: dict[tuple[tuple[int | None, str], ...], str] = {}
+    for path in with_suffix(paths, NIFTI_SUFFIXES):
+        with suppress(LabelError):  # Its reader reports it.
+            if rows := rows_in_header(path):
+                tables.setdefault(tuple((row.id, row.name) for row in rows), path)
+    first, *others = [*tables.values()] or [""]
+    if others:
+        message = f"has other classes in its header than {first}, so equal values differ in meaning"
+        hint = (
+            "Put each kind in a folder of its own, and give `convert` both folders. It then joins "
+            "their classes by name."
+        )
+        raise PALETTES_DIFFER.error(others[0], message, hint)
+    return table_at(first, "") if first else None
 
 
 def _require_none_unread(

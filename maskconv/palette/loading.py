@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
-from maskconv.files.listing import IMAGE_SUFFIXES
+from maskconv.files.listing import IMAGE_SUFFIXES, VOLUME_SUFFIXES
+from maskconv.files.volumes.reading import describe
 from maskconv.messages import near_match, path_word
 from maskconv.palette.classes import Classes
+from maskconv.palette.derived import with_background, without_repeats
 from maskconv.palette.presets import PRESETS
-from maskconv.palette.rows import BAD_PALETTE, Table, resolve
+from maskconv.palette.rows import BAD_PALETTE, Row, Table, resolve
 
 SAVED_PALETTE = "palette.yml"  # Every conversion saves the palette that it used.
 DERIVED = "auto"  # in place of a table: a class for each color or value that the masks hold
@@ -32,7 +34,10 @@ def _read_table(source: str, encoding: str) -> Table:
     if is_preset(source):
         return Table(PRESETS[source.casefold()]())
     suffix = os.path.splitext(source)[1].lower()
-    if os.path.isdir(source) or suffix in IMAGE_SUFFIXES:
+    is_volume = source.lower().endswith(VOLUME_SUFFIXES)
+    if is_volume and (rows := rows_in_header(source)):
+        return Table(rows, stores_ids=True)
+    if os.path.isdir(source) or suffix in IMAGE_SUFFIXES or is_volume:
         advice = "Create a palette from it:"
         create = ("palette", path_word(source))
         raise BAD_PALETTE.error(source, "is not a class table", advice, commands=[create])
@@ -47,3 +52,10 @@ def _read_table(source: str, encoding: str) -> Table:
     from maskconv.palette.table_files import read_table_file  # A preset needs none of its readers.
 
     return read_table_file(source, suffix, encoding)
+
+
+def rows_in_header(path: str) -> list[Row]:
+    """The classes that a volume names itself, as those of TotalSegmentator do."""
+    listed = sorted((own for own in describe(path).table if own.value), key=lambda own: own.value)
+    rows = [Row(own.name or f"id_{own.value}", None, own.color, own.value) for own in listed]
+    return with_background(without_repeats(rows)) if rows else []

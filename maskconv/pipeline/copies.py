@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
-from maskconv.files.embedded import EmbeddedPhoto
+from maskconv.files.embedded import Embedded
 from maskconv.files.images import read_header
 from maskconv.files.raster import Header, Storage
 from maskconv.files.text import read_bytes
@@ -34,7 +34,7 @@ class PhotoCopy:
     """The photo is opened only as far as it is needed, and decoded at most once."""
 
     path: str  # of the photo, or of the label file that holds it
-    embedded: EmbeddedPhoto | None
+    embedded: Embedded | None
     label_size: Size
     needs: PhotoNeeds
     max_pixels: int

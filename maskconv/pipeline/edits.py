@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -12,9 +14,10 @@ from msgspec import structs
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_header
-from maskconv.files.raster import require_size
+from maskconv.files.raster import Scale, require_size
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
+from maskconv.frames.scans import PLANES
 from maskconv.model import Size
 from maskconv.options import bad_option, not_applicable, option, parse_size
 from maskconv.rules.log import Log
@@ -40,6 +43,19 @@ def _band_numbers(given: object) -> tuple[int, ...] | None:
         hint = "Give the bands' numbers, as in --bands 3,2,1. The first band is 1."
         raise bad_option(f"--bands cannot be {given!r}", hint)
     return tuple(map(int, words))
+
+
+def _window(given: object) -> Scale | None:
+    """From "-160,240" or (-160, 240)."""
+    if given is None:
+        return None
+    words = given if isinstance(given, tuple | list) else str(given).split(",")
+    with suppress(ValueError, TypeError):
+        low, high = map(float, words)
+        if -math.inf < low < high < math.inf:
+            return Scale(low, high)
+    hint = "Give the lower value and the higher one, as in --window -160,240 for soft tissue in CT."
+    raise bad_option(f"--window cannot be {given!r}", hint)
 
 
 @dataclass(frozen=True)
@@ -69,7 +85,19 @@ class Edits:
         choices=SIDES,
     )
 
+    slices: str | None = option(
+        None, "Cut volumes and their scans into flat slices, in this plane.", choices=PLANES
+    )
+    window: Scale | None = option(
+        None,
+        "Give the values of the scans that become black and white in their slices.",
+        "LOW,HIGH",
+        parse=_window,
+    )
+
     def __post_init__(self) -> None:
+        if self.window and not self.slices:
+            raise not_applicable("window", "--slices")
         if self.tile is None:
             if self.tile_overlap:
                 raise not_applicable("tile_overlap", "--tile")
@@ -83,7 +111,8 @@ class Edits:
 
     @property
     def changes_photos(self) -> bool:
-        return bool(self.tile or self.bands or self.exif) or self.resize not in (None, PHOTO)
+        is_edited = self.tile or self.bands or self.exif or self.slices
+        return bool(is_edited) or self.resize not in (None, PHOTO)
 
 
 def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> Sample:

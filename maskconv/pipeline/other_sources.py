@@ -10,7 +10,7 @@ from typing import NamedTuple
 from maskconv.dataset.items import Item, Photo
 from maskconv.files.images import read_header
 from maskconv.files.journal import Entry
-from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
+from maskconv.files.listing import IMAGE_SUFFIXES, join, split_suffix, stem, with_suffix
 from maskconv.formats.writer import Done, placed
 from maskconv.model import LabelError
 from maskconv.pipeline.history import History
@@ -50,7 +50,7 @@ def label_files(entry: Entry, target: Target) -> list[str]:
 
 def copy_suffixes(entry: Entry, target: Target) -> dict[str, str]:
     """For each of its pieces whose photo was copied."""
-    by_stem = {stem(name): os.path.splitext(name)[1] for name in entry.files}
+    by_stem = {stem(name): split_suffix(name)[1] for name in entry.files}
     pattern = target.writer.layout.of(entry.split).photo
     stems = {key: placed(pattern, key, entry.split) for key in entry.pieces}
     return {key: by_stem[own] for key, own in stems.items() if own in by_stem}

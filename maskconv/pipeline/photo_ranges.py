@@ -225,7 +225,8 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
     path = join(target.writing.out, NAME)
     is_recorded = earlier is not None and NAME in earlier.files and os.path.isfile(path)
     recorded = _read(path) if is_recorded else None
-    if "bands" in run.differences and not run.others.staying:
+    is_new = "bands" in run.differences or "window" in run.differences
+    if is_new and not run.others.staying:
         recorded = None
     scale = needed or (recorded if run.others.staying else None)
     if scale is None:
@@ -233,9 +234,14 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
     if recorded:
         scale = Scale(min(recorded.low, scale.low), max(recorded.high, scale.high))
 
+    lead = f"The trainer reads 8 bits, so the values from {_range(scale)} in the deeper photos"
+    if target.edits.window:
+        lead = f"The values from {_range(scale)} in the scans"
+    elif target.edits.slices:
+        lead = f"Without --window, the whole range of the scans, from {_range(scale)},"
     notes = [
-        f"The trainer reads 8 bits, so the values from {_range(scale)} in the deeper photos became "
-        f"0 to 255. Scale new photos in the same way before you predict. {path} has the numbers."
+        f"{lead} became 0 to 255. Scale new photos in the same way before you predict. "
+        f"{path} has the numbers."
     ]
     if recorded and scale != recorded:
         if run.others.staying:

@@ -13,6 +13,7 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import photo_pixels
 from maskconv.files.raster import TOO_MANY_PIXELS, Storage
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.writer import PhotoNeeds
 from maskconv.messages import count, some
 from maskconv.model import LabelError
@@ -21,6 +22,7 @@ from maskconv.options import bad_option
 from maskconv.pipeline.copies import copy_for
 from maskconv.pipeline.edits import SIDES, Edits
 from maskconv.pipeline.photo_ranges import UNLIKE_PHOTOS, Deep, Range, ranges_of, scale_for
+from maskconv.pipeline.scan_copies import scan_of
 from maskconv.pipeline.steps import Task
 from maskconv.questions import Answer, question
 from maskconv.rules.log import Log
@@ -51,6 +53,7 @@ class Survey(NamedTuple):
 class _Looking:
     task: Task
     bands: tuple[int, ...] | None
+    has_window: bool
 
 
 def survey(
@@ -65,7 +68,7 @@ def survey(
     if bands and len(bands) > 3 and not needs.any_bands:
         message = f"--bands names {len(bands)} bands, and {trainer} reads at most 3"
         raise bad_option(message, "Name those for red, green and blue, or one for gray.")
-    photos = [seen for source in sources for seen in _look_at_all(source, bands, runner)]
+    photos = [seen for source in sources for seen in _look_at_all(source, edits, runner)]
     if not photos:
         return Survey(needs, Storage(), [])
     # Where one photo has data in that band, a flat one in another is data too.
@@ -91,7 +94,9 @@ def survey(
             f"{lacking[0]}."
         )
     labels_fit = edits.exif or _side_that_labels_fit(photos, len(sources))
-    needs = replace(needs, scale=scale, drops_alpha=drops_alpha, labels_fit=labels_fit)
+    needs = replace(
+        needs, scale=edits.window or scale, drops_alpha=drops_alpha, labels_fit=labels_fit
+    )
     return Survey(needs, storage, notes)
 
 
@@ -109,12 +114,12 @@ def _side_that_labels_fit(photos: Sequence[Seen], sources: int) -> str:
     raise question(unclear[0], message, WHICH_SIDE, [Answer({"exif": side}) for side in SIDES])
 
 
-def _look_at_all(source: Source, bands: tuple[int, ...] | None, runner: Runner) -> Iterator[Seen]:
+def _look_at_all(source: Source, edits: Edits, runner: Runner) -> Iterator[Seen]:
     task = Task(source.format, source.reading)
     results = map_within_memory(
         runner,
         _look_at,
-        lambda max_pixels: _Looking(task.limited(max_pixels), bands),
+        lambda max_pixels: _Looking(task.limited(max_pixels), edits.bands, bool(edits.window)),
         source.dataset.items,
         "looking at the photos",
         max_pixels=source.reading.decoding.max_pixels,
@@ -127,6 +132,8 @@ def _look_at(looking: _Looking, item: Item) -> Seen | None:
     """Only the header of an ordinary photo is read."""
     reading = looking.task.reading
     try:
+        if item.photo.path and is_volume(item.photo.path):
+            return _look_at_scan(looking, item)
         sample = Sample((0, 0))
         if not item.photo.path:  # It may be embedded.
             sample = looking.task.format.read(item, reading, Log(item))
@@ -146,6 +153,15 @@ def _look_at(looking: _Looking, item: Item) -> Seen | None:
         is_too_large = error.findings[0].rule == TOO_MANY_PIXELS.name
         return Seen(item.path, Storage(), is_too_large=True) if is_too_large else None
     return seen
+
+
+def _look_at_scan(looking: _Looking, item: Item) -> Seen:
+    """As one photo of all its slices."""
+    scan = scan_of(item, looking.task.reading.decoding.max_pixels, looking.bands)
+    seen = Seen(item.photo.paths[0], scan.storage)
+    if looking.has_window or not scan.storage.is_deep:
+        return seen._replace(storage=scan.storage._replace(dtype="uint8"))
+    return _with_values(seen, scan.voxels.reshape(-1, *scan.voxels.shape[2:]))
 
 
 def _with_values(seen: Seen, pixels: NDArray[Any]) -> Seen:

@@ -9,12 +9,16 @@ from msgspec import structs
 
 from maskconv.dataset.items import Photo
 from maskconv.dataset.samples import Sample
+from maskconv.files.raster import unsupported
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination, PhotoNeeds
+from maskconv.frames.frame import of_volume
+from maskconv.frames.scans import ScanFrame
 from maskconv.model import Counts, Size
 from maskconv.pipeline import edits
 from maskconv.pipeline.copies import PhotoCopy, copy_for
+from maskconv.pipeline.scan_copies import ScanCopy, scan_of
 from maskconv.pipeline.targets import Staged, Target, destination_for, save, write_sample
 from maskconv.pixels.runs import with_counts
 from maskconv.rules.log import Log
@@ -46,6 +50,13 @@ class Output:
 def write_item(
     sample: Sample, source: Format, reading: Reading, target: Target, log: Log, output: Output
 ) -> None:
+    frame = of_volume(sample.frame)
+    if frame and target.edits.slices:
+        _write_slices(sample, frame, source, reading, target, log, output)
+        return
+    if bool(frame) != bool(target.writing.volume_suffix):
+        message = "is a volume among flat masks" if frame else "is a flat mask among volumes"
+        raise unsupported(log.item.path, message, "Leave it out with --exclude.")
     copy = _copy(sample, source, reading, target, log)
     wanted = target.edits
     item = log.item
@@ -84,13 +95,48 @@ def write_item(
         log.findings += (f for f in tile_log.findings if f.rule != HIDDEN_SHAPE.name)
 
 
+def _write_slices(
+    sample: Sample,
+    frame: ScanFrame,
+    source: Format,
+    reading: Reading,
+    target: Target,
+    log: Log,
+    output: Output,
+) -> None:
+    """Each slice goes the way of a flat item, so it can be resized and tiled too."""
+    from maskconv.pipeline import slicing
+
+    item = log.item
+    wanted = target.edits
+    plane = wanted.slices or ""
+    scan = None
+    scale = wanted.window
+    if target.writing.copies_photos:
+        scan = scan_of(item, reading.decoding.max_pixels, wanted.bands)
+        scale = scale or (target.writer.photos.scale if scan.storage.is_deep else None)
+    flat = replace(target, edits=replace(wanted, slices=None, window=None, bands=None))
+    for number, piece in enumerate(slicing.slices(sample, frame, plane, scan, scale)):
+        key = slicing.slice_key(item.key, plane, number)
+        slice_log = Log(item._replace(key=key, photo=Photo()), totals=log.totals)
+        write_item(piece, source, reading, flat, slice_log, output)
+        place = f"{plane} slice {number}"
+        log.findings += (replace(finding, location=place) for finding in slice_log.findings)
+        if log.failed:
+            return
+
+
 def _copy(
     sample: Sample, source: Format, reading: Reading, target: Target, log: Log
-) -> PhotoCopy | None:
+) -> PhotoCopy | ScanCopy | None:
     if not target.writing.copies_photos:
         return None
     needs = target.writer.photos
     wanted = target.edits
+    if of_volume(sample.frame):
+        scan = scan_of(log.item, reading.decoding.max_pixels, wanted.bands)
+        suffix = needs.suffixes[0] if needs.suffixes else ""
+        return replace(scan, wanted_suffix=suffix, band_files=needs.band_files)
     # The files of several channels become one, since a label or a list can name only one.
     if wanted.changes_photos or log.item.photo.more_paths:
         needs = replace(needs, upright=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import SplitOptions
+from maskconv.files.listing import split_suffix
 from maskconv.formats.writer import placed
 from maskconv.model import Finding
 from maskconv.opening.source import Source, items_of, with_items
@@ -96,7 +97,7 @@ def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> No
         names = target.writer.files(stem, target.writing)
     else:
         destinations = [
-            destination_for(item, old.key, suffix or posixpath.splitext(old.copy)[1], target)
+            destination_for(item, old.key, suffix or split_suffix(old.copy)[1], target)
             for old, _, _ in trial.pieces
         ]
         copies = [name for destination in destinations for name in destination.copies]
@@ -110,7 +111,7 @@ def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> No
 
 def _one_suffix(trial: Collection[Outcome], others: Others, target: Target) -> str:
     copies = (piece.destination.copy for outcome in trial for piece in outcome.pieces)
-    suffixes = {posixpath.splitext(copy)[1] for copy in copies}
+    suffixes = {split_suffix(copy)[1] for copy in copies}
     for entry in others.staying:  # Those photos are not written again, so they decide.
         for suffix in other_sources.copy_suffixes(entry, target).values():
             output.require_lossless(suffixes, suffix, target.writing.out)

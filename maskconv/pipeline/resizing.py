@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.raster import Header
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import on_map
 from maskconv.geometry.fills import each_spans, spans_of
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap, Shape, moved, scale, trace
@@ -53,9 +54,10 @@ def size_of_photo(label: Size, photo: str, header: Header, log: Log, *, is_uprig
 def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
     if size == sample.size:
         return sample
+    frame = on_map(sample.frame)
     sample = structs.replace(
         sample,
-        frame=sample.frame and sample.frame.resized(sample.size, size),
+        frame=frame and frame.resized(sample.size, size),
         no_data=None if sample.no_data is None else nearest_rows(sample.no_data, size),
     )
     if sample.held is None:

@@ -20,7 +20,7 @@ from maskconv.pipeline.twins import Twins, find_twins, leaks
 from maskconv.rules.twins import Reason
 from maskconv.runner.mapping import Runner
 
-_COPIES = (Reason.SAME_FILE, Reason.SAME_BYTES, Reason.AUGMENTED)
+_COPIES = (Reason.SAME_FILE, Reason.SAME_BYTES, Reason.AUGMENTED, Reason.PATIENT)
 
 
 class Splits(NamedTuple):
@@ -70,8 +70,8 @@ def with_splits(
         positions = [n for n in present if everything[n].split in (None, *dict(shares))]
         members = _members(everything, positions, twins, classes, options, len(items))
         drawn = new_split.draw(members, shares, options.seed or 0)
-        for position, split in zip(positions, drawn.splits, strict=True):
-            everything[position] = everything[position]._replace(split=split)
+        for position, split, member in zip(positions, drawn.splits, members, strict=True):
+            everything[position] = everything[position]._replace(split=split, group=member.group)
         blank = {writing.classes.value(writing.classes.background)}
         labeled = {
             everything[position].split or ""
@@ -81,6 +81,10 @@ def with_splits(
         findings += new_split.check_filled(drawn, shares, writing.out)
         findings += new_split.check_labeled(drawn.splits, labeled, writing.out)
         notes += new_split.describe(drawn, shares)
+    elif writing.volume_suffix and twins.groups:
+        everything = [
+            item._replace(group=n) for item, n in zip(everything, twins.groups, strict=True)
+        ]
     if twins.pairs:
         findings += leaks(with_items(wider, everything), twins)
     return Splits(everything[: len(items)], findings, notes, contents)

@@ -21,6 +21,7 @@ from maskconv.formats.format import Format
 from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Written
+from maskconv.frames.frame import of_volume
 from maskconv.model import Counts, Finding, LabelError, Size
 from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
@@ -105,7 +106,7 @@ def _checked(task: Task, item: Item) -> Outcome:
     outcome = Outcome(
         findings, found.counts, found.objects, totals, log.failed, False, sample.size, log.traits
     )
-    if log.failed:
+    if log.failed or of_volume(sample.frame):  # In a slice, the tip of every organ is a speck.
         return outcome
     if task.format.holds.pixels:
         return outcome._replace(oddities=tuple(oddities.in_mask(sample, task.reading.classes)))
@@ -136,7 +137,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
     output = Output()
     try:
         sample = read_located(task.format, task.reading, log)
-        if target.edits.resize == PHOTO and not log.failed:
+        if target.edits.resize == PHOTO and not log.failed and not of_volume(sample.frame):
             sample = fitted_to_photo(sample, task.format, task.reading, log)
         check_against_photo(sample, task.format, task.reading, log)
         if target.writer.ignores_no_data:
@@ -163,6 +164,8 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
 def check_against_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> None:
     photo = log.item.photo
     holds = source.holds
+    if of_volume(sample.frame):  # Its reader has laid it on its scan.
+        return
     if not min(sample.size) or not (photo.path or sample.embedded):
         return
 

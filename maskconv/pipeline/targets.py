@@ -39,6 +39,8 @@ class Target:
 
     @cached_property
     def can_skip(self) -> bool:
+        if self.writing.volume_suffix:  # It depends on its scan too.
+            return False
         return self.writer.can_skip and not self.writing.copies_photos and self.edits == Edits()
 
 

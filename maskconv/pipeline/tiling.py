@@ -16,6 +16,7 @@ from maskconv.dataset.samples import Object, Sample, layers
 from maskconv.formats.detections import detections
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import on_map
 from maskconv.geometry.fills import each_spans, spans_of
 from maskconv.geometry.paint import drawing_order
 from maskconv.geometry.rle import bounding_box
@@ -94,8 +95,9 @@ def cut(sample: Sample, places: Sequence[Square], reading: Reading, log: Log) ->
         masks = _squares_of(as_rows(sample.held), places, filler or 0)
         tiles = (Sample((side, side), mask, count_values(mask)) for mask in masks)
     gaps = repeat(None) if sample.no_data is None else _squares_of(sample.no_data, places, True)
+    whole = on_map(sample.frame)
     for square, tile, no_data in zip(places, tiles, gaps, strict=False):
-        frame = sample.frame and sample.frame.cut(square.left, square.top)
+        frame = whole and whole.cut(square.left, square.top)
         yield structs.replace(tile, frame=frame, no_data=no_data)
 
 

@@ -15,8 +15,10 @@ import numpy as np
 from maskconv.dataset import twin_names
 from maskconv.dataset.groups import connected
 from maskconv.dataset.items import Item
+from maskconv.dataset.scans import is_a_slice, is_of_a_scan, patients
 from maskconv.files.raster import TOO_MANY_PIXELS
 from maskconv.files.text import read_bytes
+from maskconv.files.volumes.reading import is_volume
 from maskconv.model import Finding, LabelError
 from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Task
@@ -50,15 +52,21 @@ def find_twins(sources: Sequence[Source], runner: Runner) -> Twins:
     names = twin_names.names_of([source.dataset for source in sources])
     files = _first_of_each(map(_file_of, items))
     digests, thumbnails = _look_at_all(sources, files, runner)
-    originals = _first_of_each(digests)
+    # The blank slices at the ends of all scans are equal, and join no patients.
+    originals = _first_of_each(
+        b"" if is_a_slice(i) else own for i, own in zip(items, digests, strict=True)
+    )
     pairs = [
         *(Pair(first, n, Reason.SAME_FILE) for n, first in enumerate(files) if first != n),
         *(Pair(first, n, Reason.SAME_BYTES) for n, first in enumerate(originals) if first != n),
         *_chained(twin_names.augmented_copies(names), Reason.AUGMENTED),
         *_chained(twin_names.tiles(names), Reason.TILES),
     ]
-    distinct = [n for n, digest in enumerate(digests) if digest and originals[n] == n]
-    series = [[n for n in members if digests[n]] for members in twin_names.numbered_series(names)]
+    pairs += _chained(patients(items), Reason.PATIENT)
+    # The scans of two patients may look as alike as two copies of a photo.
+    seen = [bool(own) and not is_of_a_scan(item) for own, item in zip(digests, items, strict=True)]
+    distinct = [n for n, is_seen in enumerate(seen) if is_seen and originals[n] == n]
+    series = [[n for n in members if seen[n]] for members in twin_names.numbered_series(names)]
     sketches = look_alikes.sketches_of(thumbnails)
     pairs += _by_content(thumbnails, sketches, distinct)
     pairs += _frames(sketches, series)
@@ -137,6 +145,15 @@ def _look_at(task: Task, item: Item) -> _Look:
     from maskconv.files.thumbnails import thumbnail  # Only now, since it imports Pillow.
 
     try:
+        if item.photo.path and is_volume(item.photo.path):
+            # A detached header may be the same for every patient.
+            is_header = item.photo.path.lower().endswith(".nhdr")
+            data = (
+                item.photo.path.encode(errors="replace")
+                if is_header
+                else read_bytes(item.photo.path)
+            )
+            return _Look(sha256(data).digest(), bytes(SIDE * SIDE))
         if item.photo.path:
             data = read_bytes(item.photo.path)
         elif embedded := task.format.read(item, task.reading, Log(item)).embedded:

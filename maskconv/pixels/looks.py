@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 _ROWS = 96  # that are looked at, spread over the picture
 _FEW_VALUES = 16
+_MANY_VALUES = 24
+_NOISY = 0.3  # In a region of 2 by 2 voxels, a quarter differ from both.
 _FAR = 48  # of 255. JPEG's ringing stays below this.
 
 
@@ -50,6 +52,17 @@ def looks_of(pixels: NDArray[Any]) -> Looks:
     # Blur leaves a small object no flat inside, but it still rises smoothly to pure white.
     is_blurred = not ground.any() and _share(distances >= 250, is_far) > 0.1
     return Looks.SOFT_MASK if is_crisp or is_blurred else Looks.PHOTO
+
+
+def is_measured(values: NDArray[Any]) -> bool:
+    """Whether a slice is one of a scan. In labels, few voxels differ from both neighbors."""
+    first = values[:-1, :-1]
+    differs = first != values[:-1, 1:]
+    if np.count_nonzero(differs) <= _MANY_VALUES:
+        return False
+    alone = first[differs & (first != values[1:, :-1])]
+    is_noisy = len(alone) > _NOISY * np.count_nonzero(first != values[0, 0])
+    return bool(is_noisy) and len(np.unique(alone)) > _MANY_VALUES
 
 
 def _share(flags: NDArray[Any], among: NDArray[Any]) -> float:

@@ -16,8 +16,17 @@ _UNKNOWN = {
 }
 
 
-def what_was_done(action: Convert | Edit) -> str:
-    return " ".join(_edited(action) if isinstance(action, Edit) else _converted(action))
+_REGRIDDED = {
+    "round": "Each value is now a whole number, stored without a scale.",
+    "align": "The voxels are now on the grid of the scan. No label was changed or lost.",
+    "resample": "Each voxel of the scan now has the nearest label.",
+}
+
+
+def what_was_done(action: Convert | Edit, *, is_volume: bool = False) -> str:
+    if isinstance(action, Convert):
+        return " ".join(_converted(action, is_volume))
+    return _REGRIDDED.get(action.regrids) or " ".join(_edited(action))
 
 
 def _edited(action: Edit) -> Iterator[str]:
@@ -30,7 +39,7 @@ def _edited(action: Edit) -> Iterator[str]:
         yield "The faulty rows are corrected, or left out where they hold no outline."
 
 
-def _converted(action: Convert) -> Iterator[str]:
+def _converted(action: Convert, is_volume: bool) -> Iterator[str]:
     holds = format_named(action.source).holds
     if action.palette == "binary":
         yield "The foreground, which was white or 255, is now 1."
@@ -52,6 +61,6 @@ def _converted(action: Convert) -> Iterator[str]:
     if action.mend:
         yield "The annotations have the ids, keys, boxes and polygons that loaders need."
     if format_named(action.target).holds.pixels:
-        yield "The file is an 8-bit PNG of indices."
+        yield f"The file is an 8-bit {'volume' if is_volume else 'PNG'} of indices."
     elif not action.remap_ids and not action.mend:
         yield "The file is written again in the usual form."

@@ -19,6 +19,7 @@ class Log:
     findings: list[Finding] = field(default_factory=list)
     totals: Counter[str] = field(default_factory=Counter)
     traits: Hashable = None  # what its format's rules over the whole set need to know
+    slice_height: int = 0  # of a volume, whose places name a slice
 
     @property
     def failed(self) -> bool:

@@ -56,6 +56,12 @@ PALETTE_READ_AS_GRAY = Rule(
     "The trainer converts labels to gray, and this one is a palette PNG. The trainer then gets "
     "each color's brightness in place of its index: VOC's 1 becomes 38.",
 )
+NOT_BINARY = Rule(
+    "not-binary",
+    "error",
+    "A mask for one class holds more than a background of 0 and one other value or color. Its "
+    "edges were blended, or it holds several classes.",
+)
 ALL_IGNORED = Rule(
     "all-ignored",
     "warning",
@@ -75,8 +81,8 @@ def held(values: list[int], counts: Counts) -> str:
     return some(f"{value} ({count(counts[value], 'pixel')})" for value in values)
 
 
-def first_position(mask: NDArray[Any], values: list[int]) -> str:
-    return position(first_offset(mask, values), mask.shape[1])
+def first_position(mask: NDArray[Any], values: list[int], slice_height: int = 0) -> str:
+    return position(first_offset(mask, values), mask.shape[1], slice_height)
 
 
 def check_values(
@@ -87,7 +93,8 @@ def check_values(
         ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
         hint = "Repaint those pixels, or raise num_classes if they are a class."
         message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
-        log.add(VALUE_OUT_OF_RANGE, message, hint, first_position(as_array(mask), bad), values=bad)
+        where = first_position(as_array(mask), bad, log.slice_height)
+        log.add(VALUE_OUT_OF_RANGE, message, hint, where, values=bad)
     elif list(counts) == [ignore_index]:
         hint = "Label it, or remove it and its photo from the set."
         log.add(ALL_IGNORED, f"every pixel is the ignore value {ignore_index}", hint)

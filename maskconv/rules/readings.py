@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from maskconv.files.listing import split_suffix
 from maskconv.messages import some
 from maskconv.model import IGNORE, Color
 from maskconv.palette.derived import BLACK, VOID_COLOR, voc_color
@@ -172,7 +173,7 @@ def class_words(paths: Sequence[str]) -> list[str]:
     """`kidney` and `liver`, where several photos have a file for each, by name or by folder."""
     words_at: dict[tuple[tuple[str, ...], tuple[str, ...]], set[str]] = {}
     for path in paths:
-        words = tuple(re.split(r"[\\/_. -]", os.path.splitext(path)[0]))
+        words = tuple(re.split(r"[\\/_. -]", split_suffix(path)[0]))
         for place, word in enumerate(words):
             is_name = word.isalpha() and (len(word) > 2 or not word.isascii())
             if is_name and not word.casefold().startswith(_SPLITS):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from maskconv.files.raster import Raster
+from maskconv.frames.frame import on_map
 from maskconv.messages import some
 from maskconv.model import Finding, LabelError, Rule
 from maskconv.pixels.alpha import Strokes
@@ -40,7 +41,7 @@ def tiff_findings(raster: Raster, path: str, *, converting: bool) -> Iterator[Fi
             "maskconv converts from it. If it was painted, check that the classes are not swapped."
         )
         yield WHITE_IS_ZERO.at(path, message, hint)
-    if (raster.frame or raster.has_control_points) and converting:
+    if (on_map(raster.frame) or raster.has_control_points) and converting:
         hint = "Keep the original: the output has the same pixel grid, so its coordinates apply."
         message = "is a GeoTIFF, and the output does not keep its georeferencing"
         yield GEOREFERENCING_DROPPED.at(path, message, hint)

@@ -31,6 +31,7 @@ class Reason(Enum):
     SAME_BYTES = "The two files are exact copies"
     AUGMENTED = "Their names say that Roboflow made both from one photo"
     TILES = "Their names say that both are tiles of one photo"
+    PATIENT = "Their names say that both are of one patient"
     SAME_CONTENT = "They show the same thing"
     FRAMES = "They look like frames of one video"
     THROUGH_OTHERS = "Other photos that are twins of both link them"
@@ -88,7 +89,7 @@ def _crossing_pairs(
     indirect = Reason.THROUGH_OTHERS
     if not reasons:
         indirect = Reason.SAME_BYTES
-    elif reasons in ({Reason.AUGMENTED}, {Reason.TILES}, {Reason.FRAMES}):
+    elif reasons in ({Reason.AUGMENTED}, {Reason.TILES}, {Reason.PATIENT}, {Reason.FRAMES}):
         indirect = reasons.pop()
     first = positions[0]
     other = next(n for n in positions if items[n].split != items[first].split)

@@ -75,6 +75,9 @@ class Export:
     palette: Callable[[Classes], Classes] = ignoring_255
     # Changes the writer again, once it is known what can hold all the photos.
     fit: Callable[[Writer, Storage], Writer] | None = None
+    # For a trainer that takes whole volumes: the same, and in place of `fit`. It is given the type
+    # of file, the channels' names, and whether some scans are sheared.
+    fit_volumes: Callable[[Writer, str, Sequence[str], bool], Writer] | None = None
     default_out: str = ""  # where the trainer prescribes the folder's name
 
 

@@ -1,4 +1,4 @@
-"""nnU-Net 2, for 2D images: its dataset.json, its folder and its error messages."""
+"""nnU-Net 2: its dataset.json, its folder and its error messages."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,9 +16,17 @@ from typing import Any, NamedTuple
 from maskconv.dataset.items import Dataset, Item, Photo
 from maskconv.files.images import decode_raster, open_image, read_header
 from maskconv.files.json_text import plain, read_json
-from maskconv.files.listing import IMAGE_SUFFIXES, JPEG_SUFFIXES, join, stem, with_suffix
+from maskconv.files.listing import (
+    IMAGE_SUFFIXES,
+    JPEG_SUFFIXES,
+    TIFF_SUFFIXES,
+    VOLUME_SUFFIXES,
+    join,
+    with_suffix,
+)
 from maskconv.files.raster import Storage
 from maskconv.files.text import reading
+from maskconv.files.volumes.reading import describe, is_volume
 from maskconv.files.yaml_tree import Section
 from maskconv.formats.writer import (
     Converted,
@@ -31,6 +40,7 @@ from maskconv.formats.writer import (
 )
 from maskconv.messages import count, dimensions, shorten, some
 from maskconv.model import IGNORE, LabelError, Rule, Size
+from maskconv.options import ENCODING
 from maskconv.palette.classes import Classes, add_background
 from maskconv.palette.rows import is_background, whole_number
 from maskconv.rules import masks
@@ -38,6 +48,7 @@ from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, SIZE_MISMATCH, WRONG_FILE_NAME
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
+from maskconv.trainers import nnunet_volumes
 from maskconv.trainers.config import (
     BAD_CONFIG,
     CONFIG_MISMATCH,
@@ -62,11 +73,10 @@ from maskconv.trainers.symptoms import Symptom
 # nnU-Net's messages, most of them from `--verify_dataset_integrity`.
 
 _CHECK = ("maskconv check --config dataset.json",)
-_ONLY_2D = "maskconv checks 2D PNG, BMP and TIFF files. For NIfTI it checks only the file names."
 
 
-def _symptom(pattern: str, title: str, causes: str, caveat: str = "") -> Symptom:
-    return Symptom(pattern, title, causes, _CHECK, caveat)
+def _symptom(pattern: str, title: str, causes: str) -> Symptom:
+    return Symptom(pattern, title, causes, _CHECK)
 
 
 SYMPTOMS = (
@@ -77,7 +87,6 @@ SYMPTOMS = (
         "If it lists values such as 128, the masks are color images or palette PNGs, which "
         "nnU-Net reads as colors. nnU-Net does not ignore 255: its ignore value is the number "
         "after the last class.",
-        _ONLY_2D,
     ),
     _symptom(
         r"Background label (?:not declared|must be 0)",
@@ -103,14 +112,20 @@ SYMPTOMS = (
         "One of the two was resized or rotated: nnU-Net does not apply a photo's EXIF rotation. "
         "If `Shape seg` has an extra small number, the mask has several channels or layers, and "
         "nnU-Net needs one value for each pixel.",
-        _ONLY_2D,
+    ),
+    _symptom(
+        r"(?:Spacing|Origin|Direction) mismatch between segmentation and corresponding images"
+        r"|Affine is not the same for image and seg",
+        "A volume of labels does not lie on the voxels of its scan",
+        "nnU-Net pairs voxels by their numbers, and only warns about the origin and the direction. "
+        "It then trains on labels that are flipped or shifted. `maskconv fix` puts them on the "
+        "scan's grid.",
     ),
     _symptom(
         r"Unexpected number of modalities",
         "A photo has another number of channels than `channel_names` in dataset.json",
         "A gray photo has one channel, an RGB photo has three, and a PNG with transparency has "
         "four. Every photo needs the same number, and `channel_names` needs an entry for each.",
-        _ONLY_2D,
     ),
     _symptom(
         r"Did not find the expected number of training cases",
@@ -156,7 +171,6 @@ SYMPTOMS = (
         "A photo does not fit its mask or dataset.json",
         "The lines that start with `Error:` further up in the log give the reason. Most often "
         "the sizes differ, or a photo has another number of channels than `channel_names`.",
-        _ONLY_2D,
     ),
 )
 
@@ -191,6 +205,9 @@ def channels_in(path: str) -> int | None:
 
 def check_case(expected: int | None, size: Size, log: Log) -> None:
     """The item's content is all of its photo files, where it has any."""
+    if is_volume(log.item.path):
+        _check_scan(expected, log)
+        return
     log.findings = [
         f for f in log.findings if f.rule != masks.WIDE_MASK.name and not masks.is_about_one_bit(f)
     ]
@@ -213,6 +230,16 @@ def check_case(expected: int | None, size: Size, log: Log) -> None:
             "If all photos are like this one, give channel_names an entry for each channel. "
             f"Otherwise make them alike. {_CONVERT} such photos."
         )
+        log.add(WRONG_CHANNELS, message, hint)
+
+
+def _check_scan(expected: int | None, log: Log) -> None:
+    paths = log.item.photo.paths
+    hint = f"{_CONVERT} a file for each channel, and names them all in channel_names."
+    if several := [path for path in paths if describe(path).channels > 1]:
+        log.add(WRONG_CHANNELS, f"its scan {several[0]} holds several channels in one file", hint)
+    elif expected and paths and len(paths) != expected:
+        message = f"its scan has {count(len(paths), 'file')}, but channel_names has {expected}"
         log.add(WRONG_CHANNELS, message, hint)
 
 
@@ -277,7 +304,11 @@ def _in_folders(config: Config, home: str, ending: str) -> dict[str, Case] | Non
         hint = f"Rename case{ending} to case_0000{ending}. The mask keeps its name."
         config.findings.append(WRONG_FILE_NAME.at(images, message, hint))
         return None
-    others = [name for name in with_suffix(photos, IMAGE_SUFFIXES) if not name.endswith(ending)]
+    others = [
+        name
+        for name in with_suffix(photos, IMAGE_SUFFIXES + VOLUME_SUFFIXES)
+        if not name.endswith(ending)
+    ]
     hint = f"nnU-Net reads only photos that end in _0000{ending}, in exactly that letter case."
     hint += f" It skips {some(others, 3)}." if others else ""
     if not found:
@@ -345,13 +376,15 @@ def add_masks(config: Config, found: dict[str, Case], splits: dict[str, str]) ->
             is_whole = all(map(os.path.isfile, case.photos))
             photos = tuple(case.photos) if is_whole else ()
             photo = Photo(path=photos[0], is_given=True) if photos else Photo()
+            if photos and is_volume(case.label):
+                photo = photo._replace(more_paths=photos[1:])
             item = Item(case.label, name, photo, splits.get(name), content=photos)
             config.items.setdefault("index", []).append(item)
 
 
 # nnU-Net's dataset.json: its labels, its channels and its kind of files.
 
-_FLAT = (".png", ".bmp", ".tif")
+_READ = (".png", ".bmp", *TIFF_SUFFIXES, *VOLUME_SUFFIXES)
 _EXAMPLE = 'Write names first, as in "labels": {"background": 0, "road": 1}.'
 _RENUMBER = "Change the masks' values too. `maskconv convert --for nnunet` numbers both."
 
@@ -387,10 +420,8 @@ def read(config: Config, tree: Section) -> None:
         hint = f"If none is missing, write {len(found)}. Validation cases count too."
         config.report(CONFIG_MISMATCH, tree, "numTraining", message, hint)
     splits = read_splits(config, list(found))
-    # A TIFF that has its spacing in a JSON file beside it is a volume.
-    is_volume = any(os.path.isfile(stem(case.label) + ".json") for case in found.values())
-    if ending not in _FLAT or (ending == ".tif" and is_volume):
-        config.not_checked.append(f"what the {ending} files hold, since maskconv reads 2D images")
+    if ending not in _READ:
+        config.not_checked.append(f"what the {ending} files hold, which maskconv does not read")
     elif has_classes:
         add_masks(config, found, splits)
 
@@ -489,7 +520,21 @@ def _fit(writer: Writer, storage: Storage) -> Writer:
     return replace(
         writer,
         photos=replace(writer.photos, suffixes=(ending,), rgb=is_rgb, band_files=band_files),
-        finish=partial(_with_dataset_file, writer.finish, names, ending),
+        finish=partial(_with_dataset_file, writer.finish, names, ending, "NaturalImage2DIO"),
+    )
+
+
+def _fit_volumes(writer: Writer, ending: str, channels: Sequence[str], is_sheared: bool) -> Writer:
+    reader = "SimpleITKIO"
+    if ending == ".tif":
+        reader = "Tiff3DIO"
+        writer = nnunet_volumes.with_spacing_files(writer)
+    elif is_sheared and ending != ".nrrd":  # SimpleITK refuses such a file.
+        reader = "NibabelIO"
+    return replace(
+        writer,
+        photos=replace(writer.photos, suffixes=(ending,), band_files=len(channels)),
+        finish=partial(_with_dataset_file, writer.finish, list(channels), ending, reader),
     )
 
 
@@ -508,7 +553,13 @@ def _documents(_: Dataset, __: Writing) -> list[str]:
     return [_ENTRY, SPLITS]
 
 
-def _finish(converted: Converted, _: Writing) -> Finished:
+def _finish(converted: Converted, writing: Writing) -> Finished:
+    if writing.volume_suffix:
+        earlier: list[set[str]] = []
+        with suppress(LabelError):
+            earlier = [val for _, val in _folds(join(writing.out, SPLITS), ENCODING)]
+        folds, notes = nnunet_volumes.folds(converted, earlier, _FOLDS)
+        return Finished({SPLITS: text_file([json.dumps(folds, indent=2)])}, notes)
     fold = {
         split: [done.destination.key for done in converted.of_split(split)]
         for split in ("train", "val")
@@ -520,6 +571,7 @@ def _with_dataset_file(
     finish: Callable[[Converted, Writing], Finished],
     channels: list[str],
     ending: str,
+    reader: str,
     converted: Converted,
     writing: Writing,
 ) -> Finished:
@@ -542,7 +594,7 @@ def _with_dataset_file(
         "labels": {name: index for index, name in enumerate(names)},
         "numTraining": len(converted.done) - len(converted.of_split("test")),
         "file_ending": ending,
-        "overwrite_image_reader_writer": "NaturalImage2DIO",
+        "overwrite_image_reader_writer": reader,
     }
     documents = {**finished.documents, _ENTRY: text_file([json.dumps(content, indent=2)])}
     return finished._replace(documents=documents, notes=[*finished.notes, *notes])
@@ -559,7 +611,7 @@ def _start(writing: Writing) -> list[str]:
         f"Set the environment variable nnUNet_raw to {home}, and set nnUNet_preprocessed and "
         "nnUNet_results to two new folders. To train, run:",
         typed("nnUNetv2_plan_and_preprocess", "-d", number, "--verify_dataset_integrity"),
-        typed("nnUNetv2_train", number, "2d", 0),
+        typed("nnUNetv2_train", number, "3d_fullres" if writing.volume_suffix else "2d", 0),
     ]
 
 
@@ -570,6 +622,7 @@ EXPORT = Export(
     start=_start,
     palette=_palette,
     fit=_fit,
+    fit_volumes=_fit_volumes,
     default_out=_FOLDER,
 )
 

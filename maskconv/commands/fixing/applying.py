@@ -14,8 +14,9 @@ from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
 from maskconv.files.atomic import writing
-from maskconv.files.listing import common_folder, join, relative
+from maskconv.files.listing import common_folder, join, relative, split_suffix
 from maskconv.files.text import read_bytes
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.table import format_named
 from maskconv.model import Change, Convert, Edit, Finding, Fix, LabelError
 from maskconv.opening.datasets import open_files
@@ -54,7 +55,7 @@ def apply_all(
             name = copy.name_of(path)
             done.add(name)
             by_rule = {f.rule: f for f in causes.get(os.path.abspath(path), solved[:1])}
-            result = what_was_done(fix.action)
+            result = what_was_done(fix.action, is_volume=is_volume(copy.path_of(path)))
             changes += (Change.of(f, name, result, safe=fix.is_safe) for f in by_rule.values())
     return changes
 
@@ -101,7 +102,10 @@ def _edited(
     edit = format_named(action.format).edit
     assert edit, action.format
     for path in files:
-        yield _Corrected(path, edit(path, action, decoding, unsafe))
+        # The voxels of a detached header now follow it in one file.
+        suffix = split_suffix(path)[1].lower()
+        new_suffix = suffix.replace(".nhdr", ".nrrd") if suffix.endswith(".nhdr") else ""
+        yield _Corrected(path, edit(path, action, decoding, unsafe), new_suffix)
 
 
 def _converted(
@@ -130,8 +134,9 @@ def _converted(
             for path, name in zip(dataset.other_files, names, strict=False):
                 yield _Corrected(path, read_bytes(join(out, name)))
         else:
+            suffix = asked.target.writing.volume_suffix or ".png"
             for item in dataset.items:
-                yield _Corrected(item.path, read_bytes(join(out, f"{item.key}.png")), ".png")
+                yield _Corrected(item.path, read_bytes(join(out, item.key + suffix)), suffix)
 
 
 def _conversion(

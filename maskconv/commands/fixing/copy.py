@@ -13,7 +13,14 @@ from tempfile import gettempdir
 from maskconv.commands.fixing import links
 from maskconv.files import lock
 from maskconv.files.atomic import write_atomic, writing
-from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, relative, with_suffix
+from maskconv.files.listing import (
+    MASK_SUFFIXES,
+    join,
+    list_files,
+    relative,
+    split_suffix,
+    with_suffix,
+)
 from maskconv.files.text import read_bytes
 from maskconv.formats.nearby_tables import tables_beside
 from maskconv.options import bad_option
@@ -43,7 +50,7 @@ class Copy:
         """Whether that changed the file. With a suffix, the file gets it too."""
         old = self.path_of(path)
         name = self.name_of(path)
-        base, own = os.path.splitext(name)
+        base, own = split_suffix(name)
         new_name = base + suffix if suffix and own.lower() != suffix else name
         new = join(self.folder, new_name)
         if content == read_bytes(old) or (new_name != name and os.path.lexists(new)):
@@ -78,7 +85,7 @@ def files_under(
         for file in ([join(path, n) for n in list_files(path)] if os.path.isdir(path) else [path])
     ]
     named = {relative(file, base): file for file in files}
-    beside = (table.path for table in tables_beside(with_suffix(files, IMAGE_SUFFIXES), encoding))
+    beside = (table.path for table in tables_beside(with_suffix(files, MASK_SUFFIXES), encoding))
     copied = set(map(os.path.abspath, files))
     for table in (*tables, *beside):
         if table and os.path.isfile(table) and os.path.abspath(table) not in copied:

@@ -11,6 +11,8 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import png
 from maskconv.files.images import read_no_data
+from maskconv.files.raster import Raster
+from maskconv.formats import volumes
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views
@@ -67,7 +69,10 @@ def rows_for_ids(files: Iterable[tuple[str, Collection[int]]]) -> tuple[list[Row
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    raster = raster_of(item, reading)
+    return volumes.read_with(from_ids, raster_of(item, reading), reading, log)
+
+
+def from_ids(raster: Raster, reading: Reading, log: Log) -> Sample:
     # The next run would take the indices of a converted color mask for ids.
     apart = "Put the result beside this run's output, not among the id masks."
     values = stored_values(raster, log, checking=reading.checking, aside=apart)
@@ -98,7 +103,10 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
         log.add(UNKNOWN_ID, "has ignore pixels, and the palette has no id for them", hint)
         return Written(counts, {})
     dtype = np.uint8 if max(ids.values()) < 256 else np.uint16
-    return Written(counts, objects, [partial(png.encode, map_values(as_array(mask), ids, dtype))])
+    values = map_values(as_array(mask), ids, dtype)
+    if writing.volume_suffix:
+        return Written(counts, objects, [volumes.encoder(values, sample, writing)])
+    return Written(counts, objects, [partial(png.encode, values)])
 
 
 FORMAT = Format(
@@ -111,6 +119,6 @@ FORMAT = Format(
     options=Options,
     review=review.review_converted,
     view=views.view_ids,
-    writer=mask_writer(prepare=_prepare, write=write, writes_ids=True),
+    writer=mask_writer(prepare=_prepare, write=write, writes_ids=True, writes_volumes=True),
     unknown_modes=("error", "ignore"),
 )

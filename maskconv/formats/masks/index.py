@@ -13,6 +13,7 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files import png
 from maskconv.files.raster import Raster
+from maskconv.formats import volumes
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views
@@ -33,7 +34,7 @@ from maskconv.palette.derived import index_rows
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
-from maskconv.pixels.runs import RowRuns, count_values, find_runs, total_by_value
+from maskconv.pixels.runs import RowRuns, as_array, count_values, find_runs, total_by_value
 from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import Traits, areas_in
@@ -61,7 +62,7 @@ def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    return from_indices(raster_of(item, reading), reading, log)
+    return volumes.read_with(from_indices, raster_of(item, reading), reading, log)
 
 
 def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
@@ -111,6 +112,8 @@ def _prepare(classes: Classes, options: WriteOptions) -> Classes:
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
     mask, counts, objects = draw(sample, reading, log)
+    if writing.volume_suffix:
+        return Written(counts, objects, [volumes.encoder(as_array(mask), sample, writing)])
     colormap = writing.classes.colormap if writing.options.colormap else None
     return Written(counts, objects, [partial(png.encode_mask, mask, colormap)])
 
@@ -123,8 +126,9 @@ FORMAT = Format(
     palette=palette,
     read=read,
     options=Options,
+    edit=volumes.edit,
     review=review.review_indices,
     view=views.view_indices,
-    writer=mask_writer(options=WriteOptions, prepare=_prepare, write=write),
+    writer=mask_writer(options=WriteOptions, prepare=_prepare, write=write, writes_volumes=True),
     unknown_modes=("error", "ignore"),
 )

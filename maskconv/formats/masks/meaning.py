@@ -13,10 +13,12 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_raster
 from maskconv.files.raster import Raster
-from maskconv.formats.masks import index, rgb
+from maskconv.formats import volumes
+from maskconv.formats.masks import ids, index, rgb
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import stored_values
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import of_volume
 from maskconv.model import Color, Counts, LabelError, Rule
 from maskconv.palette.classes import Classes
 from maskconv.pixels.lookup import packed_colors, unpack
@@ -79,6 +81,9 @@ def fitting_readings(seen: Collection[Seen], classes: Classes) -> dict[str, dict
 def read_by_what_fits(item: Item, reading: Reading, log: Log) -> Sample:
     """For one mask by itself, where no other file can settle a doubt."""
     raster = read_raster(item.path, reading.decoding.max_pixels)
+    if of_volume(raster.frame):
+        read = ids.from_ids if reading.classes.stores_ids else index.from_indices
+        return volumes.read_with(read, raster, reading, log)
     has_colors = bool(reading.classes.value_by_color)
     if has_colors and (raster.pixels.ndim == 3 or raster.lossy):
         return rgb.from_colors(raster, reading, log, counted=False)

@@ -15,6 +15,7 @@ from maskconv.files.images import read_raster
 from maskconv.files.raster import Raster, out_of_memory
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.values import stored_values
+from maskconv.frames.frame import of_volume
 from maskconv.model import Color, Counts, Finding, LabelError
 from maskconv.palette.derived import BLACK
 from maskconv.pixels.alpha import find_strokes
@@ -57,6 +58,7 @@ def count_paints(shared: tuple[bool | None, int], item: Item) -> PaintCounts:
     try:
         raster = read_raster(item.path, max_pixels)
         no_colors = raster.pixels.ndim == 2 and raster.pixels.dtype != np.uint8
+        no_colors = no_colors or of_volume(raster.frame) is not None
         if by_color is False or no_colors or (not by_color and without_color(raster)):
             return _by_value(raster, item)
         return _by_color(raster, item.path, with_ids=not by_color)

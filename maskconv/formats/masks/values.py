@@ -165,7 +165,7 @@ def map_to_indices(
             message = f"{message}; now ignored"
             hint = "If it is a class, add it to the palette."
             log.totals["pixels_ignored"] += sum(counts[value] for value in unknown)
-        where = masks.first_position(values, unknown)
+        where = masks.first_position(values, unknown, log.slice_height)
         facts = {"values": unknown, "pixels": [counts[value] for value in unknown]}
         log.add(UNKNOWN_ID, message, hint, where, facts=facts, as_warning=ignoring, values=unknown)
         if not ignoring:

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from functools import partial
 
-from maskconv.formats.writer import Writer, list_names, lists_with_photos, no_share, one_file
+from maskconv.formats.writer import (
+    Writer,
+    list_names,
+    lists_with_photos,
+    mask_file,
+    no_share,
+)
 
 mask_writer = partial(
     Writer,
-    files=one_file(".png"),
+    files=mask_file,
     documents=list_names,
     finish=lists_with_photos,
     share_of=no_share,

@@ -1,0 +1,115 @@
+"""What the names of volumes tell: the channels of a scan, a case's name, and its patient."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from maskconv.dataset.image_folders import split_of_folder
+from maskconv.dataset.items import Item
+from maskconv.dataset.photos import Album
+from maskconv.files.listing import join, split_suffix
+from maskconv.files.volumes.reading import describe, is_volume
+from maskconv.model import LabelError
+
+_LABEL_WORD = r"(seg|segs|segm|segmentations?|gt|truth|labels?|labelmap|masks?)"
+LABEL_WORD = re.compile(rf"(?<![a-z]){_LABEL_WORD}[-_. ]?\d*$|^{_LABEL_WORD}(?![a-z])", re.I)
+_LAST_WORD = re.compile(r"(.*?)([^\W_]+)")
+_SEQUENCE = re.compile(r"t[12]", re.IGNORECASE)
+
+
+class ScanFiles(NamedTuple):
+    """A scan that has a file for each channel. A file may be missing."""
+
+    paths: tuple[str, ...]
+    names: tuple[str, ...]
+
+
+def with_channels_joined(album: Album, labels: Sequence[str]) -> dict[str, ScanFiles]:
+    """Scans such as `a_t1` and `a_flair`, by the name of the first.
+
+    The last word of a name is a channel's if no label has that word, and most cases have it.
+    """
+    of_labels = {word.casefold() for name in labels for word in re.split(r"[\W_]+", name)}
+    cases: dict[tuple[str, str], set[str]] = {}
+    for name in album.names:
+        start, suffix = split_suffix(name)
+        match = _LAST_WORD.fullmatch(start)
+        if match and not match[2].isdecimal() and match[2].casefold() not in of_labels:
+            cases.setdefault((match[1], suffix), set()).add(match[2])
+    uses = Counter(word for words in cases.values() for word in words)
+    channels = sorted(word for word in uses if 2 * uses[word] > len(cases))
+    # `img1` and `img2` are two cases.
+    kinds = {word if _SEQUENCE.fullmatch(word) else word.rstrip("0123456789") for word in channels}
+    if len(kinds) < 2:
+        return {}
+    scans = {}
+    for (start, suffix), words in cases.items():
+        if not words.isdisjoint(channels):
+            names = [start + word + suffix for word in channels]
+            paths = tuple(join(album.folder, name) for name in names)
+            scans[names[0]] = ScanFiles(paths, tuple(channels))
+    few = list(scans.values())[:3]
+    return scans if any(_have_one_shape(files.paths) for files in few) else {}
+
+
+def _have_one_shape(paths: Sequence[str]) -> bool:
+    try:
+        return len({describe(path).frame.shape for path in paths}) == 1
+    except LabelError:  # The check of that case reports it.
+        return True
+
+
+def case_name(key: str) -> str:
+    """`case_7` for `case_7/segmentation` and for `case_7_seg`."""
+    folder, base = posixpath.split(key)
+    name = re.sub(rf"(?i)(?<![a-z]){_LABEL_WORD}$|^{_LABEL_WORD}(?![a-z])", "", base).strip("-_. ")
+    if name.isdecimal() and name != base:
+        name = f"case_{name}"
+    return posixpath.join(folder, name).rstrip("/") or key
+
+
+_PATIENT = re.compile(r"(?<![a-z])(patient|pat|pt|subject|subj|sub)[-_ ]?[a-z]{0,8}\d+", re.I)
+_VISIT = re.compile(
+    r"(?:(?<=\d)|[-_ /])(frame|time|tp|visit|ses|session|phase|day|week|month)[-_]?\d+"
+    r"|[-_](ed|es|pre|post|baseline|followup)(?![a-z])",
+    re.IGNORECASE,
+)
+_SLICE = re.compile(r"_(axial|coronal|sagittal)\d{3,}(_x\d+_y\d+)?$")
+_BRATS = re.compile(r"BraTS-[A-Z]+-\d{5}(?=-\d{3})")
+
+
+def _patient_of(key: str) -> str:
+    """Equal for `patient7_frame01` and `patient7_frame12`, and for `a_pre` and `a_post`."""
+    name = case_name(_SLICE.sub("", key))
+    if match := _BRATS.search(name) or _PATIENT.search(name):
+        return name[: match.end()]
+    visit = _VISIT.search(name)
+    return name[: visit.start()] if visit else name
+
+
+def is_a_slice(item: Item) -> bool:
+    """By the name that --slices gives it."""
+    return _SLICE.search(item.key) is not None
+
+
+def is_of_a_scan(item: Item) -> bool:
+    return is_a_slice(item) or is_volume(item.path)
+
+
+def patients(items: Sequence[Item]) -> list[list[int]]:
+    """The positions of each patient's volumes and slices."""
+    names = {n: _without_split(item) for n, item in enumerate(items) if is_of_a_scan(item)}
+    groups: dict[str, list[int]] = {}
+    for position, name in names.items():
+        groups.setdefault(_patient_of(name), []).append(position)
+    # One patient for all is rather the name of the set.
+    return list(groups.values()) if len(groups) > 1 else []
+
+
+def _without_split(item: Item) -> str:
+    words = (item.old_key or item.key).split("/")
+    return "/".join(word for word in words if not split_of_folder(word))

@@ -1,0 +1,1 @@
+"""Volumes: NIfTI, NRRD and stacks of TIFF pages. `reading` serves all three."""

@@ -1,0 +1,159 @@
+"""The copy of an item's scan. It is byte for byte, unless a trainer or --bands needs another."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from maskconv.dataset.items import Item, Photo
+from maskconv.files.listing import split_suffix
+from maskconv.files.raster import Storage
+from maskconv.files.text import read_bytes
+from maskconv.files.volumes import reading as volume_files
+from maskconv.files.volumes.stored import Stored
+from maskconv.frames.scans import ScanFrame, Voxels
+from maskconv.messages import count
+from maskconv.model import LabelError
+from maskconv.questions import Answer, question
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, MISSING_BAND
+
+_AIR = -900  # Hounsfield units. No other kind of scan has much that is so far below 0.
+
+
+@dataclass
+class ScanCopy:
+    """The scan is decoded at most once, and only if it has to be."""
+
+    photo: Photo
+    max_pixels: int
+    bands: tuple[int, ...] | None = None  # from --bands
+    wanted_suffix: str = ""
+    band_files: int = 0  # as in `PhotoNeeds`
+
+    @cached_property
+    def files(self) -> list[Stored]:
+        return list(map(volume_files.describe, self.photo.paths))
+
+    @property
+    def frame(self) -> ScanFrame:
+        return self.files[0].frame
+
+    @property
+    def suffix(self) -> str:
+        return self.wanted_suffix or volume_files.written_suffix(self.photo.paths[0])
+
+    @cached_property
+    def _channels(self) -> list[tuple[int, int]]:
+        """Each one's file, and its place in that."""
+        every = [(n, own) for n, file in enumerate(self.files) for own in range(file.channels)]
+        if self.bands and max(self.bands) > len(every):
+            message = f"has {count(len(every), 'channel')}, but --bands names {max(self.bands)}"
+            hint = "Name only channels that every scan has."
+            raise MISSING_BAND.error(self.photo.paths[0], message, hint)
+        return [every[number - 1] for number in self.bands] if self.bands else every
+
+    @cached_property
+    def storage(self) -> Storage:
+        """Of `voxels`."""
+        types = (volume_files.scan_type(self.files[file]) for file, _ in self._channels)
+        dtype = np.result_type(*types).name
+        names = self.photo.channel_names
+        if len(names) != sum(file.channels for file in self.files):
+            names = ()
+        if names and self.bands:
+            names = tuple(names[number - 1] for number in self.bands)
+        return Storage(len(self._channels), dtype, band_names=names)
+
+    @cached_property
+    def _decoded(self) -> dict[int, Voxels]:
+        return {}
+
+    def _channel(self, file: int, place: int) -> Voxels:
+        if file not in self._decoded:
+            self._decoded.clear()
+            self._decoded[file] = volume_files.read_scan(self.photo.paths[file], self.max_pixels)
+        return self._decoded[file][..., place]
+
+    @cached_property
+    def voxels(self) -> Voxels:
+        """(slices, height, width, channels)."""
+        channels = [self._channel(*channel) for channel in self._channels]
+        return np.stack(channels, axis=3) if channels[1:] else channels[0][..., None]
+
+    def contents(self, _: object = None) -> list[Callable[[], bytes]]:
+        """For each file of the copy."""
+        if self.band_files:
+            return [partial(self._of_channel, *channel) for channel in self._channels]
+        if self.bands or not self._is_fit(0) or self.files[1:]:
+            return [lambda: volume_files.encode(self.voxels, self.frame, self.suffix)]
+        return [partial(read_bytes, self.photo.paths[0])]
+
+    def _is_fit(self, file: int) -> bool:
+        suffix = split_suffix(self.photo.paths[file])[1].lower()
+        return suffix == self.suffix and self.files[file].frame == self.frame
+
+    def _of_channel(self, file: int, place: int) -> bytes:
+        """A trainer stops at NaN, and may read a TIFF's pages in another way than maskconv."""
+        stored = self.files[file]
+        is_fit = self._is_fit(file) and stored.is_plain and self.suffix != ".tif"
+        voxels = self._channel(file, place)  # This also shows damage in the middle of the file.
+        if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
+            voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
+        elif is_fit:
+            return read_bytes(self.photo.paths[file])
+        return volume_files.encode(voxels, self.frame, self.suffix)
+
+
+def scan_of(item: Item, max_pixels: int, bands: tuple[int, ...] | None = None) -> ScanCopy:
+    if not item.photo.path:
+        hint = "Put the scan beside the label, or name its folder with --images."
+        raise LABEL_WITHOUT_PHOTO.error(item.path, "has no scan", hint)
+    return ScanCopy(item.photo, max_pixels, bands)
+
+
+class Scans(NamedTuple):
+    """What a trainer's folder must know of all the scans."""
+
+    suffix: str
+    channels: tuple[str, ...]  # their names
+    is_sheared: bool  # Some have axes that are not at right angles.
+    notes: list[str]
+
+
+def survey_scans(items: Sequence[Item], max_pixels: int, bands: tuple[int, ...] | None) -> Scans:
+    """One that cannot be read is left out. The conversion reports it."""
+    scans: dict[int, ScanCopy] = {}  # the first with each number of channels
+    suffixes: Counter[str] = Counter()
+    is_sheared = False
+    for item in items:
+        with suppress(LabelError):
+            scan = scan_of(item, max_pixels, bands)
+            scans.setdefault(scan.storage.bands, scan)
+            suffixes[scan.suffix] += 1
+            is_sheared = is_sheared or scan.frame.is_sheared
+    if not scans:
+        return Scans(".nii.gz", ("scan",), False, [])
+    fewest = scans[min(scans)]
+    most = scans[max(scans)]
+    if fewest is not most:
+        message = f"has {max(scans)} channels, but {fewest.photo.path} has {min(scans)}"
+        lead = "Choose the channels that they all have, or leave some cases out with --exclude."
+        shared = ",".join(str(number + 1) for number in range(min(scans)))
+        raise question(most.photo.paths[0], message, lead, [Answer({"bands": shared})])
+    suffix = volume_files.shared_suffix(suffixes)
+    if names := most.storage.band_names:
+        return Scans(suffix, names, is_sheared, [])
+    are_ct = [False] * max(scans)
+    with suppress(LabelError):
+        few = most.voxels[::4, ::4, ::4]
+        are_ct = ((few < _AIR).mean(axis=(0, 1, 2)) > 0.01).tolist()
+    plain = [f"channel_{n + 1}" for n in range(len(are_ct))] if are_ct[1:] else ["scan"]
+    names = tuple("CT" if is_ct else name for name, is_ct in zip(plain, are_ct, strict=True))
+    note = f"{most.photo.path} has air at about -1000, so the scans are taken for CT."
+    return Scans(suffix, names, is_sheared, [note] * any(are_ct))

@@ -1,0 +1,88 @@
+"""`--slices`: a volume as flat samples, each with its slice of the scan embedded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import structs
+
+from maskconv.dataset.samples import Object, Sample
+from maskconv.files import photo_pixels
+from maskconv.files.raster import Header, Scale, Storage
+from maskconv.frames.scans import ScanFrame, Voxels, in_plane
+from maskconv.geometry.shapes import Bitmap
+from maskconv.geometry.spans import by_value, ranges
+from maskconv.model import Size
+from maskconv.pipeline.scan_copies import ScanCopy
+from maskconv.pixels.runs import count_values
+
+
+@dataclass(frozen=True)
+class ScanSlice:
+    """An `Embedded` photo. The scan is read only when the first one is written."""
+
+    scan: ScanCopy
+    plane: str
+    number: int
+    size: Size
+    scale: Scale | None
+
+    @property
+    def _storage(self) -> Storage:
+        storage = self.scan.storage
+        return storage._replace(dtype="uint8") if self.scale else storage
+
+    def header(self) -> Header:
+        storage = self._storage
+        is_plain = storage.bands in (1, 3) and storage.fits_in(".png")
+        return Header(self.size, 1, ".png" if is_plain else ".tif", storage)
+
+    def data(self) -> bytes:
+        pixels = in_plane(self.scan.voxels, self.scan.frame, self.plane)[self.number]
+        if self.scale:
+            pixels = photo_pixels.to_8_bits(pixels, self.scale, None)
+        path = self.scan.photo.paths[0]
+        pixels = np.ascontiguousarray(pixels)
+        return photo_pixels.encode(pixels, self.header().suffix, self._storage, path)
+
+
+def slice_key(key: str, plane: str, number: int) -> str:
+    return f"{key}_{plane}{number:03}"
+
+
+def slices(
+    sample: Sample, frame: ScanFrame, plane: str, scan: ScanCopy | None, scale: Scale | None
+) -> Iterator[Sample]:
+    """In the order of the file. `scale` brings the scan to 8 bits."""
+    assert sample.mask is not None
+    has_objects = bool(sample.objects) and not sample.by_class
+    voxels = _object_numbers(sample.objects, frame) if has_objects else frame.stacked(sample.mask)
+    for number, values in enumerate(in_plane(voxels, frame, plane)):
+        size = values.shape[1], values.shape[0]
+        photo = ScanSlice(scan, plane, number, size, scale) if scan else None
+        if has_objects:
+            yield Sample(size, objects=_objects_in(values, sample.objects), embedded=photo)
+        else:
+            mask = np.ascontiguousarray(values)
+            yield Sample(size, mask, count_values(mask), embedded=photo)
+
+
+def _object_numbers(objects: Sequence[Object], frame: ScanFrame) -> Voxels:
+    """From 1. The objects of an instance volume do not overlap."""
+    numbers = np.zeros(frame.shape[::-1], np.min_scalar_type(len(objects)))
+    for number, instance in enumerate(objects, 1):
+        for part in instance.parts:
+            assert isinstance(part, Bitmap)
+            starts = part.spans[::2]
+            numbers.reshape(-1)[ranges(starts, part.spans[1::2] - starts)] = number
+    return numbers
+
+
+def _objects_in(numbers: Voxels, objects: Sequence[Object]) -> list[Object]:
+    return [
+        structs.replace(objects[number - 1], parts=[Bitmap(spans, place=f"object {number}")])
+        for number, spans in by_value(numbers).items()
+        if number
+    ]
