@@ -30,6 +30,7 @@ from maskconv.pixels.runs import ColumnRuns, RowRuns, count_values
 from maskconv.rules import scans
 from maskconv.rules.log import Log
 
+_OPENED = 5
 _REALIGNED = "volumes_realigned"
 
 
@@ -157,6 +158,7 @@ def edit(path: str, action: Edit, decoding: Decoding, _: bool) -> bytes:
 
 def suffix_for(items: Sequence[Item]) -> str:
     """The type of file that these labels are written as, or nothing if they are flat."""
-    if not any(volume_files.is_volume(item.path) for item in items[:3]):
+    few = items[:: len(items) // _OPENED + 1]
+    if 2 * sum(volume_files.is_volume(item.path) for item in few) <= len(few):
         return ""
     return volume_files.shared_suffix(Counter(volume_files.written_suffix(i.path) for i in items))

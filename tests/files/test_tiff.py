@@ -158,7 +158,6 @@ def test_overviews_and_a_mask_that_hides_nothing_are_no_pages():
 @pytest.mark.parametrize(
     ("name", "build"),
     [
-        ("several pages", lambda: with_second(MASK)),
         ("several pages", lambda: with_second(MASK[:9])),
         ("several pages", lambda: tiff("a.tif", np.stack([MASK] * 2), imagej=True, truncate=True)),
         ("transparency mask", lambda: with_second(MASK > 0, subfiletype=4, photometric=4)),

@@ -140,7 +140,7 @@ def test_cityscapes_polygons_use_the_preset():
     ("name", "content", "words"),
     [
         ("a.json", {"type": "FeatureCollection", "features": []}, "GeoJSON"),
-        ("a.nii.gz", b"", "NIfTI"),
+        ("a.mha", b"", "MetaImage"),
         ("a.json", [{"image": "a.jpg", "annotation_id": 1}], "JSON-MIN"),
         ("a.xml", "<annotation><object/></annotation>", "VOC file of boxes"),
     ],

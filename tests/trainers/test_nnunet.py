@@ -60,12 +60,12 @@ def test_a_photo_with_another_ending_loses_its_mask_in_silence():
     assert "a_0000.jpg" in report.findings[0].hint
 
 
-def test_volumes_and_version_1_are_not_checked():
-    dataset(), change(file_ending=".nii.gz")
+def test_other_file_types_and_version_1_are_not_checked():
+    dataset(), change(file_ending=".mha")
     for name in "abcde":
-        write(f"data/imagesTr/{name}_0000.nii.gz", b""), write(f"data/labelsTr/{name}.nii.gz", b"")
+        write(f"data/imagesTr/{name}_0000.mha", b""), write(f"data/labelsTr/{name}.mha", b"")
     report = check(config=DATA)
-    assert report.findings == () and "2D" in report.not_checked[0]
+    assert report.findings == () and ".mha" in report.not_checked[0]
     change(channel_names=..., modality={"0": "CT"})
     assert only(check(config=DATA), "bad-config").severity == "warning"
 

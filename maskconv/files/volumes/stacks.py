@@ -25,6 +25,8 @@ def describe(path: str) -> Stored | None:
     with tiff.logged_errors() as errors, TiffFile(path) as file:
         if not file.pages.is_multipage and not file.is_imagej:
             return None
+        if any(page.aspage().is_mask for page in file.pages[:2]):
+            return None
         series, *others = file.series
         if errors:
             raise ValueError("its list of tags or pages is broken or cut short")
