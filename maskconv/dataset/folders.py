@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -82,6 +82,10 @@ class Folder:
     outputs: tuple[str, ...] = ()  # the folders in it that maskconv wrote, which `names` leave out
     # For masks of one class each, where their photos tell: the item's key, and the class.
     parts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    # For a format that finds its own photos: their folder, their names in it, and --pair.
+    photo_root: str = ""
+    photos: Sequence[str] = ()
+    patterns: Patterns = ()
 
     @property
     def is_one_file(self) -> bool:

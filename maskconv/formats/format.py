@@ -42,6 +42,7 @@ class Holds:
     # Its objects are a detector's: they have no background class, and are not drawn by `check`.
     for_detectors: bool = False
     class_table: bool = False  # Its own files, or those that its tool saves, list the classes.
+    finds_photos: bool = False  # Its `open` pairs the labels with `Folder.photos` by itself.
     upright: bool = False  # Its tool shows a photo as its EXIF orientation turns it.
 
     @property

@@ -115,6 +115,16 @@ class SizeOptions:
     )
 
 
+@dataclass(frozen=True)
+class AttributeOptions(SizeOptions):
+    class_attribute: str | None = option(
+        None,
+        "Take the class from this attribute, if the shapes have several.",
+        "NAME",
+        needs="VIA's labels, GeoJSON, a shapefile or a GeoPackage as input",
+    )
+
+
 def size_of(
     item: Item, reading: Reading, width: int | None = None, height: int | None = None
 ) -> Size:

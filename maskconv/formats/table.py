@@ -31,6 +31,9 @@ _MODULES = {
     "instances": "instances",
     "per-class": "per_class",
     "rle-csv": "rle_csv",
+    "geojson": "vector.geojson",
+    "shapefile": "vector.shapefile",
+    "geopackage": "vector.geopackage",
 }
 FORMAT_NAMES = tuple(_MODULES)
 _SHORTCUT_FORMATS = ("rgb", "index", "ids", "labelme", "coco")

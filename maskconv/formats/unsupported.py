@@ -14,7 +14,7 @@ from maskconv.model import Finding, LabelError, Rule
 UNSUPPORTED_FORMAT = Rule(
     "unsupported-format",
     "error",
-    "The labels are in a format that maskconv knows and does not read, such as GeoJSON, DICOM or "
+    "The labels are in a format that maskconv knows and does not read, such as KML, DICOM or "
     "CVAT for video. The hint says how to get one that it reads.",
 )
 
@@ -23,10 +23,12 @@ _DICOM = (
     "with its scan in 3D Slicer, and save the segmentation as .seg.nrrd."
 )
 _AS_NIFTI = "Save it as .nii.gz, with 3D Slicer, ITK-SNAP, SimpleITK or nibabel."
-_GEOJSON = "GeoJSON", "Draw it as a mask with gdal_rasterize, or with QuPath's export of labels."
 _BY_ENDING = {
-    (".geojson",): _GEOJSON,
-    (".shp", ".gpkg"): ("a GIS file of shapes", "Draw it as a mask with gdal_rasterize."),
+    (".kml", ".kmz", ".gml", ".fgb", ".topojson", ".geojsonl"): (
+        "a GIS file of shapes",
+        "Export it from QGIS as a GeoPackage or as GeoJSON.",
+    ),
+    (".qpdata",): ("QuPath's own data file", "In QuPath, use File > Export objects as GeoJSON."),
     (".dcm", ".dicom", ".ima", "dicomdir"): ("DICOM", _DICOM),
     (".mha", ".mhd"): ("a MetaImage volume", _AS_NIFTI),
     (".mgz", ".mgh", ".mnc", ".img.gz"): ("a volume of another type than NIfTI or NRRD", _AS_NIFTI),
@@ -34,7 +36,6 @@ _BY_ENDING = {
     (".zip", ".tar", ".tgz", ".7z", ".rar"): ("an archive", "Unpack it, and give that folder."),
 }
 _BY_TEXT = {
-    r'"type"\s*:\s*"Feature(Collection)?"': _GEOJSON,
     r'"labelIdx"': ("EISeg's older JSON", "Save the labels from EISeg as masks or as COCO."),
     r'"annotation_id"': ("Label Studio's JSON-MIN", 'Export the project again as "JSON".'),
     r'"vid_list"': ("a VIA 3 project", "maskconv reads VIA 1 and 2. Export it as COCO."),
@@ -84,7 +85,7 @@ def refusal_of_images(root: str, names: Sequence[str]) -> Finding | None:
 
 def unread_labels(root: str, names: Sequence[str]) -> list[str]:
     """A note on such labels, where they lie beside some that are read."""
-    finding = refusal(root, with_suffix(names, (".geojson", ".shp", ".mha", ".mhd")), "")
+    finding = refusal(root, with_suffix(names, (".kml", ".mha", ".mhd")), "")
     if finding is None:
         return []
     title = finding.facts["format"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,28 +15,18 @@ from maskconv.files.json_text import BAD_FIELD, decode, member
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds
 from maskconv.formats.label_files import Listing, item_for, open_files, palette_of_files
-from maskconv.formats.reading import Reading, Request, SizeOptions, size_of
+from maskconv.formats.reading import AttributeOptions, Reading, Request, size_of
 from maskconv.geometry import skimage_rules
 from maskconv.geometry.shapes import PYCOCOTOOLS, SKIMAGE, Bitmap, Shape, corners, ring_of
 from maskconv.messages import near_match, shorten, some
 from maskconv.model import Size
-from maskconv.options import BAD_OPTION, option
+from maskconv.options import BAD_OPTION
 from maskconv.questions import Answer, Question
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 
 _PROJECT = "_via_img_metadata"
 _WITHOUT_AREA = {"point": "point", "polyline": "line"}
-
-
-@dataclass(frozen=True)
-class Options(SizeOptions):
-    class_attribute: str | None = option(
-        None,
-        "Take the class from this attribute, if a VIA file has several.",
-        "NAME",
-        needs="VIA's labels as input",
-    )
 
 
 class _Region(Struct):
@@ -176,5 +165,5 @@ FORMAT = Format(
     open=open_dataset,
     palette=palette_of_files,
     read=read,
-    options=Options,
+    options=AttributeOptions,
 )

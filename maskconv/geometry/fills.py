@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
-from maskconv.geometry import pillow, skimage_rules
+from maskconv.geometry import gdal_rules, pillow, skimage_rules
 from maskconv.geometry.regions import opencv
 from maskconv.geometry.rle import Ring, draw_each, draw_polygons
-from maskconv.geometry.shapes import OPENCV, PILLOW, PYCOCOTOOLS, SKIMAGE, Bitmap, Polygon, Shape
+from maskconv.geometry.shapes import (
+    GDAL,
+    OPENCV,
+    PILLOW,
+    PYCOCOTOOLS,
+    SKIMAGE,
+    Bitmap,
+    Polygon,
+    Shape,
+)
 from maskconv.geometry.spans import NO_SPANS, Patch, Spans, from_patch, union, without_later_holes
 from maskconv.model import Point, Size
 
@@ -67,16 +77,19 @@ _FILLS: dict[str, Callable[[Sequence[Ring], Size], Spans]] = {
     SKIMAGE: _fill_like_skimage,
 }
 _AT_ONCE = 64
-FILL_RULES = (PILLOW, *_FILLS)
+FILL_RULES = (PILLOW, GDAL, *_FILLS)
 
 
 def each_spans(shapes: Sequence[Shape], size: Size) -> Iterator[Spans]:
     """Whatever covers them."""
     canvas = None
     together = _drawn_together(shapes, size)
+    of_gdal = gdal_rules.polygons(list(filter(_is_gdals, shapes)), size)
     for shape in shapes:
         if isinstance(shape, Bitmap):
             yield shape.spans
+        elif _is_gdals(shape):
+            yield next(of_gdal)
         elif _is_cocos(shape):
             yield next(together)
         elif isinstance(shape, Polygon) and shape.fill != PILLOW:
@@ -84,6 +97,10 @@ def each_spans(shapes: Sequence[Shape], size: Size) -> Iterator[Spans]:
         else:
             canvas = canvas or pillow.blank(size)
             yield pillow.draw_alone(shape, canvas)
+
+
+def _is_gdals(shape: Shape) -> TypeGuard[Polygon]:
+    return isinstance(shape, Polygon) and shape.fill == GDAL
 
 
 def _is_cocos(shape: Shape) -> bool:

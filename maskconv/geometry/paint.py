@@ -25,6 +25,7 @@ from maskconv.pixels.runs import (
 )
 
 _SEGMENTS = 1 << 20
+_OBJECTS = 4096
 
 
 class Painted(NamedTuple):
@@ -118,12 +119,15 @@ def _owners(
             owners[segments] = np.where(clash, contested, number + 1)
         return owners
     # Several at once, but not so many that a pile of objects could fill the memory.
-    at_once = max(1, _SEGMENTS // len(offsets))
-    for start in range(0, len(order), at_once):
-        numbers = order[start : start + at_once]
+    for start in range(0, len(order), _OBJECTS):
+        numbers = order[start : start + _OBJECTS]
         bounds = offsets.searchsorted(np.concatenate([objects[n] for n in numbers]))
         firsts = bounds[::2]
-        lengths = bounds[1::2] - bounds[::2]
+        lengths = bounds[1::2] - firsts
         of_span = np.array(numbers).repeat([len(objects[n]) // 2 for n in numbers]) + 1
-        owners[ranges(firsts, lengths)] = of_span.repeat(lengths)  # The last one given stays.
+        totals = lengths.cumsum()
+        stops = totals.searchsorted(range(_SEGMENTS, lengths.sum(), _SEGMENTS)).tolist()
+        for some in map(slice, [0, *stops], [*stops, None]):
+            # The last one given stays.
+            owners[ranges(firsts[some], lengths[some])] = of_span[some].repeat(lengths[some])
     return owners

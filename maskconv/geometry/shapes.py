@@ -19,6 +19,7 @@ PILLOW = "pillow"
 PYCOCOTOOLS = "pycocotools"
 OPENCV = "opencv"
 SKIMAGE = "scikit-image"
+GDAL = "gdal"  # Such a polygon has one ring, and a hole sets what no other ring has set.
 
 Move = Callable[[float, float], Point]
 

@@ -27,7 +27,7 @@ from maskconv.opening.plain_masks import Images
 from maskconv.options import Decoding
 from maskconv.questions import Answer, question
 
-_NO_OUTPUTS = "?"  # No output is in this format, so all of them are left out.
+NO_OUTPUTS = "?"  # No output is in this format, so all of them are left out.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def choose(path: str, options: Opening) -> Choice:
         # There is nothing to choose, and a first look at a large file is a second reading.
         folder = open_folder(path, options.selection, images=options.images)
         return Choice(folder, [LabelSet(named, folder, Claim(folder.names))])
-    everything, found = _discover(path, options, _NO_OUTPUTS)
+    everything, found = _discover(path, options, NO_OUTPUTS)
     if not found.label_sets:  # What maskconv wrote is read only where there is nothing else.
         everything, found = _discover(path, options, named)
     present = [s for s in found.label_sets if not _are_parts(s, found.label_sets, options)]

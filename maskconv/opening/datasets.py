@@ -31,6 +31,7 @@ from maskconv.opening.joining import joined_alike
 from maskconv.opening.listed import as_listed
 from maskconv.opening.options import Opening, request_for
 from maskconv.opening.photos import arranged, with_photos
+from maskconv.opening.scenes import with_scenes
 from maskconv.opening.source import Source, items_of
 from maskconv.opening.survey import sample
 from maskconv.opening.values import Meaning
@@ -137,6 +138,8 @@ def _in_split(source: Source, split: str | None) -> Source:
 def _open(
     labels: LabelSet, choice: Choice, options: Opening, reach: Reach, runner: Runner
 ) -> Source:
+    if format_named(options.source or labels.name).holds.finds_photos:
+        labels = with_scenes(labels, choice, options)
     meaning = _meaning(labels, options, runner)
     source = format_named(meaning.format)
     request = request_for(source, options, _purpose(meaning.format, options))

@@ -53,7 +53,12 @@ def arranged(
         dataset = with_folder_splits(dataset)
     # Short keys pair best, since the folders that they lack differ from those of the photos.
     plain = with_plain_keys(dataset.items)
-    if labels.masks and images.album:
+    if source.holds.finds_photos:
+        folder = labels.folder
+        beside = Album(folder.photo_root, list(folder.photos)) if folder.photos else None
+        album = beside if options.images else None
+        items, unpaired = Paired(list(plain), [])
+    elif labels.masks and images.album:
         album = images.album if options.images else None
         items, unpaired = _as_sorted(plain, labels, images.album, images.channels)
     elif labels.images:

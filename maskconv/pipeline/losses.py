@@ -29,6 +29,7 @@ _LOSING_RULES = (
     "lost-in-resize",
     "not-an-area",
     "shape-outside-image",
+    "shape-too-small",
     "unknown-image",
 )
 

@@ -16,13 +16,16 @@ def components(mask: NDArray[Any]) -> Ints:
     begins[:, 1:] = mask[:, 1:] != mask[:, :-1]
     runs = (begins.reshape(-1).cumsum() - 1).reshape(mask.shape)
     meet = (mask[1:] == mask[:-1]) & (begins[1:] | begins[:-1])
-    upper = runs[:-1][meet]
-    lower = runs[1:][meet]
-    roots = np.arange(runs[-1, -1] + 1)
+    numbers: Ints = joined_groups(runs[-1, -1] + 1, runs[:-1][meet], runs[1:][meet])[runs]
+    return numbers
+
+
+def joined_groups(total: int, upper: Ints, lower: Ints) -> Ints:
+    """For each of so many things, the first one that these pairs connect it with."""
+    roots = np.arange(total)
     while (roots[upper] != roots[lower]).any():
         ends = roots[upper], roots[lower]
         np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
         while (roots[roots] != roots).any():
             roots = roots[roots]
-    numbers: Ints = roots[runs]
-    return numbers
+    return roots

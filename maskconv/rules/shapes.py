@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from maskconv.dataset.samples import Object
 from maskconv.geometry.fills import each_spans
 from maskconv.geometry.paint import Painted
-from maskconv.geometry.shapes import Bitmap, Figure, Polygon, Shape, extent, trace
+from maskconv.geometry.shapes import GDAL, Bitmap, Figure, Polygon, Shape, extent, trace
 from maskconv.geometry.spans import Spans
 from maskconv.messages import dimensions
 from maskconv.model import Rule, Size
@@ -50,6 +50,12 @@ SHAPE_OUTSIDE_IMAGE = Rule(
     "warning",
     "A shape has no pixel inside the image. `check` also reports a shape that reaches over the "
     "edge. If many do, the photos were probably resized or rotated after they were labeled.",
+)
+SHAPE_TOO_SMALL = Rule(
+    "shape-too-small",
+    "warning",
+    "A shape on a map or a slide lies between the centers of the pixels, and so gets none. GDAL "
+    "leaves it out in silence, and the model learns that nothing is there.",
 )
 HIDDEN_SHAPE = Rule(
     "hidden-shape",
@@ -149,7 +155,12 @@ def report_cut_away(shapes: Sequence[Shape], size: Size, log: Log) -> None:
 
 
 def _report_no_pixel(shape: Shape, size: Size, log: Log) -> None:
-    _outside(shape, size, f"covers no pixel of the {dimensions(size)} image", log)
+    if isinstance(shape, Polygon) and shape.fill == GDAL:  # Its reader drops those outside.
+        hint = "If it matters, draw it larger, or use a photo with smaller pixels."
+        message = "is too small or too thin to cover the center of a pixel"
+        log.add(SHAPE_TOO_SMALL, message, hint, shape.place, outline=trace(shape, size))
+    else:
+        _outside(shape, size, f"covers no pixel of the {dimensions(size)} image", log)
 
 
 def _outside(shape: Shape, size: Size, message: str, log: Log) -> None:

@@ -141,7 +141,7 @@ def test_the_tables_of_all_splits_must_agree():
     ("name", "content", "words"),
     [
         ("train.txt", "a\ngone\n", "No label fits 1 line of in/train.txt, such as 'gone'"),
-        ("roads.geojson", "{}", "Left out in/roads.geojson"),
+        ("roads.kml", "{}", "Left out in/roads.kml"),
         ("images/other.jpg", "", "No label has the name of a photo in in/images"),
     ],
 )
@@ -206,7 +206,7 @@ def test_yolo_is_found_where_most_files_are_empty():
 
 @pytest.mark.parametrize("command", [maskconv.check, maskconv.convert])
 @pytest.mark.parametrize(
-    ("name", "text"), [("a.xml", "<annotation></annotation>"), ("a.geojson", "{}")]
+    ("name", "text"), [("a.xml", "<annotation></annotation>"), ("a.kml", "{}")]
 )
 def test_labels_that_are_not_read_are_named_beside_their_photos(command, name, text):
     photo("in/JPEGImages/a.jpg")

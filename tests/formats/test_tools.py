@@ -38,7 +38,7 @@ RULE_CASES = {
             write("a.json", via_of(via_region({"n": "a"}), via_region({}))), "via", size="32x24"
         ),
     ),
-    "unsupported-format": ("GeoJSON", lambda: maskconv.check(write("a.geojson", {}))),
+    "unsupported-format": ("GIS file", lambda: maskconv.check(write("a.kml", ""))),
 }
 
 
@@ -139,7 +139,6 @@ def test_cityscapes_polygons_use_the_preset():
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("a.json", {"type": "FeatureCollection", "features": []}, "GeoJSON"),
         ("a.mha", b"", "MetaImage"),
         ("a.json", [{"image": "a.jpg", "annotation_id": 1}], "JSON-MIN"),
         ("a.xml", "<annotation><object/></annotation>", "VOC file of boxes"),

@@ -1,0 +1,1 @@
+"""Shapes on a map or a slide: GeoJSON, shapefiles and GeoPackages."""
