@@ -9,7 +9,15 @@ from dataclasses import replace
 from maskconv.dataset.folders import names_under
 from maskconv.dataset.image_folders import is_photo_folder, kind_of_folder
 from maskconv.dataset.photos import Album, open_album
-from maskconv.files.listing import IMAGE_SUFFIXES, in_photo_folder, join, list_files, matching, relative, with_suffix
+from maskconv.files.listing import (
+    IMAGE_SUFFIXES,
+    in_photo_folder,
+    join,
+    list_files,
+    matching,
+    relative,
+    with_suffix,
+)
 from maskconv.files.text import reading
 from maskconv.opening.choosing import NO_OUTPUTS, Choice
 from maskconv.opening.discovery import LabelSet

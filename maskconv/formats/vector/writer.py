@@ -89,7 +89,9 @@ def _of_mask(mask: AnyMask, background: int | None) -> Features:
     strips = _strips(values[order].astype(np.int64), bounds, mask.shape[0 if is_by_column else 1])
     parts = borders(strips)
     points = parts.points[:, ::-1] if is_by_column else parts.points
-    return Features(parts._replace(points=points, features=np.arange(parts.total)), parts.features, {})
+    return Features(
+        parts._replace(points=points, features=np.arange(parts.total)), parts.features, {}
+    )
 
 
 def _runs(mask: AnyMask, background: int | None) -> tuple[Ints, Ints, Ints]:
