@@ -11,6 +11,7 @@ import numpy as np
 from maskconv.files.raster import Storage
 from maskconv.files.world_files import BAD_GEOREFERENCING
 from maskconv.frames.maps import GeoKeys, MapFrame
+from maskconv.frames.projection import offline
 
 # PROJ would open a grid or a list of parameters that a CRS names by a path or an address.
 _NAMES_A_FILE = r'(?i)(grids|init|file)\s*=\s*[^\s"]*[/\\]|(PARAMETERFILE|_GRIDS)[^\]]*[/\\]'
@@ -38,5 +39,5 @@ def _read_by_gdal(crs: str, keys: GeoKeys | None) -> Any:
 
     frame = MapFrame((2, 0, 0, 0, -2, 0), crs, keys)
     data = tiff.encode(np.zeros((1, 1), np.uint8), Storage(), frame)
-    with MemoryFile(data) as file, file.open(driver="GTiff") as image:
+    with offline(), MemoryFile(data) as file, file.open(driver="GTiff") as image:
         return image.crs

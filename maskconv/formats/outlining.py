@@ -31,7 +31,7 @@ from maskconv.options import bad_option, option
 from maskconv.pixels.runs import count_differing
 from maskconv.rules.log import Log
 
-_NEEDS = "a new file of shapes as output: labelme, COCO or YOLO"
+_NEEDS = "a new file of shapes as output: labelme, COCO, YOLO or GeoJSON"
 
 
 @dataclass(frozen=True)

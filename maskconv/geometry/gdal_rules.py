@@ -7,8 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maskconv.geometry.parts import AREA, Floats, Parts, offsets
 from maskconv.geometry.shapes import Polygon
@@ -17,6 +19,7 @@ from maskconv.model import Size
 from maskconv.pixels.runs import Ints, run_lengths, run_starts
 
 _POLYGONS_AT_ONCE = 1024
+_NEAR = 1e-6  # of a pixel
 _CROSSINGS_AT_ONCE = 1 << 18
 
 
@@ -72,9 +75,12 @@ def _filled(parts: Parts, size: Size) -> list[Spans]:
         x = ranges(first[start:stop], columns[start:stop])
         left = x0[edges]
         top = y0[edges]
-        fall = y1[edges] - top
-        y = (x + 0.5 - left) * fall / (x1[edges] - left) + top
-        rows = np.where(fall < 0, np.floor(y + 0.5), np.ceil(y - 0.5)).clip(0, height)
+        y = (x + 0.5 - left) * (y1[edges] - top) / (x1[edges] - left) + top
+        rows = np.ceil(y - (0.5 + _NEAR))
+        ties = np.flatnonzero(rows + (0.5 - _NEAR) < y)
+        tied = edges[ties]
+        rows[ties] += _are_above(x[ties], rows[ties], x0[tied], y0[tied], x1[tied], y1[tied])
+        rows = rows.clip(0, height)
         keys[before[start] : before[stop]] = (
             owners[edges] * stride + x * height + rows.astype(np.int64)
         )
@@ -84,6 +90,18 @@ def _filled(parts: Parts, size: Size) -> list[Spans]:
     bounds = keys.searchsorted(np.arange(parts.total + 1) * stride)
     keys -= (np.arange(parts.total) * stride).repeat(np.diff(bounds))
     return [keys[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+
+def _are_above(x: Ints, y: Floats, x0: Floats, y0: Floats, x1: Floats, y1: Floats) -> NDArray[Any]:
+    """For pixels whose center is nearly on an edge. GDAL goes along the row, and rounds so."""
+    center = y + 0.5
+    rises = y1 < y0
+    upper_x, upper_y, lower_x, lower_y = np.where(rises, (x1, y1, x0, y0), (x0, y0, x1, y1))
+    is_passed = (upper_y <= center) & (center < lower_y)
+    height = np.where(is_passed, lower_y - upper_y, 1)
+    meeting = (center - upper_y) * (lower_x - upper_x) / height + upper_x
+    is_right = np.floor(meeting + 0.5) <= x
+    return np.where(is_passed, is_right != rises, center < upper_y)
 
 
 def _line(points: Floats, size: Size) -> Spans:

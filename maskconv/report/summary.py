@@ -26,6 +26,7 @@ _TOTALS = {
     "objects_bridged": "objects whose parts are joined by a thin line",
     "polygons_reshaped": "polygons that were not in COCO's own form",
     "boxes_measured": "empty boxes and areas that are computed from the outline",
+    "files_without_crs": "files that name no CRS, so that you must set it in QGIS",
     "holes_bridged": "holes joined to their outline by a thin cut",
 }
 _DETECTOR_TOTALS = {

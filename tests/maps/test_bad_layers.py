@@ -150,12 +150,12 @@ def test_changes_that_a_geopackage_does_not_have_yet_are_not_lost():
 
 
 def test_a_shapefile_in_capitals_and_another_encoding():
-    dataset("a.shp", of_class("水", A), encoding="gbk")
+    dataset("a.shp", of_class("水体", A), encoding="gbk")
     os.remove("in/a.cpg")
     for path in Path("in").glob("a.[sdp]*"):
         path.rename(path.with_name(path.name.upper()))
     assert refusal().rule == "text-encoding"
-    assert maskconv.convert("in", "out", encoding="gbk").classes[1].name == "水"
+    assert maskconv.convert("in", "out", encoding="gbk").classes[1].name == "水体"
 
 
 @pytest.mark.parametrize("name", ["a.shp", "a.gpkg", "a.geojson"])

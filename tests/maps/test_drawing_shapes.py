@@ -1,5 +1,7 @@
 """Shapes on a map against rasterio's pixels, and their classes."""
 
+import os
+
 import numpy as np
 import pytest
 from builders import cli, load_json, need, only, rules, write
@@ -102,7 +104,8 @@ def test_a_shapefile_has_holes_and_its_own_crs():
     ring = polygon([(2, 2), (30, 2), (30, 30), (2, 30)], [(9, 9), (9, 15), (15, 15), (15, 9)])
     scene("in/a.tif")
     stored = [of_class(n, reprojected(s, "EPSG:4326")) for n, s in (("é", ring), ("水", C))]
-    gis_file("in/x!y/shapes.shp", *stored, crs="EPSG:4326")
+    gis_file("in/x/shapes.shp", *stored, crs="EPSG:4326")
+    os.rename("in/x", "in/x!y.zip")  # pyogrio takes such a path for one in an archive.
     assert names(maskconv.convert("in", "out")) == ["background", "é", "水"]
     assert np.array_equal(mask_of("a"), burned([(ring, 1), (C, 2)]))
 

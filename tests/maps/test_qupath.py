@@ -129,7 +129,7 @@ def test_the_real_exports_give_rasterios_pixels(corpus):
         shapes = [one["geometry"] for one in document.get("features", [document])]
         shapes = [shape for shape in shapes if shape["type"] == "Polygon"]
         size = (
-            np.max([np.max(s["coordinates"][0], axis=0) for s in shapes], axis=0).astype(int) + 99
+            np.max([np.max(s["coordinates"][0], axis=0) for s in shapes], axis=0).astype(int) + 500
         )
         (item,) = maskconv.open_masks(path, size=tuple(size.tolist()), class_from="none")
         assert np.array_equal(item.mask, burned([(s, 1) for s in shapes], IN_PIXELS, size)), path

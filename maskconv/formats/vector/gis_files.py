@@ -12,6 +12,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import compress
 from typing import Any
 from urllib.parse import quote
 
@@ -25,6 +26,7 @@ from maskconv.frames.projection import crs_named, names_a_file, offline
 from maskconv.geometry.parts import AREA, LINE, POINT, Parts, offsets
 from maskconv.messages import shorten
 from maskconv.model import LabelError, Rule
+from maskconv.pixels.runs import Ints
 
 DAMAGED_LAYER = Rule(
     "damaged-layer",
@@ -40,6 +42,7 @@ UNSAFE_LAYER = Rule(
 )
 
 _SHAPEFILE = b"\0\0\x27\x0a"
+_WORDS_OF_NO_SHAPE = 2  # the length of a record that is empty on purpose
 _SQLITE = b"SQLite format 3\0"
 _AGAIN = "Copy the file again, or export the layer again from QGIS."
 _PLAIN_COPY = "If you trust the file, export the layer from QGIS to a new file, in the photos' CRS."
@@ -47,6 +50,10 @@ _PLAIN_SQL = re.compile(
     r"CREATE\s+(TABLE|(UNIQUE\s+)?INDEX|TRIGGER)\b"
     r'|CREATE\s+VIRTUAL\s+TABLE\s+("([^"]|"")*"|\w+)\s+USING\s+rtree\s*\(',
     re.IGNORECASE,
+)
+_LAYERS = (
+    "SELECT table_name, column_name FROM gpkg_contents JOIN gpkg_geometry_columns "
+    "USING (table_name) WHERE data_type = 'features' ORDER BY table_name"
 )
 _VIEW = re.compile(r"CREATE\s+VIEW\b", re.IGNORECASE)
 # Older versions of GDAL add these views to every GeoPackage. Nothing reads them.
@@ -71,9 +78,18 @@ def read_shapefile(path: str, encoding: str) -> list[Layer]:
             archive.writestr(f"layer{suffix}", content)
     names_encoding = ".cpg" in contents or contents[".dbf"][29]
     options = {} if names_encoding else {"encoding": encoding}
-    layer = _layer(path, packed.getvalue(), "", options)
+    layer, missing = _layer(path, packed.getvalue(), "", options)
+    words = np.frombuffer(contents[".shx"], ">i4", len(contents[".shx"]) // 4)[26::2]
+    _require_shapes(layer, missing[words[missing] > _WORDS_OF_NO_SHAPE])
     layer.more_files = tuple(files.values())[1:]
     return [layer]
+
+
+def _require_shapes(layer: Layer, damaged: Sequence[int] | Ints) -> None:
+    """GDAL gives no shape in place of a damaged one, and no error."""
+    if len(damaged):
+        place = ", ".join(filter(None, [f"feature {damaged[0]}", layer.place]))
+        raise DAMAGED_LAYER.error(layer.path, "has a shape that cannot be read", _AGAIN, place)
 
 
 def _require_start(path: str, start: bytes, kind: str) -> None:
@@ -122,17 +138,19 @@ def read_geopackage(path: str, _: str) -> list[Layer]:
         message = f"has changes that are not saved in it yet, but in {os.path.basename(path)}-wal"
         hint = "Close QGIS. If it is closed, open the file there once, and close it again."
         raise DAMAGED_LAYER.error(path, message, hint)
-    names = _plain_layers(path)
+    without_shape = _plain_layers(path)
     content = read_bytes(path)
-    options = {"LIST_ALL_TABLES": "NO"}
-    return [
-        _layer(path, content, name if names[1:] else "", {"layer": name, **options})
-        for name in names
-    ]
+    layers = []
+    for name, empty in without_shape.items():
+        options = {"layer": name, "LIST_ALL_TABLES": "NO"}
+        layer, missing = _layer(path, content, name if len(without_shape) > 1 else "", options)
+        _require_shapes(layer, np.setdiff1d(missing, empty))
+        layers.append(layer)
+    return layers
 
 
-def _plain_layers(path: str) -> list[str]:
-    """The names of the layers of shapes. Python's own SQLite has no module that opens a file."""
+def _plain_layers(path: str) -> dict[str, list[int]]:
+    """Each layer, with its features that store no shape. Python's SQLite opens no other file."""
     import sqlite3
 
     address = f"file:{quote(os.fsencode(path), safe='')}?immutable=1"
@@ -140,20 +158,23 @@ def _plain_layers(path: str) -> list[str]:
         with closing(sqlite3.connect(address, uri=True)) as database:
             for name, sql in database.execute("SELECT name, sql FROM sqlite_master").fetchall():
                 _require_plain(path, str(name), str(sql or "CREATE INDEX"))
-            query = "SELECT table_name FROM gpkg_contents WHERE data_type = 'features'"
-            names = [str(name) for (name,) in database.execute(query)]
             systems = database.execute("SELECT * FROM gpkg_spatial_ref_sys")
-            wanted = [
-                n for n, one in enumerate(systems.description) if "definition" in one[0].lower()
-            ]
-            definitions = [str(row[number]) for row in systems for number in wanted]
+            are_definitions = ["definition" in title.lower() for title, *_ in systems.description]
+            if any(names_a_file(str(d)) for row in systems for d in compress(row, are_definitions)):
+                raise UNSAFE_LAYER.error(path, "names another file in its CRS", _PLAIN_COPY)
+            layers = {}
+            for name, column in database.execute(_LAYERS).fetchall():
+                if str(name).lower() in _USUAL_VIEWS:
+                    raise _no_table(path, name)
+                query = f"SELECT rowid FROM {_quoted(name)} WHERE {_quoted(column)} IS NULL"
+                layers[str(name)] = [number for (number,) in database.execute(query)]
     except sqlite3.Error as error:
         raise _damaged(path, error) from None
-    if any(map(names_a_file, definitions)):
-        raise UNSAFE_LAYER.error(path, "names another file in its CRS", _PLAIN_COPY)
-    if view := next((name for name in names if name.lower() in _USUAL_VIEWS), None):
-        raise _no_table(path, view)
-    return names
+    return layers
+
+
+def _quoted(name: object) -> str:
+    return '"' + str(name).replace('"', '""') + '"'
 
 
 def _require_plain(path: str, name: str, sql: str) -> None:
@@ -171,7 +192,8 @@ def _damaged(path: str, cause: object) -> LabelError:
     return DAMAGED_LAYER.error(path, f"cannot be read: {shorten(words, 160)}", _AGAIN)
 
 
-def _layer(path: str, content: bytes, name: str, options: dict[str, str]) -> Layer:
+def _layer(path: str, content: bytes, name: str, options: dict[str, str]) -> tuple[Layer, Ints]:
+    """With the ids of the features for which GDAL has no shape."""
     import pyogrio.raw
     import shapely
 
@@ -181,7 +203,7 @@ def _layer(path: str, content: bytes, name: str, options: dict[str, str]) -> Lay
             meta, ids, shapes, fields = pyogrio.raw.read(
                 content, force_2d=True, return_fids=True, datetime_as_string=True, **options
             )
-            parts = _parts(shapely.from_wkb(shapes if shapes is not None else []))
+            shapes = shapely.from_wkb([None] * len(ids) if shapes is None else shapes)
     except UnicodeError:
         hint = "Name its encoding: --encoding gbk (Chinese Windows) or cp1252 (Western Windows)."
         raise TEXT_ENCODING.error(path, "has attributes in another encoding", hint) from None
@@ -193,9 +215,9 @@ def _layer(path: str, content: bytes, name: str, options: dict[str, str]) -> Lay
     }
     crs = meta["crs"]
     is_undefined = not crs or "Undefined" in crs[:40]  # as a GeoPackage says that it has none
-    return Layer(
-        path, parts, len(ids), columns, None if is_undefined else crs_named(crs), name, numbers=ids
-    )
+    crs = None if is_undefined else crs_named(crs)
+    layer = Layer(path, _parts(shapes), len(ids), columns, crs, name, numbers=ids)
+    return layer, ids[shapely.is_missing(shapes)]
 
 
 def _parts(geometries: Sequence[Any]) -> Parts:

@@ -80,7 +80,7 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
         raise LabelError(lacking[0])
     unreadable = [path for path, own in read.items() if _have_error(own)]
     if not layers:
-        return Dataset(folder.root, [], findings, unreadable=unreadable)
+        return Dataset(folder.root, [], findings, unreadable=unreadable, content={})
 
     _require_known_crs(options)
     photos = [(join(folder.photo_root, name), name) for name in folder.photos]
@@ -91,6 +91,9 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
     placed = pairing.chosen(placed, options.layer)
     pairing.place(placed, atlas, options)
     missed = list(misplaced.judged(placed, atlas, options))
+    if not request.is_prediction and not any(o.layer.parts.total or o.layer.grid for o in placed):
+        missed = [misplaced.without_shapes(one.layer) for one in placed]
+        placed = []
     unreadable += (finding.path for finding in missed if finding.severity == "error")
     findings += missed
     used = [one for one in placed if one.cuts]

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from maskconv.formats.vector.layers import Layer
 from maskconv.formats.vector.options import PHOTO, PIXELS, QGIS_PIXELS, Options
 from maskconv.formats.vector.pairing import (
     Placed,
@@ -68,6 +69,14 @@ def judged(placed: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator
             yield _mixed(view, readings[0], grids or atlas.scenes)
         else:
             yield _cause(view, grids, atlas, is_spare=has_a_file_each and not grids)
+
+
+def without_shapes(layer: Layer) -> Finding:
+    """One empty file is of a photo that shows nothing. If all are, the export has failed."""
+    hint = "Export the labels again. In QGIS, save the layer's edits first."
+    return LABELS_MISS_PHOTO.at(
+        layer.path, "has no shape, so its mask would be empty", hint, layer.place
+    )
 
 
 def _others(current: Coordinates, atlas: Atlas) -> list[Coordinates]:
@@ -146,7 +155,7 @@ def _span(points: Floats) -> str:
 
 
 def _where(scene: Scene) -> str:
-    name = scene.path or "the grid"
+    name = scene.path or "the image"
     if scene.frame is None:
         return f"{name} has {dimensions(scene.size)} pixels and no place on a map"
     corners = on_map(np.array([[0.0, 0], scene.size]), scene.frame.transform)
@@ -171,6 +180,8 @@ def _cause(view: View, grids: Sequence[Scene], atlas: Atlas, *, is_spare: bool) 
             "image with --size WxH, and the labels are scaled. If the shapes only reach over the "
             "edge, add --crs pixels."
         )
+        if not scenes[0].path:
+            hint = "Give the whole slide's size with --size WxH. QuPath shows it in the tab Image."
         message = f"has shapes at {_span(view.extent.reshape(2, 2))}, but {_where(scenes[0])}"
         return LABELS_MISS_PHOTO.at(layer.path, message, hint, layer.place)
     if not any(scene.frame for scene in scenes) and not are_pixels:
