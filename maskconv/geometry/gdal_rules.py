@@ -101,7 +101,8 @@ def _are_above(x: Ints, y: Floats, x0: Floats, y0: Floats, x1: Floats, y1: Float
     height = np.where(is_passed, lower_y - upper_y, 1)
     meeting = (center - upper_y) * (lower_x - upper_x) / height + upper_x
     is_right = np.floor(meeting + 0.5) <= x
-    return np.where(is_passed, is_right != rises, center < upper_y)
+    are_above: NDArray[Any] = np.where(is_passed, is_right != rises, center < upper_y)
+    return are_above
 
 
 def _line(points: Floats, size: Size) -> Spans:
