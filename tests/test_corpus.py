@@ -111,7 +111,6 @@ def test_every_image_converts_as_ids_or_names_the_cause(corpus):
     assert {finding.rule for finding in found} == {
         "bad-palette",
         "color-mask",
-        "georeferencing-dropped",
         "lossy-mask",
         "unclear-dataset",
         "white-background",

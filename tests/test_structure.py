@@ -15,6 +15,7 @@ import maskconv
 from maskconv.commands.call import format_records
 from maskconv.commands.explain import catalog
 from maskconv.formats.table import _MODULES, FORMAT_NAMES
+from maskconv.opening.options import Stitching
 from maskconv.trainers.table import TRAINERS
 
 PACKAGE = ROOT / "maskconv"
@@ -154,6 +155,7 @@ def test_a_keyword_has_the_default_of_its_record(command):
     records = [
         *import_module(f"maskconv.commands.{command.replace('convert', 'conversion')}").RECORDS,
         *format_records(writers=True),
+        Stitching,
     ]
     declared = {f.name: f.default for record in reversed(records) for f in fields(record)}
     for name, default in getattr(maskconv, command).__kwdefaults__.items():

@@ -89,12 +89,13 @@ def _convert_flags() -> Parameters:
     from maskconv.commands.call import format_records
     from maskconv.commands.conversion import RECORDS
     from maskconv.commands.convert import ForTrainer
+    from maskconv.opening.options import Stitching
 
     return [
         click.Argument(["src"], nargs=-1),
         format_flag("source", "Read this format. By default it is recognized."),
         format_flag("target", "Write this format. The default is index."),
-        *flags_of([ForTrainer]),
+        *flags_of([ForTrainer, Stitching]),
         _OUT,
         *flags_of([RECORDS[0], *format_records(writers=True), *RECORDS]),
         JSON,

@@ -41,6 +41,7 @@ from maskconv.rules.photos import check_file_names
 class Placement:
     copy_images: bool = option(False, "Copy the photos to OUT/images.")
     flat: bool = option(False, "Write all files into one folder, without their subfolders.")
+    png: bool = option(False, "Write the masks of a georeferenced scene as PNG, not as GeoTIFF.")
 
 
 # The options of every conversion, besides those of its two formats.
@@ -107,6 +108,10 @@ def conversion(
     sources: Sequence[Source], options: Opening, output: Output, writer: Writer
 ) -> Conversion:
     require_used(options, [(s.format, s.reading.purpose) for s in sources], [writer.options])
+    if output.placement.png:
+        if not format_named(output.format).holds.pixels:
+            raise not_applicable("png", "masks as output")
+        writer = replace(writer, writes_geotiff=False, keeps_frames=False)
     writer_options = options.formats.of(writer.options)
     summaries = tuple(source.summary for source in sources)
     volume_suffix = _volume_suffix(sources, output.edits, writer)

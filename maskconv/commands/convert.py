@@ -19,7 +19,8 @@ from maskconv.files.listing import is_inside
 from maskconv.formats.table import PLAIN_MASKS, format_named, is_shortcut
 from maskconv.model import Report, Size
 from maskconv.opening.choosing import choose
-from maskconv.opening.options import Opening
+from maskconv.opening.options import Opening, Stitching
+from maskconv.opening.source import Source
 from maskconv.options import (
     ENCODING,
     MAX_PIXELS,
@@ -62,7 +63,6 @@ def convert(
     overlap: str | None = None,
     unlabeled: str | None = None,
     crowd: str = "class",
-    no_data: str = "ignore",
     drop: Iterable[str] = (),
     colormap: bool = False,
     remap_ids: bool = False,
@@ -113,6 +113,10 @@ def convert(
     stuff: str | Iterable[str] = (),
     slices: str | None = None,
     window: str | tuple[float, float] | None = None,
+    no_data: str = "ignore",
+    png: bool = False,
+    stitch: PathLike | None = None,
+    min_score: float = 0.25,
 ) -> Report:
     """Convert between two formats, such as "rgb" and "index". Each flag is a keyword.
 
@@ -141,6 +145,19 @@ def _paths(src: Paths, runner: Runner) -> list[str]:
     return paths
 
 
+def _opened(call: Call, options: Opening, runner: Runner) -> list[Source]:
+    stitching = call.build(Stitching)
+    if stitching.stitch is None:
+        if stitching != Stitching():
+            raise not_applicable("min_score", "--stitch")
+        return shared.opened(call.paths, options, runner)
+    from maskconv.opening.stitching import open_stitched
+
+    stitching = replace(stitching, stitch=shared.path_for(stitching.stitch, runner))
+    images = options.images and shared.path_for(options.images, runner)
+    return [open_stitched(call.paths, stitching, replace(options, images=images), runner)]
+
+
 def _to_format(call: Call, target: str, runner: Runner) -> Result:
     output = Output.of(call, shared.path_for(call.given.get("out", target), runner), target)
     if output.splits.group_by and not output.splits.split:
@@ -154,10 +171,10 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
         needs_splits=not output.splits.split,
         out=output.folder,
     )
-    if not call.paths[1:]:
+    if not call.paths[1:] and "stitch" not in call.given:
         options = replace(options, rewritten=rewritten_format(output, options))
     with call.asking():
-        sources = shared.opened(call.paths, options, runner)
+        sources = _opened(call, options, runner)
     sources = call.with_remarks(sources, **_AGAIN)
     writer = writer_for(target, rewrites=sources[0].name == options.rewritten)
     with call.asking():
@@ -183,7 +200,7 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
         out=output.folder,
     )
     with call.asking():
-        sources = shared.opened(call.paths, options, runner)
+        sources = _opened(call, options, runner)
         sources = call.with_remarks(sources, **_AGAIN)
         asked = conversion(sources, options, output, writer)
         asked = for_trainer.adapted(asked, export, trainer, runner)

@@ -48,6 +48,8 @@ def writer_of(export: Export) -> Writer:
     writer = replace(
         writer,
         photos=replace(writer.photos, upright=True),
+        keeps_frames=False,
+        writes_geotiff=False,
         documents=partial(_with_table_name, writer.documents),
         finish=partial(_with_table, writer.finish),
         writes_volumes=export.fit_volumes is not None,

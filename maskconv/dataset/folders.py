@@ -12,7 +12,7 @@ from functools import cached_property
 from maskconv.dataset.items import Item
 from maskconv.dataset.name_lists import files_named, is_list, read_lists
 from maskconv.dataset.pairing import Patterns, parse_patterns
-from maskconv.files import journal
+from maskconv.files import journal, piece_record
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
     join,
@@ -161,7 +161,13 @@ def names_under(
         written.update(f"{prefix}/{name}" for name in earlier.files)
         return not earlier.names_every_file
 
-    return [name for name in list_files(folder, leave_out) if name not in written]
+    names = [name for name in list_files(folder, leave_out) if name not in written]
+    # It is no label file and no class table, and may be large.
+    records = [name for name in names if name.endswith(piece_record.NAME)]
+    for name in records:
+        if piece_record.is_record(join(folder, name)):
+            names.remove(name)
+    return names
 
 
 def leaves_its_folder(name: str) -> bool:

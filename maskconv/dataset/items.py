@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from maskconv.frames.frame import Frame
 from maskconv.model import Finding
 
 
@@ -37,6 +38,8 @@ class Item(NamedTuple):
     is_broken: bool = False  # An error in it was reported with the structure of its file.
     old_key: str = ""  # where a writer has asked for another
     group: Hashable = None  # Once it has its split: the same for all that must share one.
+    frame: Frame | None = None  # where neither its label file nor its photo has to tell it
+    label_suffix: str = ""  # in place of the writer's own, for an output that holds a frame
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Tag = tuple[int, str, int, Any, bool]  # as tifffile takes it
 
+GDAL_METADATA = 42112
+NO_DATA = 42113
 _PIXEL_SCALE = 33550
 _TIE_POINTS = 33922
 _MATRIX = 34264
@@ -124,8 +126,8 @@ def frame_with_wkt(transform: Transform, wkt: str) -> MapFrame:
 
 
 def _keys_for(crs: str) -> GeoKeys:
-    if crs.startswith("EPSG:"):
-        code = int(crs.removeprefix("EPSG:"))
+    if found := re.fullmatch(r"EPSG:(\d{1,5})", crs):
+        code = int(found[1])
         return _keys_of_code(code, is_projected=not 4000 <= code < 5000)
     # ArcGIS stores a whole WKT in this way, and GDAL reads it.
     text = f"ESRI PE String = {crs}|".encode().decode("latin-1")

@@ -62,6 +62,8 @@ class Entry(NamedTuple):
     summary: Any = None  # what the run found in it, for a run that skips it
     content: str = ""  # a digest of its photo, which may return under another name
     photo_bytes: int = 0  # tells a source that was moved from another one with the same names
+    label_suffix: str = ""  # as in `Item`
+    whole: Any = None  # its part of the folder's record of pieces
 
 
 @dataclass

@@ -35,9 +35,9 @@ def _read_by_gdal(crs: str, keys: GeoKeys | None) -> Any:
     """From a GeoTIFF of one pixel in memory. So GDAL never opens a file of the user's."""
     from rasterio.io import MemoryFile
 
-    from maskconv.files import tiff
+    from maskconv.files import tiff_writing
 
     frame = MapFrame((2, 0, 0, 0, -2, 0), crs, keys)
-    data = tiff.encode(np.zeros((1, 1), np.uint8), Storage(), frame)
+    data = tiff_writing.encode(np.zeros((1, 1), np.uint8), Storage(), frame)
     with offline(), MemoryFile(data) as file, file.open(driver="GTiff") as image:
         return image.crs

@@ -12,6 +12,7 @@ from PIL import Image
 from maskconv.files import png
 from maskconv.files.images import decode_header, decode_raster, open_image
 from maskconv.files.raster import DAMAGED_IMAGE, Raster, Scale, Storage, require_size, unsupported
+from maskconv.frames.frame import Frame
 from maskconv.messages import count
 from maskconv.model import Size
 from maskconv.pixels.runs import bands as bands_of_rows
@@ -54,11 +55,11 @@ def _raster(data: bytes, path: str, max_pixels: int) -> Raster:
 
 
 def is_rgb(data: bytes, suffix: str) -> bool:
-    """Whether the header promises three channels of 8 bits."""
+    """Whether the header promises three channels of 8 bits. It is not for a TIFF."""
     if suffix == ".png":
         file = png.parse(data)
         return (file.color_type, file.bits) == (png.RGB, 8)
-    return suffix != ".tif" and open_image(io.BytesIO(data)).getbands() == ("R", "G", "B")
+    return open_image(io.BytesIO(data)).getbands() == ("R", "G", "B")
 
 
 def is_transparency(band: Pixels) -> bool:
@@ -144,8 +145,15 @@ def for_display(pixels: Pixels, storage: Storage) -> Pixels:
     return as_rgb(pixels)
 
 
-def encode(pixels: Pixels, suffix: str, storage: Storage, path: str) -> bytes:
-    """Only JPEG loses anything. `storage` says what the bands mean."""
+def encode(
+    pixels: Pixels,
+    suffix: str,
+    storage: Storage,
+    path: str,
+    frame: Frame | None = None,
+    shown: NDArray[np.bool_] | None = None,
+) -> bytes:
+    """Only JPEG loses anything. `storage` says what the bands mean. The last two are a TIFF's."""
     bands = np.atleast_3d(pixels).shape[2]
     if not storage._replace(bands=bands, dtype=pixels.dtype.name).fits_in(suffix):
         what = f"{count(bands, 'band')} of {pixels.dtype} values"
@@ -154,9 +162,9 @@ def encode(pixels: Pixels, suffix: str, storage: Storage, path: str) -> bytes:
     if bands == 1:
         pixels = pixels.reshape(pixels.shape[:2])
     if suffix == ".tif":
-        from maskconv.files import tiff
+        from maskconv.files import tiff_writing
 
-        return tiff.encode(pixels, storage)
+        return tiff_writing.encode(pixels, storage, frame, shown)
     if suffix == ".png" and bands in (1, 3):
         return png.encode(pixels)
     file = io.BytesIO()

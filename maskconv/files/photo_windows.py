@@ -15,7 +15,6 @@ from maskconv.files.photo_pixels import Pixels
 from maskconv.files.raster import Window, decoding
 from maskconv.files.text import read_bytes, reading
 from maskconv.pixels.packed import Rows, gathered, is_large
-from maskconv.pixels.runs import bands
 
 _BAND = 1 << 22  # pixels
 _MASK_FILE = ".msk"  # follows the photo's whole name
@@ -42,7 +41,7 @@ class PhotoWindows:
         if self._kept is None or not self._kept[0].holds(window):
             self._kept = None  # Two blocks would take twice the memory.
             self._kept = self._block_around(window)
-        return window.of(self._kept[1], self._kept[0])
+        return window.of(self._kept[1], self._kept[0]).copy()  # A view would keep the block alive.
 
     def _block_around(self, window: Window) -> tuple[Window, Pixels]:
         if is_large(self.header.size) and self.parts:
@@ -53,19 +52,19 @@ class PhotoWindows:
         return Window(0, 0, *self.header.size), whole
 
     def band_windows(self) -> Iterator[Window]:
+        """All of it, a few rows at a time."""
         width, height = self.header.size
-        top = 0
-        while top < height:
-            window = Window(0, top, width, min(top + max(1, _BAND // width), height))
-            if is_large(self.header.size) and self.parts:
-                window = self.parts.around(window)
-            yield window
-            top = window.bottom
+        rows = max(1, _BAND // width)
+        # In step with the file's own strips or tiles, so that none is decoded twice.
+        block = self.parts.around(Window(0, 0, 1, rows)).bottom if self.parts else rows
+        for start in range(0, height, block):
+            end = min(start + block, height)
+            yield from (
+                Window(0, top, width, min(top + rows, end)) for top in range(start, end, rows)
+            )
 
     def bands(self) -> Iterator[Pixels]:
-        """All of it, a few rows at a time."""
-        for window in self.band_windows():
-            yield from (band.copy() for _, band in bands(self.read(window), _BAND))
+        return map(self.read, self.band_windows())
 
 
 def pixels_without_data(path: str, max_pixels: int) -> Rows | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng import zlib_ng
 
-from maskconv.pixels.runs import AnyMask, ColumnRuns, Mask, as_array, bands
+from maskconv.pixels.packed import is_large
+from maskconv.pixels.runs import AnyMask, ColumnRuns, Mask, as_array, bands, bands_of
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GRAY = 0
@@ -159,29 +161,46 @@ def intact_values(png: Png) -> Mask | None:
 
 def encode(pixels: NDArray[Any], colormap: NDArray[np.uint8] | None = None) -> bytes:
     """Gray (8 or 16 bits), RGB, or 8-bit palette with the given (256, 3) colors."""
-    stored = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
-    stream = _packed(_minus_row_above(stored.view(np.uint8).reshape(len(pixels), -1)))
-    return _file(pixels.shape, 8 * pixels.itemsize, colormap, stream)
+    return encode_bands([pixels], len(pixels), colormap)
 
 
 def encode_mask(mask: AnyMask, colormap: NDArray[np.uint8] | None = None) -> bytes:
     """`encode`, by the shortest way from the form that the mask is in."""
+    if is_large(mask.shape):
+        return encode_bands(bands_of(mask), mask.shape[0], colormap)
     if isinstance(mask, ColumnRuns) and all(mask.shape):
         return _file(mask.shape, 8, colormap, _packed([_marked_changes(mask)]))
     return encode(as_array(mask), colormap)
 
 
-def _minus_row_above(rows: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
-    for top, band in bands(rows, 1 << 18):
-        filtered = np.empty((len(band), band.shape[1] + 1), np.uint8)
-        filtered[:, 0] = _UP
-        filtered[0, 1:] = band[0] - rows[top - 1] if top else band[0]
-        np.subtract(band[1:], band[:-1], out=filtered[1:, 1:])
-        yield filtered
+def encode_bands(
+    bands: Iterable[NDArray[Any]], height: int, colormap: NDArray[np.uint8] | None = None
+) -> bytes:
+    """`encode`, from a few rows at a time."""
+    rest = iter(bands)
+    first = next(rest)
+    every = itertools.chain([first], rest)
+    return _file(
+        (height, *first.shape[1:]), 8 * first.itemsize, colormap, _packed(_filtered(every))
+    )
+
+
+def _filtered(parts: Iterable[NDArray[Any]]) -> Iterator[NDArray[np.uint8]]:
+    """Each row's bytes, minus those of the row above."""
+    above = None
+    for part in parts:
+        stored = np.ascontiguousarray(part, part.dtype.newbyteorder(">"))
+        for _, band in bands(stored.view(np.uint8).reshape(len(part), -1), 1 << 18):
+            filtered = np.empty((len(band), band.shape[1] + 1), np.uint8)
+            filtered[:, 0] = _UP
+            filtered[0, 1:] = band[0] if above is None else band[0] - above
+            np.subtract(band[1:], band[:-1], out=filtered[1:, 1:])
+            above = band[-1]
+            yield filtered
 
 
 def _marked_changes(runs: ColumnRuns) -> NDArray[np.uint8]:
-    """What `_minus_row_above` gives for its pixels."""
+    """What `_filtered` gives for its pixels."""
     height, width = runs.shape
     filtered = np.zeros((height, 1 + width), np.uint8)
     y, x, steps = runs.changes()

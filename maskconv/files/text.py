@@ -121,6 +121,13 @@ def read_bytes(path: str) -> bytes:
     return data
 
 
+def byte_pieces(path: str) -> Iterator[bytes]:
+    """For a copy, since a scene can be gigabytes."""
+    with reading(path), open(path, "rb", buffering=0) as file:
+        while piece := file.read(1 << 22):
+            yield piece
+
+
 def text_pieces(path: str, encoding: str) -> Iterator[str]:
     """The one place where bytes become text; in pieces, as a COCO file can be gigabytes."""
     try:

@@ -19,7 +19,6 @@ from tifffile import (
     PHOTOMETRIC,
     TiffFile,
     TiffPage,
-    imwrite,
 )
 
 from maskconv.files import geo_tags, tiff_segments
@@ -33,12 +32,9 @@ from maskconv.files.raster import (
     unsupported,
 )
 from maskconv.files.tiff_segments import Segments
-from maskconv.frames.maps import MapFrame
 
 _PHOTOMETRIC = 262
 _ORIENTATION = 274
-_GDAL_METADATA = 42112
-_NO_DATA = 42113
 _BAND_NAME = r'sample="(\d+)" role="description">([^<]*)<'
 _GRAY = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK)
 _COLOR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
@@ -74,38 +70,10 @@ def _storage(page: TiffPage) -> Storage:
 
 def _band_names(page: TiffPage, bands: int) -> tuple[str, ...]:
     """As GDAL stores them."""
-    names = dict(re.findall(_BAND_NAME, str(page.tags.valueof(_GDAL_METADATA, ""))))
+    names = dict(re.findall(_BAND_NAME, str(page.tags.valueof(geo_tags.GDAL_METADATA, ""))))
     if names.keys() != set(map(str, range(bands))):
         return ()
     return tuple(html.unescape(names[str(band)]) for band in range(bands))
-
-
-def encode(pixels: NDArray[Any], storage: Storage, frame: MapFrame | None = None) -> bytes:
-    """`storage` says what the bands mean."""
-    bands = np.atleast_3d(pixels).shape[2]
-    colors = 3 if bands >= 3 else 1
-    extra = EXTRASAMPLE.UNASSALPHA if storage.may_have_alpha else EXTRASAMPLE.UNSPECIFIED
-    tags = geo_tags.tags_for(frame) if frame else []
-    if storage.no_data is not None:
-        tags.append((_NO_DATA, "s", 0, f"{storage.no_data:.17g}", True))
-    if storage.band_names:
-        items = "".join(
-            f'<Item name="DESCRIPTION" sample="{band}" role="description">{name}</Item>'
-            for band, name in enumerate(map(html.escape, storage.band_names))
-        )
-        text = f"<GDALMetadata>{items}</GDALMetadata>".encode("ascii", "xmlcharrefreplace")
-        tags.append((_GDAL_METADATA, "s", 0, text.decode(), True))
-    file = io.BytesIO()
-    imwrite(
-        file,
-        pixels,
-        photometric="rgb" if colors == 3 else "minisblack",
-        planarconfig="contig" if bands > 1 else None,
-        extrasamples=[extra] * (bands - colors) or None,
-        compression="zlib",
-        extratags=tags,
-    )
-    return file.getvalue()
 
 
 def no_data(file: IO[bytes]) -> float | None:
@@ -319,7 +287,7 @@ def _orientation(page: TiffPage) -> int:
 
 def _no_data(page: TiffPage) -> float | None:
     try:
-        return float(page.tags.valueof(_NO_DATA))
+        return float(page.tags.valueof(geo_tags.NO_DATA))
     except (TypeError, ValueError):
         return None
 

@@ -42,11 +42,9 @@ def frame_beside(path: str, own: MapFrame | None) -> MapFrame | None:
     return frame_with_wkt(transform, wkt)
 
 
-def files_beside(path: str) -> list[str]:
-    """Those that a frame may be read from."""
-    world_file = _world_file(path)
-    notes = path + _NOTES if _exists(path + _NOTES) else None
-    return list(filter(None, [notes, world_file, world_file and _projection_file(path)]))
+def may_place_an_image(name: str) -> bool:
+    """By its ending. A world file's ends in `w`."""
+    return name.endswith(("w", "W", ".wld", ".WLD", _NOTES))
 
 
 def _exists(path: str) -> bool:

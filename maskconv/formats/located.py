@@ -39,7 +39,9 @@ def read_located(source: Format, reading: Reading, log: Log) -> Sample:
 
 
 def frame_of_label(item: Item) -> MapFrame | None:
-    return on_map(read_frame(item.path)) if item.path.lower().endswith(IMAGE_SUFFIXES) else None
+    if item.place or not item.path.lower().endswith(IMAGE_SUFFIXES):
+        return on_map(item.frame)
+    return on_map(read_frame(item.path))
 
 
 def frame_of_photo(item: Item) -> MapFrame | None:

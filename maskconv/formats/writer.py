@@ -99,6 +99,9 @@ class Destination(NamedTuple):
         return (*self.files, *self.copies)
 
 
+Content = Callable[[], bytes | Iterable[bytes]]  # of a file
+
+
 class Written(NamedTuple):
     """What a writer makes of a sample."""
 
@@ -205,6 +208,8 @@ class Writer:
 
     ignores_no_data: bool = False  # It can mark the pixels where a photo has no data.
     writes_volumes: bool = False
+    keeps_frames: bool = False  # Its files say where they lie, so the folder need not.
+    writes_geotiff: bool = False  # for the mask and the photo of an item on a map
     writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers

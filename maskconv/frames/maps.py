@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from typing import Annotated
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from maskconv.model import Point, Size
 
@@ -16,9 +17,9 @@ Transform = tuple[float, float, float, float, float, float]
 class GeoKeys(Struct, frozen=True):
     """A CRS as a GeoTIFF stores it. Kept so, one without an EPSG code is written back exactly."""
 
-    directory: tuple[int, ...]
+    directory: tuple[Annotated[int, Meta(ge=0, le=65535)], ...]
     numbers: tuple[float, ...] = ()
-    text: str = ""  # a character for each byte
+    text: Annotated[str, Meta(pattern=r"^[\x00-\xff]*$")] = ""  # a character for each byte
 
 
 class MapFrame(Struct, frozen=True, tag="map", tag_field="kind"):

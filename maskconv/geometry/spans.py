@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.model import Size
-from maskconv.pixels.runs import Ints, find_runs, run_starts
+from maskconv.pixels.packed import Rows, gathered
+from maskconv.pixels.runs import Ints, bands, find_runs, run_starts
 
 # Ascending offsets (x * height + y), alternately where a span starts and where it ends.
 Spans = Ints
 NO_SPANS: Spans = np.empty(0, np.int64)
+_ROWS = 1024
 
 
 class Patch(NamedTuple):
@@ -176,6 +178,22 @@ def in_square(columns: Columns, left: int, top: int, side: int) -> Spans:
 def nearest(old: int, new: int) -> Ints:
     """For each new row or column, the old one under its center."""
     return (2 * np.arange(new, dtype=np.int64) + 1) * old // (2 * new)
+
+
+def nearest_rows(image: Rows, size: Size) -> Rows:
+    """With nearest neighbor, a few rows at a time."""
+    if image.shape == size[::-1]:
+        return image
+    rows = nearest(len(image), size[1])
+    columns = nearest(image.shape[1], size[0])
+
+    def parts() -> Iterator[NDArray[Any]]:
+        for top, band in bands(image):
+            own = rows[slice(*rows.searchsorted([top, top + len(band)]))] - top
+            for start in range(0, len(own), _ROWS):
+                yield band.take(own[start : start + _ROWS], axis=0).take(columns, axis=1)
+
+    return gathered(parts(), size)
 
 
 def resized_spans(spans: Spans, old: Size, new: Size) -> Spans:

@@ -10,7 +10,15 @@ from maskconv.dataset.folders import Pairing, Selection
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Purpose, Request
 from maskconv.opening.source import Source
-from maskconv.options import Decoding, changed, declared, not_applicable, require_choice
+from maskconv.options import (
+    Decoding,
+    bad_option,
+    changed,
+    declared,
+    not_applicable,
+    option,
+    require_choice,
+)
 from maskconv.palette.classes import Classes
 from maskconv.palette.mapping import MapOptions
 from maskconv.rules.expectation import Loader
@@ -80,6 +88,27 @@ class Opening:
     @property
     def table_encoding(self) -> str:
         return self.palette_encoding or self.decoding.encoding
+
+
+@dataclass(frozen=True)
+class Stitching:
+    stitch: str | None = option(
+        None,
+        "Put the predictions for the pieces in this folder back together, with its classes.",
+        "FOLDER",
+    )
+    min_score: float = option(
+        0.25,
+        "Leave predicted objects with a lower confidence out of --stitch. The default is 0.25.",
+        "X",
+        type=float,
+    )
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_score <= 1:
+            raise bad_option(
+                f"--min-score cannot be {self.min_score}", "Give a number from 0 to 1."
+            )
 
 
 def request_for(source: Format, options: Opening, purpose: Purpose) -> Request:

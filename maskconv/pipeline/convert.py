@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from maskconv.dataset.counts import added
 from maskconv.dataset.keys import renamed
-from maskconv.files import journal
+from maskconv.files import journal, piece_record
 from maskconv.files.listing import identity, join
 from maskconv.files.lock import locked
 from maskconv.files.text import with_encoding_advice
@@ -19,7 +19,16 @@ from maskconv.messages import count
 from maskconv.model import Finding, Report, has_error
 from maskconv.opening.source import items_of, with_items
 from maskconv.palette.loading import SAVED_PALETTE
-from maskconv.pipeline import losses, other_sources, output, photo_ranges, placing, resuming, steps
+from maskconv.pipeline import (
+    losses,
+    other_sources,
+    output,
+    photo_ranges,
+    places,
+    placing,
+    resuming,
+    steps,
+)
 from maskconv.pipeline.conversion import Conversion
 from maskconv.pipeline.output_folder import OutputFolder
 from maskconv.pipeline.plan import make_plan
@@ -54,6 +63,9 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
     sources = asked.sources
     if writer.rename:
         sources = with_items(sources, renamed(items_of(sources), writer.rename))
+    on_a_map = set() if writer.rename else places.on_a_map(items_of(sources), runner)
+    if on_a_map and writer.writes_geotiff:
+        sources = with_items(sources, places.as_geotiffs(items_of(sources), on_a_map))
 
     with ExitStack() as stack:
         if not asked.run.dry_run:
@@ -71,6 +83,9 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         scaling = photo_ranges.continued(run, resume=asked.run.resume)
         run.target = scaling.target
         documents = [*writer.documents(sources[0].dataset, run.target.writing), *scaling.documents]
+        if places.needs_record(run, has_frames=bool(on_a_map)):
+            run.target = replace(run.target, records_pieces=True)
+            documents.append(piece_record.NAME)
         plan = make_plan(
             run.sources,
             run.target,
@@ -86,7 +101,7 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         for position, content in enumerate(plan.contents[: len(entries)]):
             entries[position] = entries[position]._replace(content=content)
         folder = prepared_folder(asked, run, plan, documents, runner, stack)
-        totals, done = _convert_items(asked, run, folder, runner, keep=bool(documents))
+        totals, done, wholes = _convert_items(asked, run, folder, runner, keep=bool(documents))
 
         findings += [
             *(finding for own_total in totals for finding in own_total.findings),
@@ -100,7 +115,10 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
         finished = asked.target.writer.finish(converted, asked.target.writing)
         if faulty and asked.target.writer.share_of is None:  # They held the faulty items' labels.
             folder.orphans = dict.fromkeys(documents, Reason.FAILED) | folder.orphans
-        placing.add_documents(folder, documents, {**finished.documents, **scaling.documents})
+        contents = {**finished.documents, **scaling.documents}
+        if wholes := [*(entry.whole for entry in run.others.staying if entry.whole), *wholes]:
+            contents[piece_record.NAME] = piece_record.document(wholes)
+        placing.add_documents(folder, documents, contents)
         folder.remove_empty_folders()
         if folder.recording:
             folder.recording.finish()
@@ -132,12 +150,13 @@ def _nothing_to_convert(asked: Conversion, findings: list[Finding]) -> Result:
 
 def _convert_items(
     asked: Conversion, run: Continuation, folder: OutputFolder, runner: Runner, *, keep: bool
-) -> tuple[list[Totals], list[Done]]:
-    """The written samples are returned only if they are to be kept."""
+) -> tuple[list[Totals], list[Done], list[object]]:
+    """The written samples are returned only if they are to be kept. The last are their places."""
     target = replace(asked.target, scratch=folder.scratch)
     skippable = run.stamps if asked.run.resume else {}
     totals = [Totals(source) for source in asked.sources]
     done: list[Done] = []
+    wholes: list[object] = []
     start = 0
     for own in totals:
         source = own.source
@@ -155,9 +174,11 @@ def _convert_items(
             own.add(item, outcome)
             if item.split and outcome.pieces:
                 own.counts.totals[f"files_in_{item.split}"] += len(outcome.pieces)
+            if outcome.whole and outcome.pieces:
+                wholes.append(outcome.whole)
             if keep:
                 done += (Done(item, *piece) for piece in outcome.pieces)
-    return totals, done
+    return totals, done, wholes
 
 
 def _photo_uses(asked: Conversion) -> Iterator[PhotoUse]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -15,15 +15,18 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
 from maskconv.files.embedded import Embedded
-from maskconv.files.images import read_header
-from maskconv.files.raster import Header, Storage
-from maskconv.files.text import read_bytes
-from maskconv.formats.writer import PhotoNeeds
+from maskconv.files.images import decode_header, read_header
+from maskconv.files.raster import Header, Storage, Window
+from maskconv.files.text import byte_pieces, read_bytes, reading
+from maskconv.formats.writer import Content, PhotoNeeds
+from maskconv.frames.frame import Frame
 from maskconv.messages import count
 from maskconv.model import Size
+from maskconv.pixels.packed import is_large
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, MISSING_BAND, SIZE_MISMATCH
 
 if TYPE_CHECKING:
+    from maskconv.files.photo_windows import PhotoWindows
     from maskconv.pipeline.tiling import Square
 
 _WRITTEN = (".png", ".jpg", ".tif", ".bmp", ".webp")
@@ -43,6 +46,9 @@ class PhotoCopy:
     new_size: Size | None = None
     is_cut: bool = False
     bands: tuple[int, ...] | None = None  # from --bands
+    frame: Frame | None = None  # of its label
+    is_geotiff: bool = False  # It must be one, whatever the photo is.
+    _last_tile: tuple[Square, NDArray[Any]] | None = None  # Each band may need it for its file.
 
     @cached_property
     def header(self) -> Header:
@@ -74,9 +80,13 @@ class PhotoCopy:
 
     @cached_property
     def suffix(self) -> str:
+        if self._needs_tags:
+            return ".tif"
         if self.needs == PhotoNeeds():
             given = "" if self.embedded else os.path.splitext(self.path)[1]
             return given or self.header.suffix
+        if self.is_geotiff:
+            return ".tif"
         storage = self.storage
         allowed = self.needs.suffixes or tuple(s for s in _WRITTEN if _can_hold(s, storage))
         if self.is_cut or self._changes_bands:  # One more JPEG would lose a little more.
@@ -87,25 +97,48 @@ class PhotoCopy:
     def _changes_bands(self) -> bool:
         return bool(self.bands or self.more_paths)
 
-    def contents(self, square: Square | None = None) -> list[Callable[[], bytes]]:
-        """For each file of the copy, or of one tile."""
-        if self.needs == PhotoNeeds():
-            return [self._data]
-        files = range(max(1, self.needs.band_files))
-        return [partial(self._content, square, number) for number in files]
+    @cached_property
+    def _needs_tags(self) -> bool:
+        """Whether a copy of its bytes would lose the frame, which a world file may give."""
+        if self.frame is None or self.embedded:
+            return False
+        if not self.is_geotiff and (self.header.suffix != ".tif" or self.needs.suffixes):
+            return False
+        with reading(self.path), open(self.path, "rb") as file:
+            own = decode_header(file, self.path).frame
+        return own is None or own != self.header.frame
 
-    def _content(self, square: Square | None, number: int) -> bytes:
-        from maskconv.files import photo_pixels
+    def contents(self, piece: Sample, square: Square | None) -> list[Content]:
+        """For each file of the copy, or of one tile. `piece` is its label."""
+        if self.needs == PhotoNeeds() and not self._needs_tags:
+            return [self._bytes]
+        files = range(max(1, self.needs.band_files))
+        return [partial(self._content, piece, square, number) for number in files]
+
+    def _content(
+        self, piece: Sample, square: Square | None, number: int
+    ) -> bytes | Iterable[bytes]:
+        from maskconv.files import photo_pixels, tiff_writing
 
         if square is None and self._is_fit_as_it_is():
-            return self._data()
-        pixels = self.pixels if square is None else self._tile(*square)
-        storage = self.storage._replace(no_data=self._no_data)
-        if self.needs.band_files:
-            bands = np.atleast_3d(pixels)
-            pixels = bands[..., number if bands.shape[2] > 1 else 0]
-            storage = Storage()
-        return photo_pixels.encode(pixels, self.suffix, storage, self.path)
+            return self._bytes()
+        storage = Storage() if self.needs.band_files else self.storage
+        storage = storage._replace(no_data=self._no_data)
+        if square is None and self.is_in_windows and self.suffix == ".tif":
+            bands = (self._band(self._finished(band), number) for band in self.stored_bands())
+            return tiff_writing.encode_bands(bands, piece.size[1], storage, piece.frame)
+        pixels = self._band(self.pixels if square is None else self._tile(square), number)
+        shown = None
+        if storage.has_mask_band and piece.no_data is not None and not self.needs.suffixes:
+            shown = ~piece.no_data[:]
+        return photo_pixels.encode(pixels, self.suffix, storage, self.path, piece.frame, shown)
+
+    def _band(self, pixels: NDArray[Any], number: int) -> NDArray[Any]:
+        """For the file of this number."""
+        if not self.needs.band_files:
+            return pixels
+        bands = np.atleast_3d(pixels)
+        return bands[..., number if bands.shape[2] > 1 else 0]
 
     def _is_fit_as_it_is(self) -> bool:
         from maskconv.files import photo_pixels
@@ -114,11 +147,15 @@ class PhotoCopy:
         needs = self.needs
         if self.suffix != header.suffix or header.orientation != 1 or self._changes_bands:
             return False
+        if self._needs_tags:
+            return False
         if self.new_size not in (None, header.size) or (needs.scale and self.storage.is_deep):
             return False
         if needs.band_files:  # A TIFF may have missing data, or a compression that is not read.
             return needs.band_files == header.storage.bands == 1 and self.suffix != ".tif"
-        return not self._must_be_rgb or photo_pixels.is_rgb(self._data(), self.suffix)
+        if not self._must_be_rgb:
+            return True
+        return self.suffix != ".tif" and photo_pixels.is_rgb(self._data(), self.suffix)
 
     @property
     def _must_be_rgb(self) -> bool:
@@ -133,27 +170,63 @@ class PhotoCopy:
         """The mark in `pixels`. A trainer knows of none."""
         return None if self.needs.suffixes else self.storage.no_data
 
-    def _tile(self, left: int, top: int, side: int) -> NDArray[Any]:
-        """Black where the photo ends."""
-        shown = self.pixels[top : top + side, left : left + side]
-        square = np.zeros((side, side, *shown.shape[2:]), shown.dtype)
-        square[: shown.shape[0], : shown.shape[1]] = shown
-        return square
+    def _tile(self, square: Square) -> NDArray[Any]:
+        """Where the photo ends, it has no data, or is black."""
+        if self._last_tile and self._last_tile[0] == square:
+            return self._last_tile[1]
+        left, top, side = square
+        if self.is_in_windows:
+            width, height = self.header.size
+            window = Window(left, top, min(left + side, width), min(top + side, height))
+            shown = self._finished(self.stored(window))
+        else:
+            shown = self.pixels[top : top + side, left : left + side]
+        tile = np.zeros((side, side, *shown.shape[2:]), shown.dtype)
+        if self._no_data is not None and shown.shape[:2] != tile.shape[:2]:
+            with np.errstate(all="ignore"):  # A file may declare a value that it cannot store.
+                tile[:] = np.array(self._no_data).astype(tile.dtype)
+        tile[: shown.shape[0], : shown.shape[1]] = shown
+        self._last_tile = square, tile
+        return tile
 
     def _data(self) -> bytes:
         return self.embedded.data() if self.embedded else read_bytes(self.path)
 
-    def stored(self) -> NDArray[Any]:
+    def _bytes(self) -> Iterable[bytes]:
+        return [self.embedded.data()] if self.embedded else byte_pieces(self.path)
+
+    @property
+    def is_in_windows(self) -> bool:
+        """Whether it is large, and each part of its copy comes from the same part of it."""
+        is_in_place = self.header.orientation == 1 and self.new_size in (None, self.header.size)
+        return is_large(self.header.size) and is_in_place and not self.embedded
+
+    @cached_property
+    def _windows(self) -> list[PhotoWindows]:
+        from maskconv.files.photo_windows import PhotoWindows
+
+        return [PhotoWindows(path, self.max_pixels) for path in (self.path, *self.more_paths)]
+
+    def stored_bands(self) -> Iterator[NDArray[Any]]:
+        """`stored`, a few rows at a time if it is large."""
+        if not self.is_in_windows:
+            return iter([self.stored()])
+        return map(self.stored, self._windows[0].band_windows())
+
+    def stored(self, window: Window | None = None) -> NDArray[Any]:
         """The bands of all its files, or those that were chosen."""
         from maskconv.files import photo_pixels
 
-        pixels = photo_pixels.decode(self._data(), self.path, self.max_pixels)
-        if self.more_paths:
+        for path in self.more_paths:
+            if read_header(path).size != self.header.size:
+                hint = "Give every channel of a photo one size."
+                raise SIZE_MISMATCH.error(path, f"has another size than {self.path}", hint)
+        if window:
+            pixels, *more = (photo.read(window) for photo in self._windows)
+        else:
+            pixels = photo_pixels.decode(self._data(), self.path, self.max_pixels)
             more = [photo_pixels.decode(read_bytes(p), p, self.max_pixels) for p in self.more_paths]
-            for path, channel in zip(self.more_paths, more, strict=True):
-                if channel.shape[:2] != pixels.shape[:2]:
-                    hint = "Give every channel of a photo one size."
-                    raise SIZE_MISMATCH.error(path, f"has another size than {self.path}", hint)
+        if more:
             pixels = np.dstack([pixels, *more])
         if self.bands and not self._is_gray_among_others:
             pixels = np.atleast_3d(pixels)[..., [number - 1 for number in self.bands]]
@@ -172,11 +245,13 @@ class PhotoCopy:
     @cached_property
     def pixels(self) -> NDArray[Any]:
         """As the copy has them."""
+        return self._finished(self.upright())
+
+    def _finished(self, pixels: NDArray[Any]) -> NDArray[Any]:
         from maskconv.files import photo_pixels
 
         needs = self.needs
         storage = self.storage
-        pixels = self.upright()
         if needs.drops_alpha and pixels.ndim == 3:  # A palette may have added a band.
             pixels = pixels[..., : storage.bands - storage.may_have_alpha]
         if needs.scale and storage.is_deep:
@@ -184,7 +259,7 @@ class PhotoCopy:
         elif needs.any_bands and storage.is_deep:
             missing = photo_pixels.is_missing(pixels, storage.no_data)
             pixels = np.where(missing, pixels.dtype.type(0), pixels)
-        if self.new_size:
+        if self.new_size and not self.is_in_windows:
             pixels = photo_pixels.resized(pixels, self.new_size, self._no_data)
         return photo_pixels.as_rgb(pixels) if self._must_be_rgb else pixels
 

@@ -114,7 +114,8 @@ def _moved_to(entry: Entry, names: Mapping[str, str], target: Target) -> str | N
 
     def is_in(split: str | None) -> bool:
         key = entry.pieces[0]
-        files = destination_for(Item("", key, split=split), key, "", target).files
+        item = Item("", key, split=split, label_suffix=entry.label_suffix)
+        files = destination_for(item, key, "", target).files
         return any(os.path.isfile(join(target.writing.out, name)) for name in files)
 
     if not entry.pieces or not entry.split or is_in(entry.split):

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import structs
@@ -136,6 +136,13 @@ def with_size(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
 
     require_size(size, reading.decoding.max_pixels, log.item.path)
     return resizing.resized(sample, size, reading, log)
+
+
+def reading_of_pieces(reading: Reading, edits: Edits) -> Reading:
+    """The whole image decides which shape is the smaller, and its tiles have that as layers."""
+    if not edits.tile or reading.labels.overlap != "smallest":
+        return reading
+    return replace(reading, labels=replace(reading.labels, overlap="order"))
 
 
 def tiles(

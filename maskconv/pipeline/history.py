@@ -77,6 +77,7 @@ def _entries(sources: Sequence[Source], paths: Sequence[str], out: str) -> list[
                 mark,
                 origin(item),
                 old_key=item.old_key,
+                label_suffix=item.label_suffix,
                 photo_bytes=size_of_file(item.photo.path) if item.photo.path else 0,
             )
             for item in source.dataset.items

@@ -40,7 +40,8 @@ def sort_others(history: History, target: Target, settings: Mapping[str, object]
 
 
 def _labels(entry: Entry, key: str, target: Target) -> list[str]:
-    names = destination_for(Item("", key, split=entry.split), key, "", target).files
+    item = Item("", key, split=entry.split, label_suffix=entry.label_suffix)
+    names = destination_for(item, key, "", target).files
     return [n for n in names if n in entry.files and os.path.isfile(join(target.writing.out, n))]
 
 
@@ -63,6 +64,7 @@ def as_items(entries: Sequence[Entry], target: Target) -> Iterator[Item]:
         suffixes = copy_suffixes(entry, target)
         for key in entry.pieces:
             item = Item(join(out, _labels(entry, key, target)[0]), key, split=entry.split)
+            item = item._replace(label_suffix=entry.label_suffix)
             path = os.path.normpath(join(out, entry.photo)) if entry.photo else None
             if key in suffixes:
                 path = destination_for(item, key, suffixes[key], target).photo

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import structs
 
-from maskconv.dataset.items import Photo
+from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.samples import Sample
+from maskconv.files.listing import relative
+from maskconv.files.piece_record import PlacedPiece, Whole, as_json
 from maskconv.files.raster import unsupported
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
@@ -20,7 +23,7 @@ from maskconv.pipeline import edits
 from maskconv.pipeline.copies import PhotoCopy, copy_for
 from maskconv.pipeline.scan_copies import ScanCopy, scan_of
 from maskconv.pipeline.targets import Staged, Target, destination_for, save, write_sample
-from maskconv.pixels.runs import with_counts
+from maskconv.pixels.runs import count_values, with_counts
 from maskconv.rules.log import Log
 from maskconv.rules.photos import settle_rotation
 from maskconv.rules.shapes import HIDDEN_SHAPE
@@ -45,6 +48,7 @@ class Output:
     objects: Counts = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     files: dict[str, Staged] = field(default_factory=dict)
+    whole: Any = None  # as in `Outcome`
 
 
 def write_item(
@@ -66,29 +70,61 @@ def write_item(
     if wanted.changes_photos:  # The photo as it is no longer fits the label.
         sample = structs.replace(sample, embedded=None)
         item = item._replace(photo=Photo())
+    whole = _whole(sample, log.item, target) if target.records_pieces else None
+    placed: list[PlacedPiece] = []
     if isinstance(wanted.resize, tuple):
         sample = edits.with_size(sample, wanted.resize, reading, log)
 
+    of_pieces = edits.reading_of_pieces(reading, wanted)
+
     def write(piece: Sample, key: str, square: Square | None, piece_log: Log) -> None:
         destination = destination_for(item, key, copy.suffix if copy else "", target)
-        written = write_sample(piece, destination, reading, target, piece_log)
+        written = write_sample(piece, destination, of_pieces, target, piece_log)
         output.counts = with_counts(output.counts, written.counts)
         output.objects = with_counts(output.objects, written.objects)
         if not piece_log.failed:
-            copies = copy.contents(square) if copy else []
+            copies = copy.contents(piece, square) if copy else []
             output.files |= save(destination, written, copies, target)
             output.pieces.append(Piece(destination, piece.size, written.share))
+            corner = square[:2] if square else (0, 0)
+            placed.append(PlacedPiece(key, piece.size, *corner, destination.split))
 
-    if not wanted.tile:
+    if wanted.tile:
+        _write_tiles(sample, item, write, reading, wanted, log)
+    else:
         write(sample, item.key, None, log)
-        return
-    from maskconv.pipeline.tiling import reading_of_tiles
+    if whole:
+        resized = None if sample.size == whole.size else sample.size
+        output.whole = as_json(structs.replace(whole, pieces=tuple(placed), resized=resized))
 
-    cut = edits.tiles(sample, wanted, reading, log)
-    reading = reading_of_tiles(reading)
-    for square, tile in cut:
+
+def _whole(sample: Sample, item: Item, target: Target) -> Whole:
+    """Still without its pieces."""
+    return Whole(
+        item.old_key or item.key,
+        sample.size,
+        (),
+        sample.frame,
+        photo=relative(item.photo.path, target.writing.out) if item.photo.path else "",
+        lacks_data=sample.no_data is not None,
+    )
+
+
+def _write_tiles(
+    sample: Sample,
+    item: Item,
+    write: Callable[[Sample, str, Square | None, Log], None],
+    reading: Reading,
+    wanted: edits.Edits,
+    log: Log,
+) -> None:
+    has_data = sample.no_data is None or False in count_values(sample.no_data)
+    for square, tile in edits.tiles(sample, wanted, reading, log):
         if log.failed:
             return
+        if has_data and tile.no_data is not None and tile.no_data[:].all():
+            log.totals["tiles_without_data"] += 1  # It would give a loss of NaN.
+            continue
         tile_log = Log(item, totals=log.totals)
         write(tile, square.key_for(item.key), square, tile_log)
         # A shape that a tile shows only under others is seen elsewhere.
@@ -116,6 +152,7 @@ def _write_slices(
         scan = scan_of(item, reading.decoding.max_pixels, wanted.bands)
         scale = scale or (target.writer.photos.scale if scan.storage.is_deep else None)
     flat = replace(target, edits=replace(wanted, slices=None, window=None, bands=None))
+    flat = replace(flat, records_pieces=False)  # A slice is no whole.
     for number, piece in enumerate(slicing.slices(sample, frame, plane, scan, scale)):
         key = slicing.slice_key(item.key, plane, number)
         slice_log = Log(item._replace(key=key, photo=Photo()), totals=log.totals)
@@ -146,6 +183,8 @@ def _copy(
     copy.new_size = wanted.resize if isinstance(wanted.resize, tuple) else None
     copy.is_cut = bool(wanted.tile)
     copy.bands = wanted.bands
+    copy.is_geotiff = target.writer.writes_geotiff and log.item.label_suffix == ".tif"
+    copy.frame = sample.frame
     if needs != PhotoNeeds() and copy.header.orientation != 1:
         is_certain = source.holds.upright or copy.header.size != copy.header.shown_size
         is_certain = is_certain or bool(needs.labels_fit)

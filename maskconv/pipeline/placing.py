@@ -50,6 +50,7 @@ def add_item(
         photo=relative(item.photo.path, folder.path) if is_listed and item.photo.path else "",
         stamp=outcome.stamp,
         summary=resuming.summary_of(outcome),
+        whole=outcome.whole,
     )
     try:
         is_new = folder.add_item(entry, files)
@@ -59,7 +60,7 @@ def add_item(
         for name, file in files.items():
             if file.path and not os.path.exists(file.path):  # No half of an item stays.
                 os.remove(join(folder.path, name))
-        folder.record(entry._replace(pieces=(), stamp="", summary=None))
+        folder.record(entry._replace(pieces=(), stamp="", summary=None, whole=None))
         findings = (*outcome.findings, *error.findings)
         return outcome._replace(findings=findings, failed=True, pieces=())
     return outcome if is_new else outcome._replace(skipped=True)

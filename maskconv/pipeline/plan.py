@@ -9,14 +9,13 @@ from dataclasses import dataclass, field, replace
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import SplitOptions
 from maskconv.files.listing import split_suffix
-from maskconv.formats.writer import placed
 from maskconv.model import Finding
 from maskconv.opening.source import Source, items_of, with_items
 from maskconv.pipeline import other_sources, output, steps
 from maskconv.pipeline.other_sources import Departed, Others
 from maskconv.pipeline.splitting import with_splits
 from maskconv.pipeline.steps import Outcome, Task
-from maskconv.pipeline.targets import Target, destination_for
+from maskconv.pipeline.targets import Target, destination_for, label_names
 from maskconv.runner.mapping import Runner
 
 
@@ -93,8 +92,7 @@ def _trial_run(sources: Sequence[Source], target: Target, runner: Runner) -> Ite
 def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> None:
     target = plan.target
     if trial is None:
-        stem = placed(target.writer.layout.of(item.split).label, item.key, item.split)
-        names = target.writer.files(stem, target.writing)
+        names = list(label_names(item, item.key, target))
     else:
         destinations = [
             destination_for(item, old.key, suffix or split_suffix(old.copy)[1], target)
@@ -124,4 +122,4 @@ def _one_suffix(trial: Collection[Outcome], others: Others, target: Target) -> s
 def _brief(outcome: Outcome) -> Outcome:
     """Without what would make the trial's memory grow with the size of the labels."""
     pieces = tuple(piece._replace(share=None) for piece in outcome.pieces)
-    return outcome._replace(findings=(), pieces=pieces)
+    return outcome._replace(findings=(), pieces=pieces, whole=None)

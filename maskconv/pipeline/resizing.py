@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.raster import Header
@@ -17,11 +15,10 @@ from maskconv.frames.frame import on_map
 from maskconv.geometry.fills import each_spans, spans_of
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap, Shape, moved, scale, trace
-from maskconv.geometry.spans import nearest, resized_spans
+from maskconv.geometry.spans import nearest, nearest_rows, resized_spans
 from maskconv.messages import count, dimensions
 from maskconv.model import Rule, Size
-from maskconv.pixels.packed import Rows, gathered
-from maskconv.pixels.runs import Mask, as_array, as_rows, bands, count_values
+from maskconv.pixels.runs import Mask, as_array, as_rows, count_values
 from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_TRANSPOSED, is_stretched
 
@@ -32,7 +29,6 @@ LOST_IN_RESIZE = Rule(
     "pixel of the new size, so the model learns that nothing is there.",
 )
 
-_ROWS = 1024
 _HINT = "Choose a larger size, or cut the images with --tile, which keeps every pixel."
 
 
@@ -73,22 +69,6 @@ def resized(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
         message = f"at {dimensions(size)}, nothing is left of {', '.join(lost)}"
         log.add(LOST_IN_RESIZE, message, _HINT, values=gone)
     return structs.replace(sample, size=size, held=mask, counts=counts)
-
-
-def nearest_rows(image: Rows, size: Size) -> Rows:
-    """With nearest neighbor, a few rows at a time."""
-    if image.shape == size[::-1]:
-        return image
-    rows = nearest(len(image), size[1])
-    columns = nearest(image.shape[1], size[0])
-
-    def parts() -> Iterator[NDArray[Any]]:
-        for top, band in bands(image):
-            own = rows[slice(*rows.searchsorted([top, top + len(band)]))] - top
-            for start in range(0, len(own), _ROWS):
-                yield band.take(own[start : start + _ROWS], axis=0).take(columns, axis=1)
-
-    return gathered(parts(), size)
 
 
 def _lost_regions(mask: Mask, values: set[int], size: Size, reading: Reading) -> Iterator[str]:

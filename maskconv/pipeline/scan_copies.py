@@ -86,7 +86,7 @@ class ScanCopy:
         channels = [self._channel(*channel) for channel in self._channels]
         return np.stack(channels, axis=3) if channels[1:] else channels[0][..., None]
 
-    def contents(self, _: object = None) -> list[Callable[[], bytes]]:
+    def contents(self, *_: object) -> list[Callable[[], bytes]]:
         """For each file of the copy."""
         if self.band_files:
             return [partial(self._of_channel, *channel) for channel in self._channels]

@@ -144,7 +144,7 @@ def unchanged_entries(run: Continuation) -> Iterator[Entry]:
     keys = {entry.key for entry in run.history.entries}
     for entry in run.departed:
         if entry.origin or entry.key not in keys:
-            yield entry._replace(pieces=(), files={}, photo="", stamp="", summary=None)
+            yield entry._replace(pieces=(), files={}, photo="", stamp="", summary=None, whole=None)
 
 
 def known_records(run: Continuation, plan: Plan, folder: OutputFolder) -> Iterator[object]:

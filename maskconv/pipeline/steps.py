@@ -6,7 +6,7 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import maskconv
 from maskconv.dataset.items import Item
@@ -65,6 +65,7 @@ class Outcome(NamedTuple):
     files: Mapping[str, Staged] = {}
     stamp: str = ""  # identifies the labels and the output, for --resume
     oddities: tuple[Oddity, ...] = ()
+    whole: Any = None  # its part of the folder's record of pieces, as JSON
 
 
 def run(
@@ -140,7 +141,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         if target.edits.resize == PHOTO and not log.failed and not of_volume(sample.frame):
             sample = fitted_to_photo(sample, task.format, task.reading, log)
         check_against_photo(sample, task.format, task.reading, log)
-        if target.writer.ignores_no_data:
+        if target.writer.ignores_no_data or task.reading.is_prediction:
             sample = with_no_data(sample, task.reading, log)
         if not log.failed:
             write_item(sample, task.format, task.reading, target, log, output)
@@ -157,6 +158,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         traits=log.traits,
         pieces=tuple(output.pieces),
         files=output.files,
+        whole=output.whole,
         stamp=source_stamp + digests if source_stamp and digests else "",
     )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from maskconv.files.atomic import writing
 from maskconv.files.journal import new_digest
 from maskconv.files.listing import IMAGE_SUFFIXES, join, relative
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Destination, Writer, Writing, Written, placed
+from maskconv.formats.writer import Content, Destination, Writer, Writing, Written, placed
 from maskconv.pipeline.edits import Edits
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_name
@@ -36,20 +36,27 @@ class Target:
     writing: Writing
     scratch: str | None = None  # where files are written before they are renamed; None: nowhere
     edits: Edits = Edits()
+    records_pieces: bool = False
 
     @cached_property
     def can_skip(self) -> bool:
         if self.writing.volume_suffix:  # It depends on its scan too.
             return False
-        return self.writer.can_skip and not self.writing.copies_photos and self.edits == Edits()
+        is_plain = not self.writing.copies_photos and not self.records_pieces
+        return self.writer.can_skip and is_plain and self.edits == Edits()
+
+
+def label_names(item: Item, key: str, target: Target) -> tuple[str, ...]:
+    place = placed(target.writer.layout.of(item.split).label, key, item.split)
+    if item.label_suffix:
+        return (place + item.label_suffix,)
+    return tuple(target.writer.files(place, target.writing))
 
 
 def destination_for(item: Item, key: str, copy_suffix: str, target: Target) -> Destination:
     writer = target.writer
     writing = target.writing
-    files = tuple(
-        writer.files(placed(writer.layout.of(item.split).label, key, item.split), writing)
-    )
+    files = label_names(item, key, target)
     if copy_suffix:
         copy = placed(writer.layout.of(item.split).photo, key, item.split) + copy_suffix
         more = tuple(channel_file(copy, number) for number in range(1, writer.photos.band_files))
@@ -81,7 +88,7 @@ def write_sample(
 def save(
     destination: Destination,
     written: Written,
-    copies: Sequence[Callable[[], bytes]],
+    copies: Sequence[Content],
     target: Target,
 ) -> dict[str, Staged]:
     """By the name that each file is to get, an empty one too."""
@@ -92,9 +99,13 @@ def save(
     pairs = zip(destination.files, written.contents, strict=True)
     contents.update((name, content) for name, content in pairs if content)
     return {
-        name: stage([content()], target.scratch, join(target.writing.out, name))
+        name: stage(_in_pieces(content()), target.scratch, join(target.writing.out, name))
         for name, content in contents.items()
     }
+
+
+def _in_pieces(content: bytes | Iterable[bytes]) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def stage(pieces: Iterable[bytes], scratch: str, final_path: str) -> Staged:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
@@ -68,13 +67,6 @@ def squares(size: Size, side: int, overlap: int, path: str) -> list[Square]:
         message = f"would give {len(xs) * len(ys):,} tiles, above the limit of {_MOST_TILES:,}"
         raise CANNOT_TILE.error(path, message, "Give a larger --tile or a smaller --tile-overlap.")
     return [Square(left, top, side) for top in ys for left in xs]
-
-
-def reading_of_tiles(reading: Reading) -> Reading:
-    """The whole image decides which shape is the smaller, and `cut` records that as layers."""
-    if reading.labels.overlap != "smallest":
-        return reading
-    return replace(reading, labels=replace(reading.labels, overlap="order"))
 
 
 def cut(sample: Sample, places: Sequence[Square], reading: Reading, log: Log) -> Iterator[Sample]:

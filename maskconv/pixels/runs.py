@@ -232,6 +232,11 @@ def as_rows(mask: AnyMask) -> Rows:
     return mask if isinstance(mask, Packed) else as_array(mask)
 
 
+def translated(mask: AnyMask, table: NDArray[Any]) -> Rows:
+    """With `table[value]` in place of each value."""
+    return gathered((table.take(band) for band in bands_of(mask)), mask.shape)
+
+
 def overwritten(mask: AnyMask, flags: Rows, value: int) -> Rows:
     """With this value wherever a flag is set."""
     pairs = zip(bands_of(mask), bands(flags), strict=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from maskconv.files.raster import Raster
-from maskconv.frames.frame import on_map
 from maskconv.messages import some
 from maskconv.model import Finding, LabelError, Rule
 from maskconv.pixels.alpha import Strokes
@@ -20,8 +19,8 @@ WHITE_IS_ZERO = Rule(
 GEOREFERENCING_DROPPED = Rule(
     "georeferencing-dropped",
     "warning",
-    "A mask is a GeoTIFF, and the output has no place for its map coordinates. Training does not "
-    "need them, but putting predictions back on a map does.",
+    "A mask is tied to a map by control points, and has no grid on it. The output cannot keep "
+    "those. Training does not need them, but putting predictions back on a map does.",
 )
 LABEL_IN_ALPHA = Rule(
     "label-in-alpha",
@@ -41,9 +40,9 @@ def tiff_findings(raster: Raster, path: str, *, converting: bool) -> Iterator[Fi
             "maskconv converts from it. If it was painted, check that the classes are not swapped."
         )
         yield WHITE_IS_ZERO.at(path, message, hint)
-    if (on_map(raster.frame) or raster.has_control_points) and converting:
+    if raster.has_control_points and converting:
         hint = "Keep the original: the output has the same pixel grid, so its coordinates apply."
-        message = "is a GeoTIFF, and the output does not keep its georeferencing"
+        message = "is a GeoTIFF with control points, and the output does not keep them"
         yield GEOREFERENCING_DROPPED.at(path, message, hint)
 
 

@@ -41,7 +41,7 @@ from maskconv.model import LabelError, Size, to_type
 from maskconv.options import MAX_PIXELS
 from maskconv.palette.classes import TOO_MANY_CLASSES, Classes
 from maskconv.palette.rows import DEFAULT_IGNORE
-from maskconv.pixels.runs import as_array, count_values
+from maskconv.pixels.runs import count_values, translated
 from maskconv.rules.log import Log
 
 Write = Callable[[Sample, Destination, Reading, Writing, Log], Written]
@@ -106,7 +106,7 @@ def _write_translated(
         return Written(counts, objects)
     new = _new_values(reading.classes, writing.classes)
     if any(new[value] != value for value in counts):
-        mask = np.array(new, np.uint8)[as_array(mask)]
+        mask = translated(mask, np.array(new, np.uint8))
     counts = {new[value]: pixels for value, pixels in counts.items()}
     objects = {new[index] if index >= 0 else index: total for index, total in objects.items()}
     written = write(

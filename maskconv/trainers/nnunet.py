@@ -6,15 +6,14 @@ import json
 import os
 import posixpath
 import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from maskconv.dataset.items import Dataset, Item, Photo
-from maskconv.files.images import decode_raster, open_image, read_header
+from maskconv.files.images import open_image, read_header
 from maskconv.files.json_text import plain, read_json
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
@@ -35,7 +34,6 @@ from maskconv.formats.writer import (
     PhotoNeeds,
     Writer,
     Writing,
-    Written,
     one_file,
 )
 from maskconv.messages import count, dimensions, shorten, some
@@ -60,7 +58,6 @@ from maskconv.trainers.config import (
 )
 from maskconv.trainers.export import (
     Export,
-    Write,
     full_path,
     has_ignored_pixels,
     text_file,
@@ -516,7 +513,7 @@ def _fit(writer: Writer, storage: Storage) -> Writer:
     ending = ".png" if storage._replace(bands=1).fits_in(".png") else ".tif"
     band_files = 0 if is_rgb else storage.bands
     if ending == ".tif":  # A mask must have the ending of its photo.
-        writer = replace(writer, files=one_file(ending), write=partial(_as_tiff, writer.write))
+        writer = replace(writer, files=one_file(ending))
     return replace(
         writer,
         photos=replace(writer.photos, suffixes=(ending,), rgb=is_rgb, band_files=band_files),
@@ -536,17 +533,6 @@ def _fit_volumes(writer: Writer, ending: str, channels: Sequence[str], is_sheare
         photos=replace(writer.photos, suffixes=(ending,), band_files=len(channels)),
         finish=partial(_with_dataset_file, writer.finish, list(channels), ending, reader),
     )
-
-
-def _as_tiff(write: Write, *arguments: Any) -> Written:
-    written = write(*arguments)
-    return written._replace(contents=[png and partial(_tiff_of, png) for png in written.contents])
-
-
-def _tiff_of(png: Callable[[], bytes]) -> bytes:
-    from maskconv.files import tiff
-
-    return tiff.encode(decode_raster(png(), "", sys.maxsize).pixels, Storage())
 
 
 def _documents(_: Dataset, __: Writing) -> list[str]:

@@ -210,7 +210,7 @@ def test_tifffile_is_imported_only_for_a_tiff():
         assert run(sys.executable, "-c", code, save(name, MASK)).stdout.strip() == imported
 
 
-def test_a_conversion_warns_that_it_drops_georeferencing():
+def test_a_conversion_warns_that_it_drops_control_points():
     tie_point = (33922, "d", 6, (0, 0, 0, 500000, 4000000, 0), True)
     assert check(tiff("a.tif", MASK, extratags=[tie_point])).findings == ()
     tiff("b.tif", colored(MASK), extratags=[tie_point])

@@ -8,7 +8,7 @@ from builders import need, photo, save, write
 from scenes import GRID, OWN_CRS, UTM, blocks, geotiff, opened
 
 import maskconv
-from maskconv.files import tiff
+from maskconv.files import tiff_writing
 from maskconv.files.images import read_header, read_raster
 from maskconv.files.map_crs import rasterio_crs
 from maskconv.files.raster import Storage
@@ -21,7 +21,7 @@ def assert_as_in_gdal(path, crs=None):
     frame = read_header(path).frame
     _, transform, own_crs, _ = opened(path)
     assert frame.transform == pytest.approx(transform, abs=1e-9)
-    write("copy.tif", tiff.encode(blocks(), Storage(), frame))
+    write("copy.tif", tiff_writing.encode(blocks(), Storage(), frame))
     _, written, written_crs, _ = opened("copy.tif")
     assert written == pytest.approx(transform, abs=1e-9)
     assert rasterio_crs(frame, path) == written_crs == (crs or own_crs)

@@ -13,8 +13,9 @@ from maskconv.commands.conversion import Output, conversion, rewritten_format, w
 from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
+from maskconv.dataset.items import Item
 from maskconv.files.atomic import writing
-from maskconv.files.listing import common_folder, join, relative, split_suffix
+from maskconv.files.listing import TIFF_SUFFIXES, common_folder, join, relative, split_suffix
 from maskconv.files.text import read_bytes
 from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.table import format_named
@@ -136,7 +137,22 @@ def _converted(
         else:
             suffix = asked.target.writing.volume_suffix or ".png"
             for item in dataset.items:
-                yield _Corrected(item.path, read_bytes(join(out, item.key + suffix)), suffix)
+                yield _corrected_mask(item, out, suffix)
+
+
+def _corrected_mask(item: Item, out: str, suffix: str) -> _Corrected:
+    geotiff = join(out, f"{item.key}.tif")
+    if not os.path.isfile(geotiff):
+        return _Corrected(item.path, read_bytes(join(out, item.key + suffix)), suffix)
+    return _Corrected(item.path, read_bytes(geotiff), "" if _is_tiff(item) else ".tif")
+
+
+def _without_geotiff(item: Item) -> Item:
+    return item if _is_tiff(item) or is_volume(item.path) else item._replace(label_suffix=".png")
+
+
+def _is_tiff(item: Item) -> bool:
+    return item.path.lower().endswith(TIFF_SUFFIXES)
 
 
 def _conversion(
@@ -150,6 +166,8 @@ def _conversion(
     root = common_folder(map(os.path.abspath, files))
     folder = Folder(root, root, sorted(relative(path, root) for path in files))
     source = open_files(action.source, folder, options, runner)
+    if source.format.holds.pixels and action.resize is None:  # A world file then still fits.
+        source = source.with_dataset(items=list(map(_without_geotiff, source.dataset.items)))
     writer = writer_for(action.target, rewrites=action.source == options.rewritten)
     return conversion([source], options, output, writer)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
-from maskconv.files import png
 from maskconv.files.images import read_no_data
 from maskconv.files.raster import Raster
 from maskconv.formats import volumes
@@ -24,7 +23,7 @@ from maskconv.formats.masks.values import (
     stored_values,
     values_in_files,
 )
-from maskconv.formats.masks.writing import mask_writer
+from maskconv.formats.masks.writing import encoded_mask, mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
 from maskconv.messages import some
@@ -95,7 +94,9 @@ def _prepare(classes: Classes, _: object) -> Classes:
     return classes
 
 
-def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+def write(
+    sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
+) -> Written:
     mask, counts, objects = draw(sample, reading, log)
     ids = id_by_value(writing.classes)
     if not counts.keys() <= ids.keys():
@@ -103,10 +104,13 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
         log.add(UNKNOWN_ID, "has ignore pixels, and the palette has no id for them", hint)
         return Written(counts, {})
     dtype = np.uint8 if max(ids.values()) < 256 else np.uint16
-    values = map_values(as_array(mask), ids, dtype)
     if writing.volume_suffix:
+        values = map_values(as_array(mask), ids, dtype)
         return Written(counts, objects, [volumes.encoder(values, sample, writing)])
-    return Written(counts, objects, [partial(png.encode, values)])
+    stored = partial(map_values, mapping=ids, dtype=dtype)
+    ignored = next((ids[value] for value in ids if value == writing.classes.ignore_index), None)
+    content = partial(encoded_mask, mask, sample, destination, stored=stored, ignored=ignored)
+    return Written(counts, objects, [content])
 
 
 FORMAT = Format(

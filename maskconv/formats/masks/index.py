@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
-from maskconv.files import png
 from maskconv.files.raster import Raster
 from maskconv.formats import volumes
 from maskconv.formats.drawing import draw
@@ -24,7 +23,7 @@ from maskconv.formats.masks.values import (
     stored_values,
     values_in_files,
 )
-from maskconv.formats.masks.writing import mask_writer
+from maskconv.formats.masks.writing import encoded_mask, mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
 from maskconv.model import Counts
@@ -110,12 +109,16 @@ def _prepare(classes: Classes, options: WriteOptions) -> Classes:
     return classes.colored() if options.colormap else classes
 
 
-def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+def write(
+    sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
+) -> Written:
     mask, counts, objects = draw(sample, reading, log)
     if writing.volume_suffix:
         return Written(counts, objects, [volumes.encoder(as_array(mask), sample, writing)])
     colormap = writing.classes.colormap if writing.options.colormap else None
-    return Written(counts, objects, [partial(png.encode_mask, mask, colormap)])
+    ignored = writing.classes.ignore_index
+    content = partial(encoded_mask, mask, sample, destination, colormap=colormap, ignored=ignored)
+    return Written(counts, objects, [content])
 
 
 FORMAT = Format(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
-from maskconv.files import png
 from maskconv.files.images import read_colors, read_raster
 from maskconv.files.raster import Raster
 from maskconv.formats.drawing import draw
@@ -17,7 +17,7 @@ from maskconv.formats.format import Format, FoundPalette, Holds, StoredView
 from maskconv.formats.masks import layouts, listing, review
 from maskconv.formats.masks.colors import alpha_as_gray, colors_of
 from maskconv.formats.masks.unknown_colors import entries_of, needs_pixels, settle
-from maskconv.formats.masks.writing import mask_writer
+from maskconv.formats.masks.writing import encoded_mask, mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
 from maskconv.messages import path_word
@@ -150,10 +150,12 @@ def _prepare(classes: Classes, _: object) -> Classes:
     return classes.colored()
 
 
-def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+def write(
+    sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
+) -> Written:
     drawn = draw(sample, reading, log)
-    colormap = writing.classes.colormap
-    contents = [lambda: png.encode(to_colors(drawn.mask, colormap))]
+    stored = partial(to_colors, colormap=writing.classes.colormap)
+    contents = [partial(encoded_mask, drawn.held, sample, destination, stored=stored)]
     return Written(drawn.counts, drawn.objects, contents)
 
 

@@ -1,0 +1,105 @@
+"""`pieces.json`: where each file of an output folder lies in the whole that it was made from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from maskconv.files.text import read_text
+from maskconv.frames.frame import Frame
+from maskconv.model import LabelError, Rule, Size
+
+BAD_PIECE_RECORD = Rule(
+    "bad-piece-record",
+    "error",
+    "`--stitch` needs the file `pieces.json`, which maskconv writes into a folder of tiles and "
+    "into a trainer's folder. It is missing, damaged, or from a newer maskconv.",
+)
+
+NAME = "pieces.json"
+VERSION = 1
+_FORMAT = "maskconv-pieces"
+
+_Side = Annotated[int, Meta(ge=1, lt=1 << 31)]
+_Offset = Annotated[int, Meta(ge=0, lt=1 << 31)]
+
+
+class PlacedPiece(Struct, frozen=True, omit_defaults=True):
+    """A tile, or all of an image that was not cut. What reaches past its whole is padding."""
+
+    key: str  # names its files in the folder
+    size: tuple[_Side, _Side]
+    left: _Offset = 0
+    top: _Offset = 0
+    split: str | None = None
+
+
+class Whole(Struct, frozen=True, omit_defaults=True):
+    """One item, as it was before it was renamed, resized and cut."""
+
+    key: str
+    size: tuple[_Side, _Side]
+    pieces: tuple[PlacedPiece, ...]
+    frame: Frame | None = None
+    resized: tuple[_Side, _Side] | None = None  # before it was cut
+    photo: str = ""  # the original, from the output folder
+    lacks_data: bool = False  # Its photo has pixels without data.
+
+    @property
+    def cut_size(self) -> Size:
+        return self.resized or self.size
+
+
+class _Head(Struct):
+    format: str
+    version: int
+
+
+class _Record(_Head):
+    wholes: list[Whole]
+
+
+def as_json(whole: Whole) -> Any:
+    return msgspec.to_builtins(whole)
+
+
+def document(wholes: Iterable[Any]) -> Iterator[bytes]:
+    """From what `as_json` gave. Each whole has a line."""
+    yield f'{{"format": "{_FORMAT}", "version": {VERSION}, "wholes": ['.encode()
+    for number, whole in enumerate(wholes):
+        yield (b",\n" if number else b"\n") + json.dumps(whole).encode()
+    yield b"\n]}\n"
+
+
+def is_record(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return _FORMAT.encode() in file.read(100)
+    return False
+
+
+def read(path: str) -> list[Whole]:
+    text = read_text(path, "utf-8")
+    try:
+        content = json.loads(text)
+        version = msgspec.convert(content, _Head).version
+        if version > VERSION:
+            message = f"has version {version}, and this maskconv reads version {VERSION}"
+            raise BAD_PIECE_RECORD.error(path, message, "Update maskconv.")
+        wholes = msgspec.convert(content, _Record).wholes
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise _damaged(path, str(error)) from None
+    for whole in wholes:
+        width, height = whole.cut_size
+        if any(piece.left >= width or piece.top >= height for piece in whole.pieces):
+            raise _damaged(path, f"a piece of {whole.key} lies outside it")
+    return wholes
+
+
+def _damaged(path: str, cause: str) -> LabelError:
+    hint = "Run the command that wrote this folder again, with --overwrite."
+    return BAD_PIECE_RECORD.error(path, f"is damaged: {cause}", hint)

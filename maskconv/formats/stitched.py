@@ -1,0 +1,132 @@
+"""`--stitch`: predictions in any format, read as one index mask for each whole that they show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from maskconv.dataset.items import Item
+from maskconv.dataset.samples import Sample, confident
+from maskconv.files.piece_record import PlacedPiece, Whole
+from maskconv.files.raster import require_size
+from maskconv.formats.drawing import draw
+from maskconv.formats.format import Format, Holds
+from maskconv.formats.reading import Reading
+from maskconv.geometry.spans import nearest_rows
+from maskconv.messages import dimensions
+from maskconv.model import LabelError, Rule
+from maskconv.pixels import mosaic
+from maskconv.pixels.packed import Rows, gathered
+from maskconv.pixels.runs import AnyMask, as_array, as_rows, count_values, translated
+from maskconv.rules.log import Log
+from maskconv.rules.masks import VALUE_OUT_OF_RANGE
+
+WRONG_PIECE_SIZE = Rule(
+    "wrong-piece-size",
+    "error",
+    "A prediction has another size than the tile or the photo that it is named after, so "
+    "`--stitch` cannot know where its pixels lie. The model's output was resized, or is for "
+    "another folder.",
+)
+
+
+class Predicted(NamedTuple):
+    """The content of a stitched item."""
+
+    whole: Whole
+    pieces: Sequence[tuple[PlacedPiece, Item]]  # each with its prediction
+
+
+class _Predictions(NamedTuple):
+    format: Format
+    reading: Reading
+    min_score: float
+
+
+def stitched_format(source: Format, reading: Reading, min_score: float) -> Format:
+    """`source` and `reading` are those of the predictions."""
+    return Format(
+        title="stitched predictions",
+        holds=Holds(pixels=True),
+        open=source.open,
+        palette=source.palette,
+        fingerprint=partial(_fingerprint, source),
+        read=partial(_read, _Predictions(source, reading, min_score)),
+        options=source.options,
+        unknown_modes=source.unknown_modes,
+    )
+
+
+def _fingerprint(source: Format, item: Item) -> bytes:
+    content: Predicted = item.content
+    parts = (source.fingerprint(prediction) for _, prediction in content.pieces)
+    return b"".join([ascii(content).encode(), *parts])
+
+
+def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> Sample:
+    content: Predicted = item.content
+    whole = content.whole
+    for size in (whole.size, whole.cut_size):
+        require_size(size, reading.decoding.max_pixels, item.path, item.place)
+    # No class has this value, so that the gaps between the tiles can be told.
+    ignore = predictions.reading.classes.ignore_index
+    masks = _masks(predictions, content.pieces, log)
+    if [piece.size for piece in whole.pieces] == [whole.cut_size]:
+        mask = next((as_rows(held) for _, held in masks), None)
+    else:
+        tiles = ((piece.left, piece.top, as_array(held)) for piece, held in masks)
+        mask = gathered(mosaic.joined(tiles, whole.cut_size, ignore or 0), whole.cut_size)
+    if ignore is None and len(content.pieces) < len(whole.pieces):
+        hint = "Predict every tile of it, or set ignore_index: 255 in the palette."
+        log.add(VALUE_OUT_OF_RANGE, "is predicted in part, and there is no ignore value", hint)
+    if mask is None or log.failed:
+        return Sample(whole.size)
+    mask = _renumbered(nearest_rows(mask, whole.size), reading)
+    return Sample(whole.size, mask, count_values(mask), frame=whole.frame)
+
+
+def _masks(
+    predictions: _Predictions, pieces: Sequence[tuple[PlacedPiece, Item]], log: Log
+) -> Iterator[tuple[PlacedPiece, AnyMask]]:
+    """From the top down. A faulty one is reported, and left out."""
+    for piece, item in sorted(pieces, key=lambda pair: pair[0].top):
+        own = Log(item, totals=log.totals)
+        mask = None
+        try:
+            mask = _mask(predictions, piece, own)
+        except LabelError as error:
+            own.findings += error.findings
+        # What is odd in a label, such as a shape that others hide, is usual in a prediction.
+        log.findings += (finding for finding in own.merged() if finding.severity == "error")
+        if mask is not None and not own.failed:
+            yield piece, mask
+
+
+def _mask(predictions: _Predictions, piece: PlacedPiece, log: Log) -> AnyMask | None:
+    reading = replace(predictions.reading, size_of_truth=piece.size)
+    sample = predictions.format.read(log.item, reading, log)
+    if log.failed:
+        return None
+    if sample.size != piece.size:
+        message = f"is {dimensions(sample.size)}, but its piece is {dimensions(piece.size)}"
+        hint = "Save each prediction at the size of its photo, and give the folder of those photos."
+        log.add(WRONG_PIECE_SIZE, message, hint)
+        return None
+    kept = confident(sample, predictions.min_score)
+    if unsure := len(sample.objects) - len(kept.objects):
+        log.totals["predictions_below_min_score"] += unsure
+    return draw(kept, reading, log).held
+
+
+def _renumbered(mask: Rows, reading: Reading) -> Rows:
+    """By --map, or to the numbers that the output folder already has."""
+    if not reading.classes.renumbering:
+        return mask
+    table = np.zeros(256, np.uint8)
+    for old, new in reading.classes.value_by_index.items():
+        table[old] = new
+    return translated(mask, table)
