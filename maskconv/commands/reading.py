@@ -183,7 +183,6 @@ def open_masks(
     overlap: str | None = None,
     unlabeled: str | None = None,
     crowd: str = "class",
-    no_data: str = "ignore",
     encoding: str = ENCODING,
     max_pixels: int = MAX_PIXELS,
     split: str | None = None,
@@ -205,6 +204,7 @@ def open_masks(
     pair: str | Iterable[str] = (),
     channel: str | None = None,
     num_classes: int | None = None,
+    no_data: str = "ignore",
 ) -> Masks:
     """Labels in any format, as a picklable sequence.
 
