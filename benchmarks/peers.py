@@ -4,6 +4,7 @@ TABLE is a JSON list of colors or names. Each script imports only what it needs.
 """
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -113,6 +114,117 @@ def bincount(src: Path, out: Path, table: list) -> None:
         codes = classes * truth[kept].astype(np.int64) + other[kept]
         matrix += np.bincount(codes, minlength=len(matrix))
     print(json.dumps(matrix.reshape(classes, classes).tolist()))
+
+
+# Whole jobs, from `annotations/instances.json` and `images`. TABLE is "png" where photos must be.
+
+
+def copy_photo(path: Path, out: Path, kind: object) -> None:
+    if kind != "png":
+        shutil.copyfile(path, out / "images" / path.name)
+        return
+    import cv2  # It writes a PNG several times as fast as Pillow does.
+
+    cv2.imwrite(str(out / "imagesTr" / f"{path.stem}_0000.png"), cv2.imread(str(path)))
+
+
+def make_folders(out: Path) -> None:
+    for name in ("images", "imagesTr", "labels"):
+        (out / name).mkdir()
+
+
+def plain_yolo(src: Path, out: Path, _: list) -> None:
+    """It checks nothing, and leaves out the crowds, as Ultralytics' own converter does."""
+    file = json.loads((src / "annotations/instances.json").read_bytes())
+    numbers = {category["id"]: n for n, category in enumerate(file["categories"])}
+    by_image: dict[int, list] = {}
+    for annotation in file["annotations"]:
+        by_image.setdefault(annotation["image_id"], []).append(annotation)
+    make_folders(out)
+    for image in file["images"]:
+        size, rows = (image["width"], image["height"]), []
+        for annotation in by_image.get(image["id"], []):
+            for ring in [] if annotation["iscrowd"] else annotation["segmentation"]:
+                words = (f"{value / size[n % 2]:.6f}" for n, value in enumerate(ring))
+                rows.append(f"{numbers[annotation['category_id']]} {' '.join(words)}\n")
+        (out / "labels" / image["file_name"]).with_suffix(".txt").write_text("".join(rows))
+        copy_photo(src / "images" / image["file_name"], out, "jpg")
+
+
+def plain_masks(src: Path, out: Path, kind: object) -> None:
+    from PIL import Image
+    from pycocotools.coco import COCO
+
+    file = COCO(str(src / "annotations/instances.json"))
+    index = category_indices(file)
+    make_folders(out)
+    for image in file.dataset["images"]:
+        path = (out / "labels" / image["file_name"]).with_suffix(".png")
+        Image.fromarray(coco_mask(file, image, index)).save(path)
+        copy_photo(src / "images" / image["file_name"], out, kind)
+
+
+def datumaro_dataset(src: Path) -> Any:
+    import datumaro
+
+    path = str(src / "annotations/instances.json")
+    return datumaro.Dataset.import_from(path, "coco_instances", subset="")
+
+
+def datumaro_yolo(src: Path, out: Path, _: list) -> None:
+    """Its exporter writes boxes, which is less work than outlines."""
+    dataset = datumaro_dataset(src)
+    dataset.transform("random_split", splits=[("train", 0.8), ("val", 0.2)])
+    dataset.transform("shapes_to_boxes")
+    dataset.export(str(out), "yolo_ultralytics", save_media=True)
+
+
+def datumaro_masks(src: Path, out: Path, kind: object) -> None:
+    dataset = datumaro_dataset(src)
+    dataset.transform("polygons_to_masks")
+    more = {"image_ext": ".png"} if kind == "png" else {}
+    options = {"save_media": True, "apply_colormap": False, "label_map": "source"}
+    dataset.export(str(out), "voc_segmentation", **options, **more)
+    for path in (out / "JPEGImages").glob("*.png"):
+        path.unlink()  # The benchmark would take it for a mask.
+
+
+def datumaro_check(src: Path, out: Path, _: list) -> None:
+    from datumaro.plugins.validators import SegmentationValidator
+
+    dataset = datumaro_dataset(src)
+    SegmentationValidator().validate(dataset)
+    print(len(dataset))
+
+
+def supervision_dataset(src: Path) -> Any:
+    from supervision import DetectionDataset
+
+    paths = str(src / "images"), str(src / "annotations/instances.json")
+    return DetectionDataset.from_coco(*paths, force_masks=True)
+
+
+def supervision_yolo(src: Path, out: Path, _: list) -> None:
+    paths = (str(out / name) for name in ("images", "labels", "data.yaml"))
+    supervision_dataset(src).as_yolo(*paths)
+
+
+def supervision_masks(src: Path, out: Path, kind: object) -> None:
+    import numpy as np
+    from PIL import Image
+
+    make_folders(out)
+    for path, objects in supervision_dataset(src).annotations.items():
+        mask = np.zeros(Image.open(path).size[::-1], np.uint8)
+        for number, class_id in enumerate(objects.class_id):
+            mask[objects.mask[number]] = class_id + 1
+        Image.fromarray(mask).save(out / "labels" / f"{Path(path).stem}.png")
+        copy_photo(Path(path), out, kind)
+
+
+def supervision_check(src: Path, out: Path, _: list) -> None:
+    """It has no check, so this only loads the objects."""
+    print(len(supervision_dataset(src)))
 
 
 if __name__ == "__main__":
