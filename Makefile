@@ -3,6 +3,8 @@ PYTHON ?= python3
 # The other environments are named by this prefix, and three of them are made by micromamba.
 ENVS ?= .venv-
 CONDA ?= micromamba
+# The tests start maskconv thousands of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-py310 test-corpus test-trainers test-torch test-mmlab test-paddle
 .PHONY: test-bonnetal test-tools test-windows bench clean

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import maskconv
-from benchmarks import growth, masks, objects
+from benchmarks import growth, masks, objects, whole_jobs
 from benchmarks.jobs import Row, Setup
 from benchmarks.measure import Timing
 
-SPEED_JOBS = (*masks.JOBS, *objects.JOBS)
+SPEED_JOBS = (*whole_jobs.JOBS, *masks.JOBS, *objects.JOBS)
 
 
 def _cell(timing: Timing | None) -> str:

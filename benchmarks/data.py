@@ -165,8 +165,16 @@ def _scene_or_twin(number: int, size: tuple[int, int]) -> Image.Image:
 
 
 def vga_photo(folder: Path, number: int) -> None:
-    """With so much grain that it takes about 100 KB, as a camera's 640x480 JPEG does."""
-    gray = np.asarray(_scene_or_twin(number, (640, 480)))[..., None]
+    _save_with_grain(_scene_or_twin(number, (640, 480)), folder, number)
+
+
+def coco_photo(folder: Path, number: int) -> None:
+    _save_with_grain(_scene(number, (640, 480)), folder, number)
+
+
+def _save_with_grain(scene: Image.Image, folder: Path, number: int) -> None:
+    """With so much that it takes about 100 KB, as a camera's 640x480 JPEG does."""
+    gray = np.asarray(scene)[..., None]
     grain = np.random.default_rng(number).integers(-20, 21, (*gray.shape[:2], 3))
     pixels = (gray + grain).clip(0, 255).astype(np.uint8)
     Image.fromarray(pixels).save(folder / f"{number:06}.jpg", quality=90)

@@ -22,7 +22,7 @@ def _dataset(setup: Setup) -> Path:
             (folder / name).mkdir()
         labels = data.coco_file(setup.work, IMAGES, 15_280)
         (folder / "annotations/instances.json").hardlink_to(labels)
-        photos = data.files(setup.work, data.vga_photo, IMAGES)
+        photos = data.files(setup.work, data.coco_photo, IMAGES)
         for number in range(IMAGES):
             (folder / f"images/{number + 1:012}.jpg").hardlink_to(photos / f"{number:06}.jpg")
 

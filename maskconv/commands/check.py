@@ -158,6 +158,7 @@ class Checking:
     opening: Opening
     options: CheckOptions
     num_classes: int | None
+    only_faults: bool = False  # as in `Around`
 
     @classmethod
     def of(
@@ -244,5 +245,6 @@ def _run_on_config(
         config.not_checked,
         config.files_read,
         config.reviews,
+        asked.only_faults,
     )
     return checking.check([(source, expected) for source in sources], around, runner), config

@@ -31,7 +31,6 @@ from maskconv.pipeline.scan_copies import survey_scans
 from maskconv.questions import Answer, Question, question
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, PhotoUse, check_sharing
-from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 from maskconv.runner.mapping import Runner
 from maskconv.trainers.config import MISSING_DATA, NO_SAMPLES
 from maskconv.trainers.export import RENAMED, Export, renaming, table_of_names, with_written_palette
@@ -244,11 +243,10 @@ def checked(report: Report, asked: Conversion, export: Export, runner: Runner) -
     ]
     if asked.run.dry_run or not report.files.written + report.files.skipped:
         return replace(report, findings=tuple(findings))
-    # The conversion has looked for twins already.
-    options = CheckOptions(config=join(writing.out, export.entry), skip=(PHOTO_IN_TWO_SPLITS.name,))
+    options = CheckOptions(config=join(writing.out, export.entry))
     decoding = Decoding(max_pixels=asked.sources[0].reading.decoding.max_pixels)
     opening = Opening(decoding=decoding, purpose="check", takes_all=True)
-    found = run(Checking([], opening, options, None), runner)[0].report.findings
+    found = run(Checking([], opening, options, None, only_faults=True), runner)[0].report.findings
     findings = _joined(findings, found)
     steps = [] if has_error(found) else export.start(writing)
     if steps and failed:

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from maskconv.dataset.samples import Object, Sample, count_objects, layers
 from maskconv.formats.reading import Reading
-from maskconv.geometry.fills import each_spans, spans_of
+from maskconv.geometry.fills import each_spans
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import area, from_patch, union, without_later_holes
@@ -91,8 +91,8 @@ def _with_holes_cut(
 def measure_objects(sample: Sample) -> tuple[Counts, Counts]:
     """The pixels and the objects of each class. A detector's objects do not hide each other."""
     pixels: Counter[int] = Counter()
-    for instance in sample.objects:
-        pixels[instance.index] += (
-            area(spans_of(instance.parts, sample.size)) if instance.parts else 0
-        )
+    drawn = each_spans([part for found in sample.objects for part in found.parts], sample.size)
+    for found in sample.objects:
+        parts = [next(drawn) for _ in found.parts]
+        pixels[found.index] += area(union(parts, sample.size)) if parts else 0
     return dict(pixels), count_objects(sample.objects)

@@ -50,20 +50,25 @@ def ellipse_with_opencv(center: Point, radii: Point, degrees: float, size: Size)
 
 def _with_opencv(rings: Sequence[Ring], size: Size, *, is_line: bool = False) -> Spans:
     """In one call, which leaves out the pixels that two rings share."""
-    contours = [np.array(ring).reshape(-1, 2).astype(np.int32) for ring in rings]
-    points = np.concatenate(contours)
+    # Most outlines are short, and plain Python then finds their box sooner than numpy.
+    whole = [list(map(int, ring)) for ring in rings]
+    xs = [x for ring in whole for x in ring[::2]]
+    ys = [y for ring in whole for y in ring[1::2]]
     # Only the part of the image that it reaches, but with the same edges where it crosses them.
-    corner = np.maximum(points.min(axis=0), 0)
-    end = np.minimum(points.max(axis=0) + 1, size)
-    if (end <= corner).any():
+    left = max(min(xs), 0)
+    top = max(min(ys), 0)
+    width = min(max(xs) + 1, size[0]) - left
+    height = min(max(ys) + 1, size[1]) - top
+    if width <= 0 or height <= 0:
         return NO_SPANS
-    pixels = np.zeros((end - corner)[::-1], np.uint8)
-    moved = [contour - corner for contour in contours]
+    pixels = np.zeros((height, width), np.uint8)
+    corner = np.array((left, top), np.int32)
+    moved = [np.array(ring, np.int32).reshape(-1, 2) - corner for ring in whole]
     if is_line:
         opencv().polylines(pixels, moved, False, 1)
     else:
         opencv().fillPoly(pixels, moved, 1)
-    return from_patch(Patch(int(corner[0]), int(corner[1]), pixels.view(bool)), size[1])
+    return from_patch(Patch(left, top, pixels.view(bool)), size[1])
 
 
 def _fill_like_skimage(rings: Sequence[Ring], size: Size) -> Spans:
@@ -119,6 +124,21 @@ def _drawn_together(shapes: Sequence[Shape], size: Size) -> Iterator[Spans]:
 def spans_of(shapes: Sequence[Shape], size: Size) -> Spans:
     """The pixels that any of them covers."""
     return union(list(each_spans(shapes, size)), size)
+
+
+class DrawnOnce:
+    """For code that needs the pixels of a shape several times. It draws `shapes` together."""
+
+    def __init__(self, size: Size, shapes: Sequence[Shape]) -> None:
+        self.size = size
+        # A shape is kept, so that no other can get its `id`.
+        pairs = zip(shapes, each_spans(shapes, size), strict=True)
+        self._known = {id(shape): (shape, spans) for shape, spans in pairs}
+
+    def bitmap(self, shape: Shape) -> Bitmap:
+        if id(shape) not in self._known:
+            self._known[id(shape)] = shape, spans_of([shape], self.size)
+        return Bitmap(self._known[id(shape)][1], place=shape.place, layer=shape.layer)
 
 
 def _filled(polygon: Polygon, size: Size) -> Spans:

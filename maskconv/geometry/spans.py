@@ -34,8 +34,12 @@ def from_patch(patch: Patch, height: int) -> Spans:
     """The patch must lie inside the image."""
     columns = np.zeros((patch.pixels.shape[1], patch.pixels.shape[0] + 2), bool)
     columns[:, 1:-1] = patch.pixels.T
-    x, y = np.divmod(np.flatnonzero(columns[:, 1:] != columns[:, :-1]), columns.shape[1] - 1)
-    return without_empty((x + patch.x) * height + y + patch.y)
+    flat = columns.reshape(-1)
+    (changes,) = (flat[1:] != flat[:-1]).nonzero()
+    stride = columns.shape[1]
+    offsets = changes // stride * (height - stride) + changes + (patch.x * height + patch.y)
+    # Only in a patch of the image's height can a span go on in the next column.
+    return without_empty(offsets) if len(patch.pixels) == height else offsets
 
 
 def clipped(patch: Patch, size: Size) -> Spans:

@@ -37,7 +37,9 @@ def with_scenes(labels: LabelSet, choice: Choice, options: Opening) -> LabelSet:
         album: Album | None = Album(options.images, _photos_among(options.images, names, known))
     else:
         names = _around(root) if everything.is_one_file else everything.names
-        album = album_of(root, _photos_among(root, names, known)) or photos_beside(root, IMAGE_SUFFIXES)
+        album = album_of(root, _photos_among(root, names, known)) or photos_beside(
+            root, IMAGE_SUFFIXES
+        )
     if album is None:
         return labels
     from_root = {relative(join(album.folder, name), root): name for name in album.names}

@@ -51,6 +51,8 @@ class Around:
     not_checked: Sequence[str] = ()
     files_read: int = 0
     reviews: Mapping[str, SecondReview] = field(default_factory=dict)  # by format
+    # For a folder that was just written, whose conversion has measured it and sought its twins.
+    only_faults: bool = False
 
 
 Held = tuple[Source, Expectation]
@@ -69,14 +71,15 @@ def check(
     findings = [*around.findings, *(f for source in sources for f in source.dataset.findings)]
     items = items_of(sources)
     findings += check_output_folders([item.path for item in items])
-    if len({item.split for item in items} - {None}) > 1 and PHOTO_IN_TWO_SPLITS.name not in skip:
+    has_splits = len({item.split for item in items} - {None}) > 1
+    if has_splits and PHOTO_IN_TWO_SPLITS.name not in skip and not around.only_faults:
         findings += leaks(sources, find_twins(sources, runner))
 
     totals = []
     reviews = []
     for source, (_, expected) in zip(sources, held, strict=True):
         total = Totals(source)
-        task = steps.Task(source.format, source.reading)
+        task = steps.Task(source.format, source.reading, only_faults=around.only_faults)
         for item, outcome in steps.run(runner, task, source.dataset.items):
             total.add(item, outcome, skip)
             if watch:
@@ -89,7 +92,8 @@ def check(
         total.source = replace(source, reading=replace(source.reading, classes=review.palette))
         totals.append(total)
         findings += review.findings
-        if not has_error(f for f in review.findings if f.rule not in skip):
+        is_sound = not has_error(f for f in review.findings if f.rule not in skip)
+        if is_sound and not around.only_faults:
             findings += losses.check_something_left(total)
     for source in sources[:1]:
         texts = [i.path for s in sources if not s.format.holds.pixels for i in s.dataset.items]

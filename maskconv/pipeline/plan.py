@@ -7,15 +7,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from maskconv.dataset.items import Item
+from maskconv.dataset.samples import Sample
 from maskconv.dataset.splits import SplitOptions
 from maskconv.files.listing import split_suffix
+from maskconv.formats.reading import Reading
+from maskconv.formats.writer import Destination, Writing, Written
 from maskconv.model import Finding
 from maskconv.opening.source import Source, items_of, with_items
+from maskconv.palette.growing import matching_indices
 from maskconv.pipeline import other_sources, output, steps
 from maskconv.pipeline.other_sources import Departed, Others
 from maskconv.pipeline.splitting import with_splits
 from maskconv.pipeline.steps import Outcome, Task
 from maskconv.pipeline.targets import Target, destination_for, label_names
+from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
 
 
@@ -59,7 +64,9 @@ def make_plan(
     trial: dict[int, Outcome] = {}
     failed: set[int] = set()
     if needs_trial or lacks_splits or writing.copies_photos or target.edits.tile:
-        outcomes = _trial_run(sources, target, runner)
+        # Only a run that moves earlier output must know each item that its writer would refuse.
+        writer = target.writer if needs_trial else replace(target.writer, write=_classes_in)
+        outcomes = _trial_run(sources, replace(target, writer=writer), runner)
         trial = {n: _brief(outcome) for n, outcome in enumerate(outcomes) if not outcome.failed}
         failed = set(range(len(items))) - trial.keys()
     suffix = ""
@@ -87,6 +94,23 @@ def _trial_run(sources: Sequence[Source], target: Target, runner: Runner) -> Ite
         task = Task(source.format, source.reading, target)
         for _, outcome in steps.run(runner, task, source.dataset.items):
             yield outcome
+
+
+def _classes_in(
+    sample: Sample, _: Destination, reading: Reading, writing: Writing, __: Log
+) -> Written:
+    """In place of a writer, whose drawing and tracing the plan does not need."""
+    classes = reading.classes
+    present = {*sample.counts, *(found.index for found in sample.objects if found.index >= 0)}
+    if reading.purpose != "draw":
+        present.discard(classes.background)
+    elif sample.held is None and reading.unlabeled is not None:
+        present.add(reading.unlabeled)
+    present.discard(classes.ignore_index)
+    if classes.rows != writing.classes.rows:  # A trainer has its own order.
+        written = matching_indices(writing.classes, classes)
+        present = {written.get(index, index) for index in present}
+    return Written(dict.fromkeys(present, 1), {})
 
 
 def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> None:

@@ -44,6 +44,7 @@ class Task:
     format: Format
     reading: Reading
     target: Target | None = None
+    only_faults: bool = False  # A check then measures no objects, and notes nothing odd.
 
     def limited(self, max_pixels: int) -> Task:
         decoding = replace(self.reading.decoding, max_pixels=max_pixels)
@@ -107,7 +108,9 @@ def _checked(task: Task, item: Item) -> Outcome:
     outcome = Outcome(
         findings, found.counts, found.objects, totals, log.failed, False, sample.size, log.traits
     )
-    if log.failed or of_volume(sample.frame):  # In a slice, the tip of every organ is a speck.
+    if log.failed or task.only_faults:
+        return outcome
+    if of_volume(sample.frame):  # In a slice, the tip of every organ is a speck.
         return outcome
     if task.format.holds.pixels:
         return outcome._replace(oddities=tuple(oddities.in_mask(sample, task.reading.classes)))
@@ -207,6 +210,8 @@ def _measure(sample: Sample, task: Task, log: Log) -> Written:
         check_item(sample.size, log)
     if task.format.holds.pixels:
         return Written(sample.counts, {})
+    if task.format.holds.for_detectors and task.only_faults:
+        return Written({}, count_objects(sample.objects))
     if task.format.holds.for_detectors:
         return Written(*measure_objects(sample))
     if len(task.reading.classes) > 255:

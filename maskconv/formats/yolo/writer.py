@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from msgspec import structs
@@ -14,11 +16,11 @@ from maskconv.formats import outlining
 from maskconv.formats.detections import detections
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Converted, Destination, Finished, Writing, Written
-from maskconv.geometry.fills import each_spans, spans_of
+from maskconv.geometry.fills import DrawnOnce, each_spans, spans_of
 from maskconv.geometry.outlines import joined_rings
 from maskconv.geometry.rle import Ring
 from maskconv.geometry.shapes import OPENCV, Bitmap, Polygon, Shape, outlines
-from maskconv.geometry.spans import area
+from maskconv.geometry.spans import area, union
 from maskconv.model import Size
 from maskconv.palette.classes import Classes
 from maskconv.rules.log import Log
@@ -43,44 +45,48 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     objects = outlining.without_specks(exact, size, options.min_area, log)
     objects = [structs.replace(o, parts=[_inside(p, size) for p in o.parts]) for o in objects]
     objects = outlining.as_polygons(objects, size, OPENCV, options.simplify, log)
-    lines = []
+    drawn = DrawnOnce(size, [part for found in exact for part in found.parts])
+    numbered: list[tuple[int, Ring]] = []
     pixels: Counter[int] = Counter()
     rows: Counter[int] = Counter()
     written = []
     for found in objects:
-        rings = _rings(found, size, log)
+        rings = _rings(found, drawn, log)
         # A crowd, or all of one class, is no single object. So each of its parts is one.
         if rings[1:] and not found.is_crowd and not sample.by_class:
             rings = [_as_one_ring(rings, size, log)]
         number = writing.classes.foreground_position(found.index)
-        lines += [_row(number, ring, size) for ring in rings]
+        numbered += ((number, ring) for ring in rings)
         if rings:
-            pixels[found.index] += area(spans_of([Polygon(rings, OPENCV)], size))
-            written.append(Object(found.index, [Polygon([ring], OPENCV) for ring in rings]))
+            filled = list(each_spans([Polygon([ring], OPENCV) for ring in rings], size))
+            pixels[found.index] += area(union(filled, size))
+            written.append(Object(found.index, list(map(Bitmap, filled))))
             rows[found.index] += len(rings)
     # Another tool's polygon keeps its vertices, but YOLO fills and stacks it in its own way.
     if sample.mask is None or options.simplify or options.min_area:
         overlap = reading.labels.overlap or "order"
-        outlining.count_changed(exact, written, size, overlap, log, "smallest")
-    return Written(dict(pixels), dict(rows), ["".join(lines).encode])
+        meant = [Object(found.index, list(map(drawn.bitmap, found.parts))) for found in exact]
+        outlining.count_changed(meant, written, size, overlap, log, "smallest")
+    return Written(dict(pixels), dict(rows), [partial(_rows, numbered, size)])
 
 
 def _inside(shape: Shape, size: Size) -> Shape:
     """YOLO has no place outside the photo, so a shape that reaches there is traced anew."""
-    rings = [np.array(ring).reshape(-1, 2) for ring in outlines(shape)]
-    if all((ring >= 0).all() and (ring <= size).all() for ring in rings):
+    width, height = size
+    rings = outlines(shape)
+    if all(min(r) >= 0 and max(r[::2]) <= width and max(r[1::2]) <= height for r in rings):
         return shape
     spans = spans_of([shape], size)
     return Bitmap(spans, place=shape.place, layer=shape.layer) if len(spans) else shape
 
 
-def _rings(found: Object, size: Size, log: Log) -> list[Ring]:
+def _rings(found: Object, drawn: DrawnOnce, log: Log) -> list[Ring]:
     rings: list[Ring] = []
     for part in found.parts:
-        if not len(spans_of([part], size)):
-            report_cut_away([part], size, log)
-        elif outlines(part):
-            rings += outlines(part)
+        if not len(drawn.bitmap(part).spans):
+            report_cut_away([part], drawn.size, log)
+        elif own := outlines(part):
+            rings += own
         else:
             hint = "Leave out its specks with --min-area, or write another format."
             log.add(BAD_COORDINATE, "has too long an outline for a polygon", hint, part.place)
@@ -101,12 +107,15 @@ def _as_one_ring(rings: Sequence[Ring], size: Size, log: Log) -> Ring:
     return joined
 
 
-def _row(number: int, ring: Ring, size: Size) -> str:
-    points = np.array(ring, float).reshape(-1, 2)
+def _rows(numbered: Sequence[tuple[int, Ring]], size: Size) -> bytes:
+    """Each ring after the number of its class."""
+    rings = (ring for _, ring in numbered)
+    points = np.fromiter(chain.from_iterable(rings), float).reshape(-1, 2)
     whole = np.floor(points)
     fractions = np.minimum((whole + (points - whole).clip(_MARGIN, 1 - _MARGIN)) / size, 1)
-    digits = max(6, len(str(max(size))) + 2)
-    return f"{number} {' '.join(f'{n:.{digits}f}' for n in fractions.reshape(-1).tolist())}\n"
+    word = f" %.{max(6, len(str(max(size))) + 2)}f"
+    form = "".join(f"{number}{word * len(ring)}\n" for number, ring in numbered)
+    return (form % tuple(fractions.reshape(-1).tolist())).encode()
 
 
 def document_names(_: Dataset, __: Writing) -> list[str]:
