@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from maskconv.commands.watch import watch
     from maskconv.model import Finding, LabelError, Report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Finding",

@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
+from maskconv.cli.sections import grouped
 from maskconv.formats.table import FORMAT_NAMES
 from maskconv.messages import near_match
 from maskconv.report.summary import TYPED_COMMAND
 
 Parameters = list[click.Parameter]
 
+_COLUMN = 23  # the width of the flags' names in every group
 _SECTIONS = {
     "Start here": ("check", "view", "fix", "convert"),
     "Look closer": ("watch", "compare", "explain", "palette"),
@@ -63,6 +65,13 @@ class LazyCommand(click.Command):
     @cached_property
     def params(self) -> Parameters:  # type: ignore[override]
         return self._parameters()
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [flag for flag in self.get_params(ctx) if isinstance(flag, click.Option)]
+        for title, own in grouped(self.name or "", flags):
+            with formatter.section(title):
+                rows = filter(None, (flag.get_help_record(ctx) for flag in own))
+                formatter.write_dl([(f"{name:{_COLUMN}}", text) for name, text in rows], _COLUMN)
 
 
 def _with_bare_resize(words: list[str]) -> list[str]:

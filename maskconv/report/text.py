@@ -61,14 +61,14 @@ def render(report: Report, style: Style, *, quiet: bool = False) -> str:
         *(f"Not checked: {what}." for what in report.not_checked),
     ]
     verdict = style.paint(f"{summary.verdict(report)}.", "ok" if report.ok else "error")
-    ending = [f"{verdict} {printable(summary.files_line(report))}."]
+    result = [f"{verdict} {printable(summary.files_line(report))}."]
     if report.totals:
-        ending.append(style.wrap(summary.totals_line(report)))
+        result.append(style.wrap(summary.totals_line(report)))
     settings = [
         style.paint(f"{key}: {value}", "bold") + (f"  # {remark}" if remark else "")
         for key, value, remark in summary.settings(report)
     ]
-    parts = ([*map(style.wrap, remarks), *ending], list(_table(report, style)), settings)
+    parts = ([*result, *map(style.wrap, remarks)], list(_table(report, style)), settings)
     steps = [  # A line to type is never wrapped, so that it can be pasted.
         style.paint(printable(step), "command") if summary.is_to_type(step) else style.wrap(step)
         for step in report.next_steps

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -46,6 +47,29 @@ def test_the_version():
     assert run(*MASKCONV, "--version").stdout == f"maskconv {maskconv.__version__}\n"
 
 
+def test_help_lists_every_command():
+    listed = re.findall(r"^  (\w+)  ", cli(["--help"]).output, re.M)
+    assert sorted(listed) == sorted(command_line.commands)
+
+
+@pytest.mark.parametrize("name", command_line.commands)
+def test_help_shows_each_flag_once_in_a_small_group(name):
+    groups = re.findall(r"^(\S.*):\n((?:  .*\n)+)", cli([name, "--help"]).output, re.M)
+    flags = {title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.M) for title, text in groups}
+    declared = [flag.opts[-1] for flag in command_line.commands[name].params]
+    expected = ["--help", *(word for word in declared if word.startswith("--"))]
+    assert sorted(flag for own in flags.values() for flag in own) == sorted(expected)
+    assert "More" not in flags and max(map(len, flags.values())) <= 14
+    if name == "convert":
+        assert next(iter(flags.values()))[:3] == ["--for", "--to", "--out"]
+
+
+def test_a_summary_begins_with_the_result():
+    output = cli(["convert", str(SAMPLES / "cvat"), "-o", "out"]).output
+    assert output.startswith("No faults found. 5 files read, 5 written to out.\n")
+    assert not re.search("paddle|mmseg|ultralytics|trainer", output, re.I)
+
+
 def test_help_loads_no_numpy():
     imports = run(sys.executable, "-X", "importtime", "-m", "maskconv", "--help").stderr
     assert "click" in imports and "numpy" not in imports
@@ -88,9 +112,9 @@ def test_errors_exit_with_1_and_warnings_only_when_strict():
 
 def test_the_summary_ends_with_the_settings(masks):
     assert cli("rgb2index in --palette palette.json").stdout.replace("\\", "/") == (
+        "No faults found. 1 file read, 1 written to index.\n"
         "Found labels for 1 image at in/a.png, in the format rgb. "
-        "The classes are from palette.json.\n"
-        "No faults found. 1 file read, 1 written to index.\n\n"
+        "The classes are from palette.json.\n\n"
         "index  class       pixels   share  files  objects\n"
         "    0  background     264  34.38%      1        -\n"
         "    1  cat            264  34.38%      1        -\n"
