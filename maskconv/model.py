@@ -309,6 +309,8 @@ class ItemScores:
     mean_iou: float | None
     iou: dict[str, float]
     dice: dict[str, float]
+    # For volumes, in mm. None for a class that only one side has.
+    hd95: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def share_differing(self) -> float:
@@ -354,6 +356,7 @@ class Comparison:
     item_iou: dict[str, float | None]
     item_dice: dict[str, float | None]
     objects: ObjectScores | None
+    item_hd95: dict[str, float | None] = field(default_factory=dict)  # empty for flat images
 
 
 class LineToType(str):

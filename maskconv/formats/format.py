@@ -19,6 +19,7 @@ from maskconv.formats.foreign import is_foreign_json
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.review import Counted, Review, review_objects
 from maskconv.formats.writer import Writer, same_classes
+from maskconv.frames.scans import ScanFrame
 from maskconv.model import Edit, Finding, LabelError
 from maskconv.options import Decoding, NoOptions
 from maskconv.palette.classes import Classes
@@ -99,6 +100,7 @@ class StoredView(NamedTuple):
     index_of: Callable[[int], int | None] = int  # what a value stands for, if anything
     colors: Mask | None = None  # (H, W, 3)
     strange: NDArray[Any] | None = None  # the pixels whose color is no class's
+    frame: ScanFrame | None = None  # of a volume
 
 
 class Truth(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from maskconv.messages import count, shorten
-from maskconv.model import IGNORE, Comparison, Finding, ObjectScores
+from maskconv.model import IGNORE, Comparison, Finding, ItemScores, ObjectScores
 from maskconv.report.summary import percent
 
 IGNORED = "ignore"
@@ -22,6 +22,7 @@ class Score(NamedTuple):
     in_other: int
     item_iou: float | None  # the mean over the files that have the class
     item_dice: float | None
+    item_hd95: float | None
 
 
 class Confusion(NamedTuple):
@@ -38,6 +39,20 @@ def score(value: float | None) -> str:
     return f"{min(value, 0.9999) if value < 1 else 1:.4f}"
 
 
+def length(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
+def by_case(items: Iterable[ItemScores]) -> list[tuple[str, str, float, float | None]]:
+    """For volumes: each case and class with its Dice and its distance, the worst first."""
+    rows = [
+        (item.name, name, item.dice[name], distance)
+        for item in items
+        for name, distance in item.hd95.items()
+    ]
+    return sorted(rows, key=lambda row: (row[2], -(row[3] or 0)))
+
+
 def scores(comparison: Comparison) -> list[Score]:
     """Of the classes that occur."""
     matrix = comparison.confusion
@@ -52,6 +67,7 @@ def scores(comparison: Comparison) -> list[Score]:
             sum(row[place] for row in matrix),
             comparison.item_iou[name],
             comparison.item_dice[name],
+            comparison.item_hd95.get(name),
         )
         for place, (name, iou) in enumerate(comparison.iou.items())
         if iou is not None
@@ -100,6 +116,8 @@ def details(comparison: Comparison) -> list[str]:
                 "with small objects counts as much as one with large ones. It is the mean over "
                 "the files, where the table's is the mean over the classes."
             )
+    if comparison.item_hd95:
+        sentences.append(_about_distances(comparison))
     if comparison.objects and comparison.objects.f1 is not None:
         sentences.append(_about_objects(comparison.objects))
     absent = sum(value is None for value in comparison.iou.values())
@@ -122,6 +140,17 @@ def _about_the_weakest(comparison: Comparison) -> str:
         where = f"{count(extra.pixels, 'pixel')} of {shorten(extra.truth, 60)!r}"
         return f"{lead} It is predicted on {where}."
     return lead
+
+
+def _about_distances(comparison: Comparison) -> str:
+    sentence = (
+        "HD95 is the distance in mm within which 95% of each surface lies from the other, as the "
+        "mean over the cases. A stack without a spacing counts 1 mm for a voxel."
+    )
+    if missed := sum(row[3] is None for row in by_case(comparison.items)):
+        times = count(missed, "time")
+        sentence += f" The means leave out that a class is on only one side of a case, {times}."
+    return sentence
 
 
 def _about_objects(objects: ObjectScores) -> str:

@@ -61,7 +61,7 @@ def of_class(preview: Preview, index: int, name: str, side: int) -> Picture:
     is_own = np.array([region.index == index for region in preview.regions.regions])
     flags = is_own[preview.regions.slots]
     crop = close_up(preview.size, flags, ()) if flags.any() else None
-    where = f", in a close-up of {_described(crop)}" if crop else ""
+    where = preview.where or (f", in a close-up of {_described(crop)}" if crop else "")
     picture = marked(preview, crop or (0, 0, *preview.size), flags, side=side)
     return picture._replace(caption=f"{name} is marked in magenta{where}")
 
@@ -78,8 +78,9 @@ def of_finding(preview: Preview, finding: Finding, side: int = pictures.SIDE) ->
     if flags is None and not outlines:
         labels = pictures.of_labels(preview, None, side)
         photo = preview.photo
+        shown = f". This is slice {preview.slice_number}" if preview.where else ""
         if photo is None or photo.size == preview.size:
-            return [labels._replace(caption="The whole file is affected")]
+            return [labels._replace(caption=f"The whole file is affected{shown}")]
         return [
             labels._replace(caption=f"The labels, {dimensions(preview.size)}"),
             pictures.of_photo(photo, None, side)._replace(
@@ -89,9 +90,9 @@ def of_finding(preview: Preview, finding: Finding, side: int = pictures.SIDE) ->
 
     crop = close_up(preview.size, flags, outlines)
     whole = marked(preview, (0, 0, *preview.size), flags, outlines, frame=crop, side=side)
-    made = [whole._replace(caption="The fault is marked in magenta")]
+    made = [whole._replace(caption=f"The fault is marked in magenta{preview.where}")]
     if crop:
-        caption = f"Close-up of {_described(crop)}"
+        caption = "Close-up" if preview.where else f"Close-up of {_described(crop)}"
         made.append(marked(preview, crop, flags, outlines, side=side)._replace(caption=caption))
     return made
 

@@ -11,6 +11,7 @@ from maskconv.opening.source import Source
 from maskconv.pipeline.totals import Fixed, Result
 from maskconv.report import marks, pictures
 from maskconv.report.pictures import Picture
+from maskconv.report.slices import Focus
 from maskconv.report.space import Row, Rows, Space
 
 _PICTURED = 24
@@ -76,7 +77,9 @@ def _before_and_after(
     named = [pair for pair in pairs if key in (pair[0][0].key, pair[0][0].photo.name)]
     if not pairs:
         return []
-    old, new = (space.preview("findings", *side) for side in (named or pairs)[0])
+    first, second = (named or pairs)[0]
+    old = space.preview("findings", *first, Focus(values=cause.mark.values if cause else ()))
+    new = space.preview("findings", *second, Focus(old.slice_number if old else None))
     made = []
     box = None
     if old and old.regions:
@@ -88,5 +91,7 @@ def _before_and_after(
         made.append(picture._replace(caption="Before, in a close-up" if box else "Before"))
     if new:
         same_place = box if old and old.size == new.size else None
-        made.append(pictures.of_labels(new, same_place, _SIDE)._replace(caption="After"))
+        made.append(
+            pictures.of_labels(new, same_place, _SIDE)._replace(caption=f"After{new.where}")
+        )
     return space.spend("findings", made)

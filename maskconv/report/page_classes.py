@@ -12,6 +12,7 @@ from maskconv.pipeline.totals import Totals
 from maskconv.report import marks, pictures
 from maskconv.report.colors import shown_color
 from maskconv.report.pictures import Picture
+from maskconv.report.slices import Focus
 from maskconv.report.space import SMALL_SIDE, Row, Rows, Space
 
 _BARS = 1500  # enough for LVIS
@@ -116,13 +117,22 @@ def _entries(part: Totals, in_table: dict[str, int], space: Space) -> Iterator[E
         marked = []
         for index in (index for index in own if names[index] in in_table):
             if index in to_mark and space.left["chosen"] > 0:
-                made = marks.of_class(preview, index, shorten(names[index], 60), SMALL_SIDE)
+                shown = preview
+                if preview.where:  # Each class of a volume has its own best slice.
+                    shown = (
+                        space.preview("chosen", item, part.source, Focus(index=index)) or preview
+                    )
+                made = marks.of_class(shown, index, shorten(names[index], 60), SMALL_SIDE)
                 marked.append((in_table[names[index]], space.spend("chosen", [made])[0]))
         yield Entry(
-            name,
+            name + preview.where,
             picture,
             [(names[index], preview.legend[index]) for index in first],
-            [in_table[names[index]] for index in preview.legend if names[index] in in_table],
+            [
+                in_table[names[index]]
+                for index in dict.fromkeys([*preview.legend, *own])
+                if names[index] in in_table
+            ],
             [in_table[names[index]] for index in own if names[index] in in_table],
             marked,
         )

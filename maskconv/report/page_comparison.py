@@ -7,15 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maskconv.dataset.samples import Sample
+from maskconv.files.volumes.reading import is_volume
+from maskconv.frames.frame import of_volume
 from maskconv.messages import command_line, count, path_word
 from maskconv.model import IGNORE, Color, Comparison
 from maskconv.palette.rows import is_background
-from maskconv.pipeline.comparing.counting import read_pair
+from maskconv.pipeline.comparing.counting import Drawn, Sides, read_pair
+from maskconv.pipeline.comparing.pairs import Pair
 from maskconv.pipeline.comparing.run import Compared, Plan
 from maskconv.pipeline.comparing.scores import Scored, worst_first
 from maskconv.pixels.runs import count_values
 from maskconv.report import comparison as said
-from maskconv.report import marks, pictures, previews
+from maskconv.report import marks, pictures, previews, slices
 from maskconv.report.colors import IGNORED as IGNORED_COLOR
 from maskconv.report.colors import bright_color, shown_color
 from maskconv.report.comparison import Matrix
@@ -62,6 +66,9 @@ def files(compared: Compared, space: Space) -> Rows:
             f"{ours}>{theirs}": pixels for ours, theirs, pixels in scored_pair.confused.tolist()
         }
         text = f"mean IoU {said.score(own.mean_iou)}, {count(own.pixels_differing, 'pixel')} wrong"
+        for _, name, dice, distance in said.by_case([own]):
+            apart = "on one side only" if distance is None else f"HD95 {said.length(distance)} mm"
+            text += f"; {name}: Dice {said.score(dice)}, {apart}"
         command = command_line([*start, *compared.flags, "--find", own.name])
         rows.append(Row(own.name, text, command, facts))
     return space.rows(rows, "compared files")
@@ -71,7 +78,7 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
     colors = colors_of(compared.plan)
     sides = compared.plan.sides
     matching = sides.matching
-    sides = sides.limited(min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels))
+    flat = sides.limited(min(MAX_PIXELS, sides.truth.reading.decoding.max_pixels))
     names = [*matching.names, said.IGNORED]
     table = np.array(colors, np.uint8)
     is_labeled = np.array([not is_background(name) for name in names])
@@ -80,11 +87,13 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
     ]
     for file in worst_first(differing)[:_WORST]:
         pair = file.pair
-        both = space.left["gallery"] > 0 and read_pair(sides, Log(pair.truth), Log(pair.other))
+        own_sides = sides if is_volume(pair.truth.path) else flat
+        both = space.left["gallery"] > 0 and read_pair(own_sides, Log(pair.truth), Log(pair.other))
         if not both:
             space.left_out.append(f"the pictures of {file.scores.name}")
             yield Worst(file, [], [])
             continue
+        both, where = _in_worst_slice(pair, both, sides)
         ours = np.array(matching.truth, np.int16)[both[0].mask]
         theirs = np.array(matching.other, np.int16)[both[1].mask]
         size = ours.shape[1], ours.shape[0]
@@ -97,7 +106,7 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
         )
         flags = (ours != theirs) & (ours != IGNORE)
         made = [
-            pictures.of_labels(truth, None, _SIDE)._replace(caption="Truth"),
+            pictures.of_labels(truth, None, _SIDE)._replace(caption=f"Truth{where}"),
             pictures.of_labels(other, None, _SIDE)._replace(caption="Predictions"),
             marks.marked(truth, (0, 0, *size), flags, side=_SIDE)._replace(
                 caption="The difference, in magenta"
@@ -105,3 +114,19 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
         ]
         present = sorted(count_values(ours).keys() | count_values(theirs).keys())[:40]
         yield Worst(file, space.spend("gallery", made), [(names[n], colors[n]) for n in present])
+
+
+def _in_worst_slice(
+    pair: Pair, both: tuple[Drawn, Drawn], sides: Sides
+) -> tuple[tuple[Drawn, Drawn], str]:
+    """With the words that name the slice. Flat masks stay as they are."""
+    frame = of_volume(both[0].sample.frame)
+    if frame is None:
+        return both, ""
+    truth, other = (frame.stacked(side.mask) for side in both)
+    tables = np.array([sides.matching.truth, sides.matching.other], np.int16)
+    shown = slices.Slice(slices.most_differing(truth, other, tables[0], tables[1]) or 0, frame)
+    scan = slices.of_scan(pair.truth, shown, sides.truth.reading.decoding.max_pixels)
+    sample = Sample(frame.shape[:2], embedded=scan)
+    sliced = Drawn(sample, shown.of(truth)), Drawn(sample, shown.of(other))
+    return sliced, f", in slice {shown.number}"

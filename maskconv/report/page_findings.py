@@ -13,6 +13,7 @@ from maskconv.opening.source import Source
 from maskconv.options import as_flags, changed
 from maskconv.report import marks, summary
 from maskconv.report.pictures import Picture, of_photo
+from maskconv.report.slices import Focus
 from maskconv.report.space import SMALL_SIDE, Row, Rows, Space
 from maskconv.rules.twins import PHOTO_IN_TWO_SPLITS
 
@@ -38,6 +39,10 @@ class Group(NamedTuple):
 
 def _paths(finding: Finding) -> Sequence[str]:
     return finding.files or [finding.path]
+
+
+def _focus(finding: Finding) -> Focus:
+    return Focus(values=finding.mark.values)
 
 
 class Files:
@@ -102,7 +107,7 @@ def more_pictures(
                 return
             done.add(path)
             found = files.item(path, finding)
-            if found and (preview := space.preview("chosen", *found)):
+            if found and (preview := space.preview("chosen", *found, _focus(finding))):
                 made = marks.of_finding(preview, marks.for_file(finding, path), SMALL_SIDE)
                 yield from ((path, picture) for picture in space.spend("chosen", made))
 
@@ -117,7 +122,7 @@ def groups(
         if finding.mark.twins:
             return _side_by_side(finding, sources, space)
         found = files.item(finding.path, finding)
-        if not found or not (preview := space.preview("findings", *found)):
+        if not found or not (preview := space.preview("findings", *found, _focus(finding))):
             return []
         return space.spend("findings", marks.of_finding(preview, finding))
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Sample
@@ -20,6 +21,7 @@ from maskconv.files.images import decode_header
 from maskconv.files.listing import PHOTO_FOLDERS, stem
 from maskconv.files.raster import Header, require_size
 from maskconv.files.text import read_bytes
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.model import Color, LabelError, Point, Size
@@ -27,6 +29,7 @@ from maskconv.pixels.runs import Mask, count_values
 from maskconv.report import regions
 from maskconv.report.colors import NO_CLASS, apart, shown_color
 from maskconv.report.regions import MAX_PIXELS, Flags, Regions
+from maskconv.report.slices import Focus
 
 
 @dataclass
@@ -43,10 +46,19 @@ class Preview:
     def size(self) -> Size:
         return self.colors.shape[1], self.colors.shape[0]
 
+    @property
+    def slice_number(self) -> int | None:
+        return self.regions.slice.number if self.regions and self.regions.slice else None
 
-def load(item: Item, source: Format, reading: Reading) -> Preview:
+    @property
+    def where(self) -> str:
+        """The end of a caption, which names the slice of a volume."""
+        return "" if self.slice_number is None else f", in slice {self.slice_number}"
+
+
+def load(item: Item, source: Format, reading: Reading, focus: Focus = NO_FOCUS) -> Preview:
     """Raises LabelError for a file that cannot be shown."""
-    found = regions.read(item, source, reading)
+    found = regions.read(item, source, reading, focus=focus)
     legend = apart({index: shown_color(reading.classes, index) for index in classes_in(found)})
     preview = colored(found, legend, [reading.classes.background])
     preview.photo = photo_for(item, found.sample, found.size)
@@ -122,6 +134,9 @@ def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:
 
 def _photo_sources(item: Item, sample: Sample) -> Iterator[tuple[str | bytes, bool]]:
     """Each with whether it is known to be the photo. The rest are guesses by name."""
+    if is_volume(item.path):
+        yield from [(sample.embedded.data(), True)] if sample.embedded else []
+        return
     folder = os.path.dirname(item.path)
     photo = item.photo
     if photo.path and photo.is_given:

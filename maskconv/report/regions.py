@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample, confident, layers
+from maskconv.files.raster import unsupported
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import of_volume
+from maskconv.frames.scans import ScanFrame, Voxels
 from maskconv.geometry.paint import paint
 from maskconv.geometry.shapes import corners
 from maskconv.model import IGNORE, Color, Point, Size
 from maskconv.pixels.lookup import packed_colors
 from maskconv.pixels.runs import Mask, count_values, find_runs, map_values
+from maskconv.report import slices
+from maskconv.report.slices import Focus, Slice
 from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
 
@@ -48,14 +57,19 @@ class Regions:
     sample: Sample = _NO_SAMPLE
     view: StoredView = _NO_VIEW
     boxes: Sequence[tuple[list[Point], int]] = ()  # of the objects that have no outline, by class
+    slice: Slice | None = None  # of a volume
 
     @property
     def size(self) -> Size:
         return self.slots.shape[1], self.slots.shape[0]
 
 
-def read(item: Item, source: Format, reading: Reading, min_score: float = 0) -> Regions:
+def read(
+    item: Item, source: Format, reading: Reading, min_score: float = 0, focus: Focus = NO_FOCUS
+) -> Regions:
     """Raises LabelError for a file that cannot be shown."""
+    if is_volume(item.path):
+        return _of_volume(item, source, reading, focus)
     decoding = replace(reading.decoding, max_pixels=min(MAX_PIXELS, reading.decoding.max_pixels))
     reading = replace(reading, purpose="draw", decoding=decoding, loader=Loader())
     if source.view:
@@ -69,6 +83,50 @@ def read(item: Item, source: Format, reading: Reading, min_score: float = 0) -> 
     if sample.mask is None:
         return _of_objects(confident(sample, min_score), reading)
     return replace(_of_values(StoredView(sample.mask), reading), sample=sample)
+
+
+class Volume(NamedTuple):
+    voxels: Voxels
+    frame: ScanFrame
+    index_of: Callable[[int], int | None]  # as in `StoredView`
+    classes: dict[int, int | None]  # of each value that it holds, as in `Region`
+
+
+def read_volume(item: Item, source: Format, reading: Reading) -> Volume:
+    paths = [path for path in (item.path, *item.more_files) if os.path.isfile(path)]
+    return _volume(
+        item,
+        source,
+        replace(reading, loader=Loader()),
+        max(map(os.path.getmtime, paths), default=0),
+    )
+
+
+@lru_cache(maxsize=2)  # the truth and its prediction, for the next slice
+def _volume(item: Item, source: Format, reading: Reading, _changed: float) -> Volume:
+    if source.view:
+        view = source.view(item, reading)
+    else:
+        labels = replace(reading.labels, unknown="ignore")
+        sample = source.read(item, replace(reading, purpose="draw", labels=labels), Log(item))
+        view = StoredView(sample.mask, frame=of_volume(sample.frame))
+    if view.values is None or view.frame is None:
+        raise unsupported(item.path, "cannot be shown", "`maskconv check` says why.")
+    classes = {n: _class_of(view.index_of(n), reading) for n in count_values(view.values)}
+    return Volume(view.frame.stacked(view.values), view.frame, view.index_of, classes)
+
+
+def forget_volumes() -> None:
+    _volume.cache_clear()
+    slices.scan_with_scale.cache_clear()
+
+
+def _of_volume(item: Item, source: Format, reading: Reading, focus: Focus) -> Regions:
+    voxels, frame, index_of, classes = read_volume(item, source, reading)
+    shown = Slice(slices.chosen(voxels, focus, classes, reading.classes.background), frame)
+    found = _of_values(StoredView(shown.of(voxels), index_of), reading)
+    scan = None if reading.truth else slices.of_scan(item, shown, reading.decoding.max_pixels)
+    return replace(found, sample=Sample(found.size, embedded=scan), slice=shown)
 
 
 def _class_of(value: int | None, reading: Reading) -> int | None:

@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.messages import count, printable, shorten
 from maskconv.model import LabelError
 from maskconv.opening.source import Source
 from maskconv.report import previews
 from maskconv.report.pictures import Picture
+from maskconv.report.slices import Focus
 from maskconv.report.wording import pieces
 
 _BYTES = {"findings": 1_800_000, "gallery": 4_000_000, "lists": 2_000_000, "chosen": 1_400_000}
@@ -46,11 +48,13 @@ class Space:
         self.left[purpose] -= sum(len(uri) for picture in made for uri in picture.layers.values())
         return made
 
-    def preview(self, purpose: str, item: Item, source: Source) -> previews.Preview | None:
+    def preview(
+        self, purpose: str, item: Item, source: Source, focus: Focus = NO_FOCUS
+    ) -> previews.Preview | None:
         if self.left[purpose] <= 0:
             return None
         try:
-            return previews.load(item, source.format, source.reading)
+            return previews.load(item, source.format, source.reading, focus)
         except (LabelError, MemoryError):
             return None
 

@@ -14,6 +14,7 @@ from maskconv.report import comparison, summary
 
 _SHOWN = 5  # findings for each rule
 _ROWS = 100
+_CASES = 20
 _FEW_ROWS = 10
 _CODES = {
     "error": "1;31",
@@ -158,13 +159,24 @@ def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> I
         columns = (result.iou, result.dice, result.item_iou, result.item_dice)
         means = [score(comparison.mean(column.values())) for column in columns]
         rows.append(("mean", *means[:2], "", "", *means[2:]))
-        yield _grid(titles, [row[: len(titles)] for row in rows], 1, style)
+        rows = [row[: len(titles)] for row in rows]
+        if result.item_hd95:
+            titles += ("HD95 in mm",)
+            lengths = [*(r.item_hd95 for r in scores), comparison.mean(result.item_hd95.values())]
+            rows = [(*row, comparison.length(n)) for row, n in zip(rows, lengths, strict=True)]
+        yield _grid(titles, rows, 1, style)
+    if cases := comparison.by_case(result.items):
+        lines = [(*case[:2], score(case[2]), comparison.length(case[3])) for case in cases[:_CASES]]
+        more = f" (--json and --report have all {len(cases):,})" if cases[_CASES:] else ""
+        titles = ("case", "class", "Dice", "HD95 in mm")
+        yield f"By case, the worst first{more}:\n" + _grid(titles, lines, 2, style)
     if largest := comparison.confusions(result, _SHOWN):
         cells = [(*confusion[:3], summary.percent(confusion.share)) for confusion in largest]
         titles = ("TRUTH has", "predicted as", "pixels", "of that class")
         yield "The largest confusions:\n" + _grid(titles, cells, 2, style)
     differing = (item for item in result.items if item.pixels_differing)
-    if worst := heapq.nlargest(_SHOWN, differing, key=lambda item: item.badness):
+    worst = heapq.nlargest(_SHOWN, differing, key=lambda item: item.badness)
+    if worst and not cases:
         files = [
             (f.name, f.pixels_differing, summary.percent(f.share_differing), score(f.mean_iou))
             for f in worst

@@ -9,14 +9,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 from PIL import Image
 
+from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample, confident
+from maskconv.files.extras import require_extra
 from maskconv.files.images import read_header
 from maskconv.files.raster import TOO_MANY_PIXELS, require_size
 from maskconv.formats.drawing import draw
 from maskconv.formats.located import read_located, with_no_data
+from maskconv.formats.reading import Reading
+from maskconv.frames.frame import of_volume
+from maskconv.frames.scans import ScanFrame
 from maskconv.messages import dimensions
 from maskconv.model import Finding, LabelError, Rule, Size
-from maskconv.pipeline.comparing import doubts, objects
+from maskconv.pipeline.comparing import distances, doubts, objects
 from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pipeline.comparing.pairs import Pair
 from maskconv.pipeline.steps import Task
@@ -54,6 +59,15 @@ class Sides:
         other = self.other.limited(max_pixels)
         return replace(self, truth=truth, other=other)
 
+    def reading_beside(self, truth: Item, size: Size, frame: ScanFrame | None) -> Reading:
+        """For the prediction of that item."""
+        return replace(
+            self.other.reading,
+            size_of_truth=size,
+            truth=(truth.path, frame) if frame else None,
+            resamples=self.resize is not None,
+        )
+
 
 class Counted(NamedTuple):
     findings: tuple[Finding, ...]
@@ -61,6 +75,7 @@ class Counted(NamedTuple):
     is_resized: bool = False
     objects: objects.Matched | None = None
     doubt: doubts.Doubt | None = None
+    hd95: distances.Distances | None = None
 
 
 class Drawn(NamedTuple):
@@ -89,11 +104,17 @@ def _count(sides: Sides, pair: Pair) -> Counted:
     except MemoryError:
         logs[0].add(TOO_MANY_PIXELS, "does not fit in memory", "Free some, or use fewer --workers.")
     findings = (*logs[0].merged(), *logs[1].merged())
-    return counted._replace(findings=findings, is_resized="resized" in logs[1].totals)
+    return counted._replace(
+        findings=findings,
+        is_resized=not logs[1].totals.keys().isdisjoint(("resized", "volumes_resampled")),
+    )
 
 
 def _measured(sides: Sides, truth: Drawn, other: Drawn) -> Counted:
     matching = sides.matching
+    if frame := of_volume(truth.sample.frame):
+        hd95 = distances.of_classes(truth.mask, other.mask, frame, matching)
+        return Counted((), count_pairs(truth.mask, other.mask), hd95=hd95)
     return Counted(
         (),
         count_pairs(truth.mask, other.mask),
@@ -108,10 +129,19 @@ def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Drawn, Drawn]
     if truth is None:
         return None
     ours = _size(truth.mask)
-    reading = replace(sides.other.reading, size_of_truth=ours)
+    frame = of_volume(truth.sample.frame)
+    reading = sides.reading_beside(of_truth.item, ours, frame)
     other = _read(replace(sides.other, reading=reading), of_other, sides.min_score)
     if other is None:
         return None
+    if bool(frame) != bool(of_volume(other.sample.frame)):
+        message = f"is {'flat' if frame else 'a volume'}, and {of_truth.item.path} is not"
+        hint = "Join predicted slices with `maskconv convert --stitch` first."
+        of_other.add(SIZES_DIFFER, message, hint)
+        return None
+    if frame:  # Its reader has laid the prediction on the truth.
+        require_extra("volumes", of_truth.item.path, "is a volume with surfaces to measure")
+        return truth, other
     theirs = _size(other.mask)
     is_turned = ours != theirs and ours == theirs[::-1]
     if is_turned or (ours != theirs and sides.resize is None):

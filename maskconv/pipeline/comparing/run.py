@@ -61,7 +61,7 @@ def compare(plan: Plan, min_iou: float | None, runner: Runner) -> Compared:
             continue
         stored.update(counted.pixels)
         own = scores.by_class(counted.pixels, matching)
-        scored.append(scores.of_pair(pair, own, matching, counted.doubt))
+        scored.append(scores.of_pair(pair, own, matching, counted.doubt, counted.hd95))
         states.update(differing=scores.differing(own) > 0, resized=counted.is_resized)
         if counted.objects:
             matched.append((pair.other, counted.objects))

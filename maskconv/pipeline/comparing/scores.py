@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from maskconv.messages import some
 from maskconv.model import IGNORE, ComparedFile, Comparison, Finding, ItemScores, ObjectScores, Rule
+from maskconv.pipeline.comparing.distances import Distances
 from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pipeline.comparing.pairs import Pair
@@ -82,11 +83,20 @@ class Scored(NamedTuple):
     doubt: Doubt | None
 
 
-def of_pair(pair: Pair, pixels: Pixels, matching: Matching, doubt: Doubt | None) -> Scored:
+def of_pair(
+    pair: Pair, pixels: Pixels, matching: Matching, doubt: Doubt | None, hd95: Distances | None
+) -> Scored:
     ious = _ious(pixels, matching.names)
     dices = _dices(pixels, matching.names)
+    distances = {matching.names[place]: length for place, length in (hd95 or {}).items()}
     own = ItemScores(
-        pair.truth.key, pixels.total(), differing(pixels), _mean(ious.values()), ious, dices
+        pair.truth.key,
+        pixels.total(),
+        differing(pixels),
+        _mean(ious.values()),
+        ious,
+        dices,
+        distances,
     )
     cells = [(ours, theirs, n) for (ours, theirs), n in pixels.items() if ours != theirs]
     return Scored(pair, own, np.array(cells, np.int64), doubt)
@@ -109,6 +119,12 @@ def _means(each: Iterable[Mapping[str, float]], names: Sequence[str]) -> dict[st
         for name, value in scores.items():
             values[name].append(value)
     return {name: _mean(own) for name, own in values.items()}
+
+
+def _mean_distances(items: Sequence[ItemScores], names: Sequence[str]) -> dict[str, float | None]:
+    if not any(item.hd95 for item in items):
+        return {}
+    return _means(({n: d for n, d in item.hd95.items() if d is not None} for item in items), names)
 
 
 def of_set(
@@ -139,6 +155,7 @@ def of_set(
         item_iou=_means((item.iou for item in items), names),
         item_dice=_means((item.dice for item in items), names),
         objects=objects,
+        item_hd95=_mean_distances(items, names),
     )
 
 

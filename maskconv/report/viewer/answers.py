@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from maskconv.report.slices import NO_FOCUS
 from maskconv.messages import count, dimensions, printable, shorten
 from maskconv.model import IGNORE, Finding
 from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.report import comparison, marks, summary
 from maskconv.report.colors import css
 from maskconv.report.regions import Regions
+from maskconv.report.slices import Focus
 from maskconv.report.viewer import choosing, drawing
 from maskconv.report.viewer.catalog import Catalog, Entry
 from maskconv.report.viewer.choosing import TWINS, Query
@@ -116,9 +118,9 @@ def _figure(catalog: Catalog, entry: Entry, query: Query) -> str:
     return " · ".join(filter(None, [amount, names]))
 
 
-def item(catalog: Catalog, number: int) -> Json:
+def item(catalog: Catalog, number: int, focus: Focus = NO_FOCUS) -> Json:
     entry = catalog.entries[number]
-    found = drawing.read(catalog, entry)
+    found = drawing.read(catalog, entry, focus)
     ious = entry.scored.scores.iou if entry.scored else {}
     classes = []
     for label, color in sorted(found.legend.items()):
@@ -137,6 +139,7 @@ def item(catalog: Catalog, number: int) -> Json:
     size = found.truth.size if found.truth else found.photo and found.photo.size
     return card(catalog, number, Query()) | {
         "size": size,
+        "slice": _slice(found.truth),
         "about": [printable(text) for text in _about(entry, found)],
         "photo": drawing.photo_uri(found.photo),
         "truth": found.truth and drawing.layer(catalog, found.truth, found.legend),
@@ -148,15 +151,30 @@ def item(catalog: Catalog, number: int) -> Json:
     }
 
 
+def _slice(truth: Regions | None) -> Json | None:
+    shown = truth.slice if truth else None
+    if shown is None:
+        return None
+    return {"number": shown.number, "total": shown.frame.shape[2], "flips": shown.flips}
+
+
 def _about(entry: Entry, found: drawing.Read) -> Iterator[str]:
     size = f", {dimensions(found.truth.size)}" if found.truth else ""
+    shown = found.truth.slice if found.truth else None
+    size = f", {dimensions(shown.frame.shape)}" if shown else size
     yield f"Labels: {', '.join(filter(None, [entry.item.path, entry.item.place]))}{size}"
-    if found.photo:
+    if shown and entry.item.photo.path:
+        yield f"Scan: {entry.item.photo.path}"
+    elif found.photo:
         yield f"Photo: {found.photo.path or 'in the label file'}"
     else:
         yield "It has no photo. Add --images FOLDER to see the labels on their photos."
     if entry.other:
         yield f"Predictions: {entry.other.path}"
+    for _, name, dice, distance in comparison.by_case(
+        [entry.scored.scores] if entry.scored else []
+    ):
+        yield f"{name}: Dice {comparison.score(dice)}, HD95 in mm {comparison.length(distance)}"
 
 
 def _finding(finding: Finding) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,17 +13,20 @@ from numpy.typing import NDArray
 from PIL import Image
 from zlib_ng import zlib_ng
 
+from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import open_image
 from maskconv.files.raster import TOO_MANY_PIXELS
+from maskconv.files.volumes.reading import is_volume
 from maskconv.geometry.spans import nearest
 from maskconv.messages import printable
 from maskconv.model import IGNORE, Color, Finding, LabelError, Size
 from maskconv.pixels.runs import count_values
-from maskconv.report import pictures, previews, regions
+from maskconv.report import pictures, previews, regions, slices
 from maskconv.report.colors import NO_CLASS, apart, css
 from maskconv.report.previews import PhotoFile, Preview
 from maskconv.report.regions import Regions
+from maskconv.report.slices import Focus
 from maskconv.report.viewer.catalog import Catalog, Entry
 
 _SIDE = 400
@@ -45,17 +49,26 @@ class Read:
     legend: dict[int, Color] = field(default_factory=dict)  # the classes of both sides
 
 
-def read(catalog: Catalog, entry: Entry, *, with_prediction: bool = True) -> Read:
+def read(
+    catalog: Catalog, entry: Entry, focus: Focus = NO_FOCUS, *, with_prediction: bool = True
+) -> Read:
+    """`focus` chooses the slice of a volume."""
     result = Read()
     source = catalog.source
     plan = catalog.plan
     try:
-        found = regions.read(entry.item, source.format, source.reading)
+        if focus.number is None and is_volume(entry.item.path):
+            focus = _what_matters(catalog, entry, focus)
+        found = regions.read(entry.item, source.format, source.reading, focus=focus)
         result.truth = _renumbered(found, catalog, is_predicted=False)
         if plan and entry.other and with_prediction:
             other = plan.sides.other
-            reading = replace(other.reading, size_of_truth=found.size)
-            found = regions.read(entry.other, other.format, reading, plan.sides.min_score)
+            number, frame = found.slice or (None, None)
+            size = frame.size if frame else found.size
+            reading = plan.sides.reading_beside(entry.item, size, frame)
+            found = regions.read(
+                entry.other, other.format, reading, plan.sides.min_score, Focus(number)
+            )
             result.predicted = _renumbered(found, catalog, is_predicted=True)
     except LabelError as error:
         result.findings += error.findings
@@ -72,6 +85,35 @@ def read(catalog: Catalog, entry: Entry, *, with_prediction: bool = True) -> Rea
     return result
 
 
+def _what_matters(catalog: Catalog, entry: Entry, focus: Focus) -> Focus:
+    """The slice where the prediction is worst, or else one with the values of a finding."""
+    plan = catalog.plan
+    focus = replace(focus, values=[n for finding in entry.findings for n in finding.mark.values])
+    if plan is None or entry.other is None:
+        return focus
+    truth = regions.read_volume(entry.item, catalog.source.format, catalog.source.reading)
+    reading = plan.sides.reading_beside(entry.item, truth.frame.size, truth.frame)
+    with suppress(LabelError):  # It is reported when it is read again.
+        other = regions.read_volume(entry.other, plan.sides.other.format, reading)
+        if other.frame.shape == truth.frame.shape:
+            ours = _numbers_by_value(catalog, truth, is_predicted=False)
+            theirs = _numbers_by_value(catalog, other, is_predicted=True)
+            number = slices.most_differing(truth.voxels, other.voxels, ours, theirs, focus.index)
+            return replace(focus, number=number)
+    return focus
+
+
+def _numbers_by_value(
+    catalog: Catalog, volume: regions.Volume, *, is_predicted: bool
+) -> NDArray[Any]:
+    table = np.full(1 << 16, _NO_NUMBER, np.int16)
+    for value, index in volume.classes.items():
+        number = catalog.number_of(index, is_predicted=is_predicted)
+        if number is not None and 0 <= value < len(table):
+            table[value] = number
+    return table
+
+
 def _renumbered(found: Regions, catalog: Catalog, *, is_predicted: bool) -> Regions:
     def number_of(index: int | None) -> int | None:
         return catalog.number_of(index, is_predicted=is_predicted)
@@ -85,7 +127,7 @@ def _renumbered(found: Regions, catalog: Catalog, *, is_predicted: bool) -> Regi
 
 def thumbnail(catalog: Catalog, entry: Entry, show: str, label: int | None) -> bytes:
     """With `label`, only that class is drawn on the photo."""
-    found = read(catalog, entry, with_prediction=show != "truth")
+    found = read(catalog, entry, Focus(index=label), with_prediction=show != "truth")
     side = found.predicted if show == "predicted" and found.predicted else found.truth
     if side is None or found.truth is None:
         image = _small_photo(found.photo, None) or Image.new("RGB", (4, 3), NO_CLASS)

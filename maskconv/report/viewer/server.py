@@ -18,6 +18,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from maskconv.options import bad_option
 from maskconv.report import comparison, page, page_comparison
+from maskconv.report.slices import Focus
 from maskconv.report.viewer import answers, choosing, drawing
 from maskconv.report.viewer.catalog import Catalog, Entry
 from maskconv.report.viewer.choosing import Query
@@ -124,8 +125,10 @@ def application(catalog: Catalog, token: str) -> flask.Flask:
     @routes.get("/items/<int:number>")
     def item(number: int) -> flask.Response:
         entry_at(number)
+        asked = flask.request.args
+        focus = Focus(asked.get("slice", type=int), index=asked.get("label", type=int))
         with large_pictures:
-            return _json(answers.item(catalog, number))
+            return _json(answers.item(catalog, number, focus))
 
     @routes.get("/thumbnails/<int:number>")
     def thumbnail(number: int) -> flask.Response:

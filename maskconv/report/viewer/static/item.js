@@ -17,8 +17,9 @@ async function decoded(uri) {
   return photo.decode().then(() => photo, () => null);
 }
 
-async function load(id) {
-  const own = await ask(`items/${id}`);
+// Without `slice`, the server chooses the one of a volume that matters.
+async function load(id, slice = "") {
+  const own = await ask(`items/${id}?${new URLSearchParams({ slice, label: state.label ?? "" })}`);
   const [photo, truth, predicted] = await Promise.all(
     [own.photo && decoded(own.photo), withSlots(own.truth), withSlots(own.predicted)]);
   return { ...own, photo, truth, predicted };
@@ -52,7 +53,37 @@ export async function showItem(ids) {
   requestAnimationFrame(() => setTimeout(() => id === openItem() && near.forEach(loaded)));
 }
 
+let isSlicing = false;
+
+// One request at a time, until the picture has caught up with the slider.
+async function followSlider() {
+  if (isSlicing) return;
+  isSlicing = true;
+  try {
+    const { id } = item, slider = one("#slice");
+    while (id === openItem() && item.slice && item.slice.number !== slider.valueAsNumber) {
+      const own = await load(id, slider.value);
+      if (id !== openItem()) return;
+      loading.set(id, own);
+      item = own;
+      describe();
+      showScene();
+    }
+  } finally {
+    isSlicing = false;
+  }
+}
+
+function showSlider() {
+  const { slice } = item;
+  one("#slices").hidden = !slice;
+  if (!slice) return;
+  one("#slice-number").textContent = `Slice ${slice.number}`;
+  if (!isSlicing) Object.assign(one("#slice"), { max: slice.total - 1, value: slice.number });
+}
+
 function describe() {
+  showSlider();
   one("#name").textContent = item.name;
   one("#item-figure").textContent = [item.split, item.figure].filter(Boolean).join(" · ");
   one("#paths").replaceChildren(...item.about.map(text => make("p", text)));
@@ -142,7 +173,9 @@ stage.onPoint((x, y) => {
     return [swatch(`rgb(${color})`), make("b", name), stored && ` (${stored})`];
   };
   const predicted = item.predicted ? [", predicted as ", ...said(item.predicted)] : [];
-  one("#pointer").replaceChildren(`x=${Math.floor(x)}, y=${Math.floor(y)}: `, ...said(item.truth), ...predicted);
+  // A slice is shown upright, and a place is named as the file counts it.
+  const [column, row] = [x, y].map(Math.floor).map((n, axis) => item.slice?.flips[axis] ? item.size[axis] - 1 - n : n);
+  one("#pointer").replaceChildren(`x=${column}, y=${row}: `, ...said(item.truth), ...predicted);
 });
 
 onMark(showMark);
@@ -154,6 +187,7 @@ on("#zoom-in", "click", () => stage.zoom(1.6));
 on("#zoom-out", "click", () => stage.zoom(1 / 1.6));
 on("#fit", "click", stage.fit);
 on("#panes", "change", select => change({ pane: select.value }, true));
+on("#slice", "input", followSlider);
 on("#looks input", "input", () => { readLooks(); stage.redraw(); });
 
 const CONTROLS = {
@@ -169,6 +203,9 @@ addEventListener("keydown", event => {
   if (key in MOVES && event.shiftKey) {
     stage.move(...MOVES[key].map(by => 40 * by));
     stage.pointAtCenter();
+  } else if (item?.slice && MOVES[key]?.[1]) {
+    one("#slice").valueAsNumber -= MOVES[key][1];
+    followSlider();
   } else if (key in CONTROLS) {
     one(CONTROLS[key]).click();
   } else {
