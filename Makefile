@@ -38,7 +38,8 @@ test-bonnetal: $(ENVS)torch/ready
 test-trainers: test-torch test-mmlab test-paddle
 
 # A test skips where its trainer is missing, except in the environment that must have it.
-test-torch: REQUIRE = torch torchvision ultralytics nnunetv2 transformers datasets rfdetr imagecodecs
+test-torch: REQUIRE = torch torchvision ultralytics nnunetv2 transformers datasets rfdetr imagecodecs \
+	monai nibabel nrrd
 test-mmlab: REQUIRE = mmengine mmcv mmseg mmdet detectron2
 test-paddle: REQUIRE = paddle paddleseg ppdet
 

@@ -1,10 +1,11 @@
-"""Draws `scenes/`, `broken/` and `cvat/`. It uses Pillow alone, so the files can test maskconv."""
+"""Draws the samples. It uses only Pillow and nibabel, so that the files can test maskconv."""
 
 import json
 import random
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
@@ -224,10 +225,45 @@ def write_cvat(folder, scenes):
     save(folder / "annotations.xml", "\n".join([*lines, "</annotations>\n"]))
 
 
+def abdomen(rng):
+    """A CT scan and its labels, as (x, y, slices). The ids are 1, 2 and 4."""
+    x, y, z = np.ogrid[:56, :48, :16]
+
+    def blob(center, radii):
+        center = center + rng.uniform(-1.5, 1.5, 3)
+        parts = zip((x, y, z), center, radii, strict=True)
+        return sum(((axis - middle) / radius) ** 2 for axis, middle, radius in parts) < 1
+
+    labels = np.zeros((56, 48, 16), np.uint8)
+    labels[blob((36, 27, 9), (12, 10, 6))] = 1
+    labels[blob((16, 17, 6), (5, 6, 4))] = 2
+    labels[blob((38, 28, 9), (4, 4, 2))] = 4
+    tissue = np.array([-30, 110, 190, 0, 40])[labels] + 10 * rng.integers(-3, 4, labels.shape)
+    tissue[blob((28, 10, 8), (3.5, 3.5, 99))] += 500
+    return np.where(blob((28, 23, 8), (25, 21, 99)), tissue, -1000).astype(np.int16), labels
+
+
+def write_volumes(folder, _):
+    """One label is flipped against its scan, and one is scaled."""
+    rng = np.random.default_rng(7)
+    affine = nibabel.affines.from_matvec(np.diag([5.5, 5.5, 10]), [-150, -130, 400])
+    names = ["patient1_pre", "patient1_post", *(f"patient{number}" for number in range(2, 6))]
+    for name in names:
+        scan, labels = (nibabel.Nifti1Image(voxels, affine) for voxels in abdomen(rng))
+        if name == "patient2":
+            labels = labels.as_reoriented(np.array([[0, -1], [1, 1], [2, 1]]))
+        if name == "patient3":
+            labels = nibabel.Nifti1Image(labels.get_fdata(), affine, labels.header)
+        for kind, image in (("images", scan), ("labels", labels)):
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+            nibabel.save(image, folder / kind / f"{name}.nii.gz")
+
+
 def main():
     rng = random.Random(7)
     scenes = {f"street_{number:02}": scene(rng) for number in range(1, 9)}
-    for name, write in (("scenes", write_scenes), ("broken", write_broken), ("cvat", write_cvat)):
+    writers = {"scenes": write_scenes, "broken": write_broken, "cvat": write_cvat}
+    for name, write in (writers | {"volumes": write_volumes}).items():
         shutil.rmtree(HERE / name, ignore_errors=True)
         write(HERE / name, scenes)
 

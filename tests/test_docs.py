@@ -48,6 +48,8 @@ def run_command(line):
 )
 def test_the_commands_and_code_on_a_page_run(page):
     """In order, in one folder. A YAML block is saved under the name that introduces it."""
+    if page.stem == "volumes":
+        need("nibabel"), need("nrrd")
     shutil.copytree(SAMPLES, "samples")
     script = ""
     for name, language, body in BLOCK.findall(text_of(page)):

@@ -122,10 +122,13 @@ def conversion(
     is_one_file = format_named(output.format).holds.one_file
     if is_one_file and (options.keeps_folders or writer.purpose == "rewrite"):
         sources = _without_splits(sources, output.splits)
+    if volume_suffix or output.edits.slices:
+        sources = _with_own_types(sources, keeps=bool(volume_suffix) and writer.keeps_frames)
     sources, split_names = _arranged(sources, output)
 
-    if volume_suffix and "colormap" in changed(writer_options):
-        raise not_applicable("colormap", "flat masks as output")
+    for name in ("colormap", "png") if volume_suffix else ():
+        if name in changed(writer_options, output.placement):
+            raise not_applicable(name, "flat masks or --slices")
     edits = output.edits
     copies = output.placement.copy_images
     copies = copies or (edits.changes_photos and all(map(_has_photos, sources)))
@@ -191,6 +194,14 @@ def _volume_suffix(sources: Sequence[Source], edits: Edits, writer: Writer) -> s
     lead = "--for nnunet takes whole volumes. To cut them into slices, choose the plane:"
     answers = [Answer({"slices": plane}) for plane in PLANES]
     raise question(sources[0].path, f"holds volumes, and {cause}", lead, answers)
+
+
+def _with_own_types(sources: Sequence[Source], *, keeps: bool) -> list[Source]:
+    """A volume is written as the type that it came in, unless the writer names its files."""
+    items = items_of(sources)
+    suffixes = map(volumes.suffix_of, items) if keeps else [""] * len(items)
+    pairs = zip(items, suffixes, strict=True)
+    return with_items(sources, [item._replace(label_suffix=suffix) for item, suffix in pairs])
 
 
 def _prepared(source: Source, writer: Writer, writer_options: object, edits: Edits) -> Source:

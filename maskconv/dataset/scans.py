@@ -13,6 +13,7 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.photos import Album
 from maskconv.files.listing import join, split_suffix
 from maskconv.files.volumes.reading import describe, is_volume
+from maskconv.frames.frame import of_volume
 from maskconv.model import LabelError
 
 _LABEL_WORD = r"(seg|segs|segm|segmentations?|gt|truth|labels?|labelmap|masks?)"
@@ -96,8 +97,12 @@ def is_a_slice(item: Item) -> bool:
     return _SLICE.search(item.key) is not None
 
 
+def holds_volume(item: Item) -> bool:
+    return of_volume(item.frame) is not None or is_volume(item.path)
+
+
 def is_of_a_scan(item: Item) -> bool:
-    return is_a_slice(item) or is_volume(item.path)
+    return is_a_slice(item) or holds_volume(item)
 
 
 def patients(items: Sequence[Item]) -> list[list[int]]:

@@ -10,8 +10,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from maskconv.files.listing import VOLUME_SUFFIXES
 from maskconv.files.text import read_text
-from maskconv.frames.frame import Frame
+from maskconv.frames.frame import Frame, of_volume
+from maskconv.frames.scans import PLANES, is_usable, plane_shape
 from maskconv.model import LabelError, Rule, Size
 
 BAD_PIECE_RECORD = Rule(
@@ -37,6 +39,7 @@ class PlacedPiece(Struct, frozen=True, omit_defaults=True):
     left: _Offset = 0
     top: _Offset = 0
     split: str | None = None
+    slice: _Offset = 0  # which one it is, or is a tile of
 
 
 class Whole(Struct, frozen=True, omit_defaults=True):
@@ -49,6 +52,9 @@ class Whole(Struct, frozen=True, omit_defaults=True):
     resized: tuple[_Side, _Side] | None = None  # before it was cut
     photo: str = ""  # the original, from the output folder
     lacks_data: bool = False  # Its photo has pixels without data.
+    # For a volume: its type of file, and the plane of its slices. `size` is then that of a slice.
+    suffix: str = ""
+    plane: str = ""
 
     @property
     def cut_size(self) -> Size:
@@ -97,7 +103,26 @@ def read(path: str) -> list[Whole]:
         width, height = whole.cut_size
         if any(piece.left >= width or piece.top >= height for piece in whole.pieces):
             raise _damaged(path, f"a piece of {whole.key} lies outside it")
+        if not _fits_its_frame(whole):
+            raise _damaged(path, f"the frame of {whole.key} does not fit its pieces")
     return wholes
+
+
+def _fits_its_frame(whole: Whole) -> bool:
+    frame = of_volume(whole.frame)
+    if frame is None:
+        return not (whole.suffix or whole.plane)
+    if not (
+        whole.suffix in (*VOLUME_SUFFIXES, ".tif")
+        and is_usable(frame)
+        and whole.plane in ("", *PLANES)
+    ):
+        return False
+    if not whole.plane:
+        return whole.size == frame.size
+    total, height, width = plane_shape(frame, whole.plane)
+    numbers = {piece.slice for piece in whole.pieces}
+    return whole.size == (width, height) and len(numbers) == total == max(numbers) + 1
 
 
 def _damaged(path: str, cause: str) -> LabelError:

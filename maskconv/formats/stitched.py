@@ -8,14 +8,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample, confident
 from maskconv.files.piece_record import PlacedPiece, Whole
 from maskconv.files.raster import require_size
+from maskconv.files.volumes.reading import require_voxels
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, Holds
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import of_volume
+from maskconv.frames.scans import ScanFrame, as_mask, in_plane
 from maskconv.geometry.spans import nearest_rows
 from maskconv.messages import dimensions
 from maskconv.model import LabelError, Rule
@@ -70,6 +74,41 @@ def _fingerprint(source: Format, item: Item) -> bytes:
 def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> Sample:
     content: Predicted = item.content
     whole = content.whole
+    frame = of_volume(whole.frame)
+    if frame and whole.plane:
+        mask = _of_slices(predictions, content, frame, reading, log)
+    else:
+        if frame:  # A predicted volume is laid on the original, as a label is on its scan.
+            placed = replace(predictions.reading, truth=(whole.key, frame))
+            predictions = predictions._replace(reading=placed)
+        mask = _joined(predictions, content, reading, log)
+    if mask is None or log.failed:
+        return Sample(whole.size, frame=frame)
+    mask = _renumbered(mask, reading)
+    return Sample(frame.size if frame else whole.size, mask, count_values(mask), frame=whole.frame)
+
+
+def _of_slices(
+    predictions: _Predictions, content: Predicted, frame: ScanFrame, reading: Reading, log: Log
+) -> Rows | None:
+    require_voxels(frame, reading.decoding.max_pixels, log.item.path)
+    voxels = np.zeros(frame.shape[::-1], np.uint8)
+    slices = in_plane(voxels, frame, content.whole.plane)
+    by_slice: list[list[tuple[PlacedPiece, Item]]] = [[] for _ in slices]
+    for piece, item in content.pieces:
+        by_slice[piece.slice].append((piece, item))
+    for number, pieces in enumerate(by_slice):
+        flat = structs.replace(content.whole, pieces=tuple(piece for piece, _ in pieces))
+        if (mask := _joined(predictions, Predicted(flat, pieces), reading, log)) is not None:
+            slices[number] = mask[:]
+    return as_mask(voxels)
+
+
+def _joined(
+    predictions: _Predictions, content: Predicted, reading: Reading, log: Log
+) -> Rows | None:
+    item = log.item
+    whole = content.whole
     for size in (whole.size, whole.cut_size):
         require_size(size, reading.decoding.max_pixels, item.path, item.place)
     # No class has this value, so that the gaps between the tiles can be told.
@@ -83,10 +122,7 @@ def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> 
     if ignore is None and len(content.pieces) < len(whole.pieces):
         hint = "Predict every tile of it, or set ignore_index: 255 in the palette."
         log.add(VALUE_OUT_OF_RANGE, "is predicted in part, and there is no ignore value", hint)
-    if mask is None or log.failed:
-        return Sample(whole.size)
-    mask = _renumbered(nearest_rows(mask, whole.size), reading)
-    return Sample(whole.size, mask, count_values(mask), frame=whole.frame)
+    return None if mask is None or log.failed else nearest_rows(mask, whole.size)
 
 
 def _masks(

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
+from maskconv.dataset.scans import holds_volume
 from maskconv.files.raster import Raster, unsupported
 from maskconv.files.text import read_bytes
 from maskconv.files.volumes import reading as volume_files
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Writing
+from maskconv.formats.writer import Destination
 from maskconv.frames.frame import of_volume
 from maskconv.frames.scans import Fit, Match, ScanFrame, Voxels, as_mask, fit, moved
 from maskconv.geometry.spans import Spans, by_value
@@ -83,7 +84,7 @@ def _way_to_scan(
     elif found.match is Match.NEAR and reading.resamples:
         log.totals["volumes_resampled"] = 1
     else:
-        scans.report_fit(found, own, scan, name, log)
+        scans.report_fit(found, own, scan, name, log, is_prediction=bool(reading.truth))
         return staying, own
     return found, scan
 
@@ -136,9 +137,10 @@ def painted(
     return Sample(frame.size, runs, counts, objects, by_class=by_class, frame=frame)
 
 
-def encoder(mask: NDArray[Any], sample: Sample, writing: Writing) -> Callable[[], bytes]:
+def encoder(mask: NDArray[Any], sample: Sample, destination: Destination) -> Callable[[], bytes]:
     assert isinstance(sample.frame, ScanFrame)
-    return partial(volume_files.encode, mask, sample.frame, writing.volume_suffix)
+    suffix = volume_files.written_suffix(destination.files[0])
+    return partial(volume_files.encode, mask, sample.frame, suffix)
 
 
 def edit(path: str, action: Edit, decoding: Decoding, _: bool) -> bytes:
@@ -159,6 +161,11 @@ def edit(path: str, action: Edit, decoding: Decoding, _: bool) -> bytes:
 def suffix_for(items: Sequence[Item]) -> str:
     """The type of file that these labels are written as, or nothing if they are flat."""
     few = items[:: len(items) // _OPENED + 1]
-    if 2 * sum(volume_files.is_volume(item.path) for item in few) <= len(few):
+    if 2 * sum(holds_volume(item) for item in few) <= len(few):
         return ""
-    return volume_files.shared_suffix(Counter(volume_files.written_suffix(i.path) for i in items))
+    return volume_files.shared_suffix(Counter(map(suffix_of, items)))
+
+
+def suffix_of(item: Item) -> str:
+    """The type that a volume came in. One that is stitched has no file to tell that."""
+    return item.label_suffix or volume_files.written_suffix(item.path)

@@ -29,6 +29,7 @@ _UNNOTICED = 0.01
 _ROUNDING = 0.1
 _SPACING = 1e-5  # nnU-Net stops at a larger relative difference.
 _RIGHT_ANGLE = 5e-5  # SimpleITK refuses a NIfTI file with little more shear than this.
+_NIFTI_FIELDS = 25
 _SAMPLED = 100_000  # voxels
 
 
@@ -86,6 +87,15 @@ def as_affine(matrix: NDArray[Any]) -> Affine:
     return tuple((matrix[:3].astype(float) + 0.0).reshape(-1).tolist())
 
 
+def is_usable(frame: ScanFrame) -> bool:
+    """For one from a record, which may have been edited."""
+    try:
+        as_affine(frame.matrix)
+    except ValueError:
+        return False
+    return min(frame.shape) > 0 and len(frame.nifti) in (0, _NIFTI_FIELDS)
+
+
 def unplaced(shape: tuple[int, int, int], spacing: Any, unit: float = 1.0) -> ScanFrame:
     """Where ITK and 3D Slicer put a volume that has no place."""
     matrix = np.diag([-spacing[0], -spacing[1], spacing[2], 1])
@@ -102,13 +112,22 @@ def _world_axes(frame: ScanFrame) -> tuple[int, ...]:
     return max(itertools.permutations(range(3)), key=lambda axes: cosines[axes, range(3)].sum())
 
 
+def _axes_of(frame: ScanFrame, plane: str) -> list[int]:
+    return list(map(_world_axes(frame).index, _WORLD_AXES[plane]))
+
+
 def in_plane(voxels: Voxels, frame: ScanFrame, plane: str) -> Voxels:
     """A view with that plane's slices first, each upright. They keep the file's numbers."""
     world_axes = _world_axes(frame)
-    own = [world_axes.index(world) for world in _WORLD_AXES[plane]]
+    own = _axes_of(frame, plane)
     turned = voxels.transpose(*(2 - axis for axis in own), *range(3, voxels.ndim))
     down, along = (-1 if frame.matrix[world_axes[n], n] > 0 else 1 for n in own[1:])
     return turned[:, ::down, ::along]
+
+
+def plane_shape(frame: ScanFrame, plane: str) -> tuple[int, ...]:
+    """That of `in_plane`."""
+    return tuple(frame.shape[axis] for axis in _axes_of(frame, plane))
 
 
 class Match(Enum):

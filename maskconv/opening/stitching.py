@@ -104,7 +104,7 @@ def _folder_with_record(path: str) -> str:
         if os.path.isfile(join(folder, piece_record.NAME)):
             return folder
         folder = os.path.normpath(os.path.join(folder, os.pardir))
-    hint = "Give the folder that maskconv wrote with --tile or --for."
+    hint = "Give the folder that maskconv wrote with --tile, --slices or --for."
     if journal.format_in(path):
         hint += " If this is that folder, run its command again with --resume, which adds the file."
     raise BAD_PIECE_RECORD.error(path, f"has no {piece_record.NAME}", hint)
@@ -200,8 +200,9 @@ def _sorted_out(predictions: Dataset, wholes: Sequence[Whole], path: str, folder
         if not own:
             absent[any(piece.split in splits for piece in whole.pieces)].append(whole.key)
         elif missing and blank is None:
-            message = f"has no prediction for {count(len(missing), 'tile')}: {some(missing)}"
-            hint = "Predict those tiles too. To leave the scene out, give its files to --exclude."
+            kind, owner = ("slice", "volume") if whole.plane else ("tile", "scene")
+            message = f"has no prediction for {count(len(missing), kind)}: {some(missing)}"
+            hint = f"Predict those too. To leave the {owner} out, give its files to --exclude."
             found.findings.append(MISSING_PIECE.at(path, message, hint, whole.key))
         else:
             items = (by_key.get(piece.key, blank) for piece in wanted)
@@ -295,11 +296,14 @@ def _item(content: Predicted, path: str, folder: str) -> Item:
         content=content,
         more_files=tuple(files),
         frame=whole.frame,
+        label_suffix=whole.suffix,
     )
 
 
 def _photo_of(whole: Whole, folder: str) -> str | None:
     """The record may lead out of its folder only to an image that is plainly this whole's own."""
+    if whole.suffix:  # A volume has its whole frame in the record, and needs no scan.
+        return None
     if os.path.isabs(whole.photo) or not whole.photo.lower().endswith(IMAGE_SUFFIXES):
         return None
     path = os.path.normpath(join(folder, whole.photo))

@@ -11,8 +11,9 @@ from msgspec import structs
 from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.samples import Sample
 from maskconv.files.listing import relative
-from maskconv.files.piece_record import PlacedPiece, Whole, as_json
+from maskconv.files.piece_record import PlacedPiece, Whole
 from maskconv.files.raster import unsupported
+from maskconv.formats import volumes
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination, PhotoNeeds
@@ -48,7 +49,7 @@ class Output:
     objects: Counts = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     files: dict[str, Staged] = field(default_factory=dict)
-    whole: Any = None  # as in `Outcome`
+    whole: Whole | None = None
 
 
 def write_item(
@@ -95,7 +96,7 @@ def write_item(
         write(sample, item.key, None, log)
     if whole:
         resized = None if sample.size == whole.size else sample.size
-        output.whole = as_json(structs.replace(whole, pieces=tuple(placed), resized=resized))
+        output.whole = structs.replace(whole, pieces=tuple(placed), resized=resized)
 
 
 def _whole(sample: Sample, item: Item, target: Target) -> Whole:
@@ -107,6 +108,7 @@ def _whole(sample: Sample, item: Item, target: Target) -> Whole:
         sample.frame,
         photo=relative(item.photo.path, target.writing.out) if item.photo.path else "",
         lacks_data=sample.no_data is not None,
+        suffix=volumes.suffix_of(item) if of_volume(sample.frame) else "",
     )
 
 
@@ -152,7 +154,7 @@ def _write_slices(
         scan = scan_of(item, reading.decoding.max_pixels, wanted.bands)
         scale = scale or (target.writer.photos.scale if scan.storage.is_deep else None)
     flat = replace(target, edits=replace(wanted, slices=None, window=None, bands=None))
-    flat = replace(flat, records_pieces=False)  # A slice is no whole.
+    placed: list[PlacedPiece] = []
     for number, piece in enumerate(slicing.slices(sample, frame, plane, scan, scale)):
         key = slicing.slice_key(item.key, plane, number)
         slice_log = Log(item._replace(key=key, photo=Photo()), totals=log.totals)
@@ -161,6 +163,16 @@ def _write_slices(
         log.findings += (replace(finding, location=place) for finding in slice_log.findings)
         if log.failed:
             return
+        assert output.whole
+        placed += (structs.replace(part, slice=number) for part in output.whole.pieces)
+    assert output.whole
+    output.whole = structs.replace(
+        _whole(sample, item, target),
+        size=output.whole.size,
+        resized=output.whole.resized,
+        pieces=tuple(placed),
+        plane=plane,
+    )
 
 
 def _copy(

@@ -54,7 +54,7 @@ def needs_record(run: Continuation, *, has_frames: bool) -> bool:
     """Wherever a prediction could not be put in its place by its own name, size and tags."""
     writer = run.target.writer
     edits = run.target.edits
-    is_edited = bool(edits.tile) or isinstance(edits.resize, tuple)
+    is_edited = bool(edits.tile or edits.slices) or isinstance(edits.resize, tuple)
     loses_frames = has_frames and not writer.keeps_frames
     has_earlier = any(entry.whole for entry in run.others.staying)
     return is_edited or loses_frames or has_earlier or writer.rename is not None

@@ -13,6 +13,7 @@ from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample, count_objects
 from maskconv.files.atomic import is_about_the_name
 from maskconv.files.images import read_header
+from maskconv.files.piece_record import as_json
 from maskconv.files.raster import TOO_MANY_PIXELS, Header
 from maskconv.files.text import reading_once
 from maskconv.formats.detections import measure_objects
@@ -161,7 +162,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         traits=log.traits,
         pieces=tuple(output.pieces),
         files=output.files,
-        whole=output.whole,
+        whole=output.whole and as_json(output.whole),
         stamp=source_stamp + digests if source_stamp and digests else "",
     )
 

@@ -28,6 +28,7 @@ from maskconv.report import (
     wording,
 )
 from maskconv.report.colors import css
+from maskconv.report.regions import forget_volumes
 from maskconv.report.space import Space
 
 
@@ -115,6 +116,8 @@ def _filled(
     script = _part("shared.js") + _part("page.js")
     at_fault = page_findings.Files(report, sources)
     groups = list(page_findings.groups(report, sources, at_fault, space))
+    more_pictures = list(page_findings.more_pictures(report, at_fault, groups, space))
+    forget_volumes()
     return (
         environment()
         .get_template(template)
@@ -127,7 +130,7 @@ def _filled(
             folders=_folders(sources),
             at_fault=page_findings.files_at_fault(report, at_fault, space),
             groups=groups,
-            more_pictures=list(page_findings.more_pictures(report, at_fault, groups, space)),
+            more_pictures=more_pictures,
             left_out=space.left_out,
             style=style,
             script=script,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskconv.dataset.samples import Sample
-from maskconv.files.volumes.reading import is_volume
+from maskconv.dataset.scans import holds_volume
 from maskconv.frames.frame import of_volume
 from maskconv.messages import command_line, count, path_word
 from maskconv.model import IGNORE, Color, Comparison
@@ -87,7 +87,7 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
     ]
     for file in worst_first(differing)[:_WORST]:
         pair = file.pair
-        own_sides = sides if is_volume(pair.truth.path) else flat
+        own_sides = sides if holds_volume(pair.truth) else flat
         both = space.left["gallery"] > 0 and read_pair(own_sides, Log(pair.truth), Log(pair.other))
         if not both:
             space.left_out.append(f"the pictures of {file.scores.name}")

@@ -12,16 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Sample
+from maskconv.dataset.scans import holds_volume
 from maskconv.files import photo_pixels
 from maskconv.files.images import decode_header
 from maskconv.files.listing import PHOTO_FOLDERS, stem
 from maskconv.files.raster import Header, require_size
 from maskconv.files.text import read_bytes
-from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.model import Color, LabelError, Point, Size
@@ -29,7 +28,7 @@ from maskconv.pixels.runs import Mask, count_values
 from maskconv.report import regions
 from maskconv.report.colors import NO_CLASS, apart, shown_color
 from maskconv.report.regions import MAX_PIXELS, Flags, Regions
-from maskconv.report.slices import Focus
+from maskconv.report.slices import NO_FOCUS, Focus
 
 
 @dataclass
@@ -134,7 +133,7 @@ def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:
 
 def _photo_sources(item: Item, sample: Sample) -> Iterator[tuple[str | bytes, bool]]:
     """Each with whether it is known to be the photo. The rest are guesses by name."""
-    if is_volume(item.path):
+    if holds_volume(item):
         yield from [(sample.embedded.data(), True)] if sample.embedded else []
         return
     folder = os.path.dirname(item.path)

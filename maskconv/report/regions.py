@@ -5,18 +5,17 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample, confident, layers
+from maskconv.dataset.scans import holds_volume
 from maskconv.files.raster import unsupported
-from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading
 from maskconv.frames.frame import of_volume
@@ -27,7 +26,7 @@ from maskconv.model import IGNORE, Color, Point, Size
 from maskconv.pixels.lookup import packed_colors
 from maskconv.pixels.runs import Mask, count_values, find_runs, map_values
 from maskconv.report import slices
-from maskconv.report.slices import Focus, Slice
+from maskconv.report.slices import NO_FOCUS, Focus, Slice
 from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
 
@@ -68,7 +67,7 @@ def read(
     item: Item, source: Format, reading: Reading, min_score: float = 0, focus: Focus = NO_FOCUS
 ) -> Regions:
     """Raises LabelError for a file that cannot be shown."""
-    if is_volume(item.path):
+    if holds_volume(item):
         return _of_volume(item, source, reading, focus)
     decoding = replace(reading.decoding, max_pixels=min(MAX_PIXELS, reading.decoding.max_pixels))
     reading = replace(reading, purpose="draw", decoding=decoding, loader=Loader())
@@ -92,18 +91,25 @@ class Volume(NamedTuple):
     classes: dict[int, int | None]  # of each value that it holds, as in `Region`
 
 
+@dataclass(frozen=True)
+class _Asked:
+    """Equal for as long as the same item is read from the same files."""
+
+    place: tuple[object, ...]
+    item: Item = field(compare=False)
+    source: Format = field(compare=False)
+    reading: Reading = field(compare=False)
+
+
 def read_volume(item: Item, source: Format, reading: Reading) -> Volume:
-    paths = [path for path in (item.path, *item.more_files) if os.path.isfile(path)]
-    return _volume(
-        item,
-        source,
-        replace(reading, loader=Loader()),
-        max(map(os.path.getmtime, paths), default=0),
-    )
+    dates = map(os.path.getmtime, filter(os.path.isfile, (item.path, *item.more_files)))
+    place = item.path, item.key, id(reading.classes), max(dates, default=0)
+    return _volume(_Asked(place, item, source, reading))
 
 
 @lru_cache(maxsize=2)  # the truth and its prediction, for the next slice
-def _volume(item: Item, source: Format, reading: Reading, _changed: float) -> Volume:
+def _volume(asked: _Asked) -> Volume:
+    item, source, reading = asked.item, asked.source, asked.reading
     if source.view:
         view = source.view(item, reading)
     else:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dataclasses import dataclass
 from maskconv.dataset.items import Item
 from maskconv.files import photo_pixels, png
 from maskconv.files.raster import Header, Scale, Storage
@@ -108,7 +108,7 @@ def of_scan(item: Item, shown: Slice, max_pixels: int) -> ShownScan | None:
 @lru_cache(maxsize=1)  # for the next slice
 def scan_with_scale(path: str, max_pixels: int, _changed: float) -> tuple[Voxels, Scale]:
     """All slices have one scale, which the padding around the body does not set."""
-    voxels = readscan_with_scale(path, max_pixels)[..., 0]
+    voxels = read_scan(path, max_pixels)[..., 0]
     few = voxels[::2, ::4, ::4].astype(np.float64)
     few = few[np.isfinite(few)]
     few = few[few > few.min(initial=np.inf)]

@@ -9,14 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.items import Item
 from maskconv.messages import count, printable, shorten
 from maskconv.model import LabelError
 from maskconv.opening.source import Source
 from maskconv.report import previews
 from maskconv.report.pictures import Picture
-from maskconv.report.slices import Focus
+from maskconv.report.slices import NO_FOCUS, Focus
 from maskconv.report.wording import pieces
 
 _BYTES = {"findings": 1_800_000, "gallery": 4_000_000, "lists": 2_000_000, "chosen": 1_400_000}

@@ -70,31 +70,36 @@ def _contradiction(frame: ScanFrame) -> str:
     return f"has an sform that its qform or pixdim contradicts: {'; '.join(parts)}"
 
 
-def report_fit(found: Fit, own: ScanFrame, scan: ScanFrame, name: str, log: Log) -> None:
+def report_fit(
+    found: Fit, own: ScanFrame, scan: ScanFrame, name: str, log: Log, *, is_prediction: bool = False
+) -> None:
     """`name` is the path of the scan, or of the truth for a prediction."""
     rule = GRID_MISMATCH
     differences = "; ".join(_differences(own, scan)) or "the headers differ by rounding"
-    message = f"does not lie on the voxels of {name}: {differences}"
+    other = f"its {'truth' if is_prediction else 'scan'} {os.path.basename(name)}"
+    message = f"does not lie on the voxels of {other}: {differences}"
     if own.rival and own.is_placed:
         rule = FORMS_DIFFER
         message = _contradiction(own)
     elif scan.rival and scan.is_placed:
         rule = FORMS_DIFFER
-        message = f"belongs to {name}, which {_contradiction(scan)}"
+        message = f"{other} {_contradiction(scan)}"
     fix = None
     hint = "Make sure that the two are of one case, and export the labels on the scan's grid."
     if found.match is Match.EXACT:
         hint = "Put its voxels on the scan's grid. That is exact here, and `convert` does it too."
         fix = _fix(log, Edit("index", regrids="align", scan=name), Safety.SAFE)
+    elif found.match is Match.NEAR and is_prediction:
+        hint = "If its header is right, resample it to that grid, as `compare --resize` does."
     elif found.match is Match.NEAR:
-        hint = "If its header is right, resample it to that grid, as --resize photo does."
+        hint = "If its header is right, resample it to that grid, as `convert --resize photo` does."
         fix = _fix(log, Edit("index", regrids="resample", scan=name), Safety.UNSAFE)
     elif found.match is Match.TWO_WAYS:
         hint = _ONE_FORM
     elif found.match is Match.PLACELESS and scan.is_placed:
         message += ". Its header gives it no place of its own"
     if own.shape == scan.shape and found.match not in (Match.EXACT, Match.TWO_WAYS):
-        hint = f"{_HEADER_AT_FAULT} {hint}" if fix else _HEADER_AT_FAULT
+        hint = f"{_HEADER_AT_FAULT} {hint}" if found.match is Match.NEAR else _HEADER_AT_FAULT
     facts = {"scan": name, "shape": own.shape, "scan_shape": scan.shape}
     log.add(rule, message, hint, facts=facts, fix=fix)
 

@@ -27,6 +27,7 @@ from builders import (
     write,
 )
 from pages import CONTRAST, press
+from volume_data import cases, organs, volume
 
 from maskconv import convert, open_masks
 from maskconv.commands.view import viewing
@@ -353,3 +354,23 @@ def test_a_busy_port_and_a_flag_for_predictions_are_refused():
         result = cli(f"view {small_set()} --port {busy.getsockname()[1]}")
     assert result.exit_code == 2 and "cannot be used" in result.stderr
     assert "only with PREDICTIONS" in cli("view data --min-score 0.5").stderr
+
+
+def test_a_volume_opens_at_the_slice_that_matters_and_steps_through_the_others(view, visit):
+    predicted = organs()
+    predicted[14:18, 2:5, 7] = 1
+    volume("predicted/case_0.nii.gz", predicted)
+    assert answer(view(cases(number=1)), "items/0")["slice"]["number"] in range(2, 5)
+    page = visit(view("data", "predicted"))
+    expect(page.locator("#slice-number")).to_have_text("Slice 7")
+    expect(page.locator("#paths")).to_contain_text("HD95 in mm")
+    # The file's y points to the front, which is shown at the top.
+    place = page.evaluate(PIXEL, ["predicted", 15, 12])
+    page.mouse.move(place["left"], place["top"])
+    expect(page.locator("#pointer")).to_contain_text("x=15, y=3: background")
+    expect(page.locator("#pointer")).to_contain_text("predicted as class_1")
+    for _ in range(3):
+        page.keyboard.press("ArrowDown")
+    expect(page.locator("#slice-number")).to_have_text("Slice 4")
+    page.locator("#slice").fill("0")
+    expect(page.locator("#slice-number")).to_have_text("Slice 0")

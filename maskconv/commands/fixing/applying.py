@@ -135,9 +135,8 @@ def _converted(
             for path, name in zip(dataset.other_files, names, strict=False):
                 yield _Corrected(path, read_bytes(join(out, name)))
         else:
-            suffix = asked.target.writing.volume_suffix or ".png"
             for item in dataset.items:
-                yield _corrected_mask(item, out, suffix)
+                yield _corrected_mask(item, out, item.label_suffix or ".png")
 
 
 def _corrected_mask(item: Item, out: str, suffix: str) -> _Corrected:

@@ -231,7 +231,7 @@ def written_suffix(path: str) -> str:
     suffix = split_suffix(path)[1].lower()
     if suffix in NIFTI_SUFFIXES:
         return suffix
-    return ".tif" if suffix in TIFF_SUFFIXES else ".nrrd"
+    return ".nrrd" if suffix.endswith(VOLUME_SUFFIXES) else ".tif"
 
 
 def shared_suffix(written: Mapping[str, int]) -> str:

@@ -106,7 +106,7 @@ def write(
     dtype = np.uint8 if max(ids.values()) < 256 else np.uint16
     if writing.volume_suffix:
         values = map_values(as_array(mask), ids, dtype)
-        return Written(counts, objects, [volumes.encoder(values, sample, writing)])
+        return Written(counts, objects, [volumes.encoder(values, sample, destination)])
     stored = partial(map_values, mapping=ids, dtype=dtype)
     ignored = next((ids[value] for value in ids if value == writing.classes.ignore_index), None)
     content = partial(encoded_mask, mask, sample, destination, stored=stored, ignored=ignored)

@@ -114,7 +114,7 @@ def write(
 ) -> Written:
     mask, counts, objects = draw(sample, reading, log)
     if writing.volume_suffix:
-        return Written(counts, objects, [volumes.encoder(as_array(mask), sample, writing)])
+        return Written(counts, objects, [volumes.encoder(as_array(mask), sample, destination)])
     colormap = writing.classes.colormap if writing.options.colormap else None
     ignored = writing.classes.ignore_index
     content = partial(encoded_mask, mask, sample, destination, colormap=colormap, ignored=ignored)

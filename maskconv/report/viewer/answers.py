@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from maskconv.report.slices import NO_FOCUS
 from maskconv.messages import count, dimensions, printable, shorten
 from maskconv.model import IGNORE, Finding
 from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.report import comparison, marks, summary
 from maskconv.report.colors import css
 from maskconv.report.regions import Regions
-from maskconv.report.slices import Focus
+from maskconv.report.slices import NO_FOCUS, Focus
 from maskconv.report.viewer import choosing, drawing
 from maskconv.report.viewer.catalog import Catalog, Entry
 from maskconv.report.viewer.choosing import TWINS, Query

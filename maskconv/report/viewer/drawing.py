@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from zlib_ng import zlib_ng
 
-from maskconv.report.slices import NO_FOCUS
 from maskconv.dataset.samples import Sample
+from maskconv.dataset.scans import holds_volume
 from maskconv.files.images import open_image
 from maskconv.files.raster import TOO_MANY_PIXELS
-from maskconv.files.volumes.reading import is_volume
 from maskconv.geometry.spans import nearest
 from maskconv.messages import printable
 from maskconv.model import IGNORE, Color, Finding, LabelError, Size
@@ -26,7 +25,7 @@ from maskconv.report import pictures, previews, regions, slices
 from maskconv.report.colors import NO_CLASS, apart, css
 from maskconv.report.previews import PhotoFile, Preview
 from maskconv.report.regions import Regions
-from maskconv.report.slices import Focus
+from maskconv.report.slices import NO_FOCUS, Focus
 from maskconv.report.viewer.catalog import Catalog, Entry
 
 _SIDE = 400
@@ -57,7 +56,7 @@ def read(
     source = catalog.source
     plan = catalog.plan
     try:
-        if focus.number is None and is_volume(entry.item.path):
+        if focus.number is None and holds_volume(entry.item):
             focus = _what_matters(catalog, entry, focus)
         found = regions.read(entry.item, source.format, source.reading, focus=focus)
         result.truth = _renumbered(found, catalog, is_predicted=False)
