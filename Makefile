@@ -39,7 +39,7 @@ test-trainers: test-torch test-mmlab test-paddle
 
 # A test skips where its trainer is missing, except in the environment that must have it.
 test-torch: REQUIRE = torch torchvision ultralytics nnunetv2 transformers datasets rfdetr imagecodecs \
-	monai nibabel nrrd
+	monai nibabel nrrd torchgeo rasterio
 test-mmlab: REQUIRE = mmengine mmcv mmseg mmdet detectron2
 test-paddle: REQUIRE = paddle paddleseg ppdet
 

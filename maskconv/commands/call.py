@@ -13,7 +13,7 @@ from maskconv.dataset.folders import Pairing, Selection
 from maskconv.files.listing import native
 from maskconv.formats.table import all_formats
 from maskconv.messages import path_word
-from maskconv.model import Command, Finding, LabelError
+from maskconv.model import Command, Finding, LabelError, Report
 from maskconv.opening.options import FormatOptions, Opening
 from maskconv.opening.source import Source
 from maskconv.options import Decoding, as_flags, build, option
@@ -144,6 +144,18 @@ class Call:
                 source = source.with_dataset(findings=[*source.dataset.findings, finding])
             result.append(source)
         return result
+
+    def answering(self, report: Report, **more: object) -> Report:
+        """A worker cannot ask. Its finding has the keywords of each reading, as `answers`."""
+
+        def with_commands(finding: Finding) -> Finding:
+            calls = (self.but(**more, **answer) for answer in finding.facts.get("answers", ()))
+            commands = tuple(call.words() for call in calls)
+            return replace(finding, commands=commands) if commands else finding
+
+        if not self.can_be_typed:
+            return report
+        return replace(report, findings=tuple(map(with_commands, report.findings)))
 
     def _with_answers(self, question: Question, answers: Sequence[Answer]) -> Finding:
         (finding,) = question.findings

@@ -24,6 +24,7 @@ from maskconv.options import (
     MAX_PIXELS,
     Decoding,
     bad_option,
+    keywords_of,
     option,
 )
 from maskconv.palette.rows import whole_number
@@ -94,6 +95,7 @@ class CheckOptions:
 
 
 RECORDS = (Inputs, CheckOptions, Selection, Pairing, Results, Decoding, Workers)
+_FOR_CONVERT = sorted(keywords_of([Inputs, Selection, Pairing, Decoding]))
 _IF_TRAINING_FAILS = (
     f"If training still fails, its own code may change the labels. `{WATCH}` finds the line."
 )
@@ -147,6 +149,9 @@ def check(
     offered = offer_fixes(result.report, asked.paths, list(call.given.items()))
     if offered.ok:  # Only the user knows their training command, so this is none to paste.
         offered = replace(offered, notes=(*offered.notes, _IF_TRAINING_FAILS))
+    if asked.paths:  # A check changes nothing, so a conversion answers.
+        reading = {name: call.given[name] for name in _FOR_CONVERT if name in call.given}
+        offered = Call("convert", asked.paths, reading).answering(offered, out="aligned")
     return shared.finish(result._replace(report=offered), results)
 
 

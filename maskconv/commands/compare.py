@@ -132,6 +132,7 @@ def compare(
     unlabeled: str | None = None,
     crowd: str = "class",
     no_data: str = "ignore",
+    align: str | None = None,
     drop: Iterable[str] = (),
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
@@ -167,6 +168,7 @@ def compare(
     with shared.running(call.build(Workers)) as runner:
         call = call.on([shared.path_for(truth, runner), shared.path_for(other, runner)])
         compared = run.compare(planned(call, runner), min_iou, runner)
+    compared = compared._replace(report=call.answering(compared.report))
     if call.can_be_typed:
         for_view = call.but(report=None, strict=None, min_iou=None, scheduler=None)
         compared = compared._replace(flags=for_view.on([]).words()[1:])

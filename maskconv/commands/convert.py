@@ -114,6 +114,7 @@ def convert(
     slices: str | None = None,
     window: str | tuple[float, float] | None = None,
     no_data: str = "ignore",
+    align: str | None = None,
     png: bool = False,
     stitch: PathLike | None = None,
     min_score: float = 0.25,
@@ -133,7 +134,7 @@ def convert(
             result = _to_format(call, target or PLAIN_MASKS, runner)
         else:
             result = _for_trainer(call, trainer, runner)
-    return shared.finish(result, results)
+    return shared.finish(result._replace(report=call.answering(result.report, **_AGAIN)), results)
 
 
 def _paths(src: Paths, runner: Runner) -> list[str]:

@@ -205,6 +205,7 @@ def open_masks(
     channel: str | None = None,
     num_classes: int | None = None,
     no_data: str = "ignore",
+    align: str | None = None,
 ) -> Masks:
     """Labels in any format, as a picklable sequence.
 

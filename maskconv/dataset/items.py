@@ -39,6 +39,7 @@ class Item(NamedTuple):
     old_key: str = ""  # where a writer has asked for another
     group: Hashable = None  # Once it has its split: the same for all that must share one.
     frame: Frame | None = None  # where neither its label file nor its photo has to tell it
+    shares: tuple[tuple[str, float], ...] = ()  # of the splits, where its own tiles are shared out
     label_suffix: str = ""  # in place of the writer's own, for an output that holds a frame
 
 

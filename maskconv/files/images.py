@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.files import bmp, npy, png
-from maskconv.files.listing import ARRAY_SUFFIXES, TIFF_SUFFIXES, VOLUME_SUFFIXES
+from maskconv.files.listing import ARRAY_SUFFIXES, TIFF_SUFFIXES, VOLUME_SUFFIXES, size_of_file
 from maskconv.files.png_runs import decode_runs
 from maskconv.files.raster import (
     SEVERAL_PAGES,
@@ -48,6 +48,7 @@ _KORNIA_MODES = {png.GRAY: "mono", png.PALETTE: "mono", png.RGB: "rgb", png.RGBA
 _PLAIN_MODES = ("1", "L", "P", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 _PNG_BITS = 24  # the place of that byte
 _ORIENTATION = 0x0112
+_LARGE_FILE = 1 << 24  # bytes
 _DECODER_MEMORY = 1 << 20
 
 
@@ -58,16 +59,23 @@ def read_raster(path: str, max_pixels: int) -> Raster:
     if path.lower().endswith(VOLUME_SUFFIXES):
         return volume_files.read_raster(path, max_pixels)
     try:
-        return decode_raster(read_bytes(path), path, max_pixels)
+        return decode_raster(read_image_bytes(path, max_pixels), path, max_pixels)
     except LabelError:  # Asking first whether a TIFF is a stack would slow every flat one down.
         if not volume_files.is_volume(path):
             raise
     return volume_files.read_raster(path, max_pixels)
 
 
+def read_image_bytes(path: str, max_pixels: int) -> bytes:
+    """A TIFF can be gigabytes, which are not read only to be refused."""
+    if path.lower().endswith(TIFF_SUFFIXES) and size_of_file(path) > _LARGE_FILE:
+        require_size(read_header(path).size, max_pixels, path)
+    return read_bytes(path)
+
+
 def read_colors(path: str, max_pixels: int) -> Raster | ColorRuns:
     """As runs where that is quicker, for a caller that needs no more than each run's color."""
-    data = read_bytes(path)
+    data = read_image_bytes(path, max_pixels)
     if not data.startswith(png.SIGNATURE):
         return bmp.decode_runs(data, max_pixels) or decode_raster(data, path, max_pixels)
     with decoding(path):

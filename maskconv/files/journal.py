@@ -64,6 +64,7 @@ class Entry(NamedTuple):
     photo_bytes: int = 0  # tells a source that was moved from another one with the same names
     label_suffix: str = ""  # as in `Item`
     whole: Any = None  # its part of the folder's record of pieces
+    other_splits: Mapping[str, str] = {}  # of the pieces that are not in `split`
 
 
 @dataclass

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.files import photo_pixels, tiff
-from maskconv.files.images import read_header
+from maskconv.files.images import read_header, read_image_bytes
 from maskconv.files.photo_pixels import Pixels
 from maskconv.files.raster import Window, decoding
-from maskconv.files.text import read_bytes, reading
+from maskconv.files.text import reading
+from maskconv.model import Size
 from maskconv.pixels.packed import Rows, gathered, is_large
+from maskconv.pixels.runs import nearest
 
 _BAND = 1 << 22  # pixels
 _MASK_FILE = ".msk"  # follows the photo's whole name
@@ -48,7 +50,9 @@ class PhotoWindows:
             block = self.parts.around(window)
             with reading(self.path), decoding(self.path):
                 return block, photo_pixels.of_raster(self.parts.raster(block))
-        whole = photo_pixels.decode(read_bytes(self.path), self.path, self.max_pixels)
+        whole = photo_pixels.decode(
+            read_image_bytes(self.path, self.max_pixels), self.path, self.max_pixels
+        )
         return Window(0, 0, *self.header.size), whole
 
     def band_windows(self) -> Iterator[Window]:
@@ -65,6 +69,17 @@ class PhotoWindows:
 
     def bands(self) -> Iterator[Pixels]:
         return map(self.read, self.band_windows())
+
+    def reduced(self, size: Size) -> Pixels:
+        """By nearest neighbor."""
+        rows = nearest(self.header.size[1], size[1])
+        columns = nearest(self.header.size[0], size[0])
+        parts = []
+        for window in self.band_windows():
+            own = rows[slice(*rows.searchsorted([window.top, window.bottom]))] - window.top
+            if len(own):
+                parts.append(self.read(window)[np.ix_(own, columns)])
+        return np.concatenate(parts)
 
 
 def pixels_without_data(path: str, max_pixels: int) -> Rows | None:

@@ -27,6 +27,18 @@ def thumbnail(data: bytes, path: str, max_pixels: int) -> NDArray[np.uint8]:
         gray = _small_jpeg(data, path, max_pixels)
     else:
         gray = _gray(photo_pixels.decode(data, path, max_pixels))
+    return _stretched(gray)
+
+
+def large_thumbnail(path: str, max_pixels: int) -> NDArray[np.uint8]:
+    from maskconv.files.photo_windows import PhotoWindows  # Only now, since it imports tifffile.
+
+    photo = PhotoWindows(path, max_pixels)
+    width, height = (min(side, _LARGEST_SIDE) for side in photo.header.size)
+    return _stretched(_gray(photo.reduced((width, height))))
+
+
+def _stretched(gray: Image.Image) -> NDArray[np.uint8]:
     small = np.asarray(gray.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float64)
     span = np.ptp(small)
     if not span > 1e-5 * np.abs(small).max():  # Less than that is the resize's rounding.

@@ -104,7 +104,7 @@ class Parts:
     """A TIFF that is read in windows. Between two calls, no file is open."""
 
     def __init__(self, path: str, max_pixels: int, *, any_bands: bool) -> None:
-        self._path = path
+        self.path = path
         with open(path, "rb") as file, logged_errors() as complaints, TiffFile(file) as tiff:
             page, masks = _image_and_masks(tiff, complaints, path)
             self._meaning = _meaning(page, path, any_bands=any_bands)
@@ -122,19 +122,19 @@ class Parts:
 
     def raster(self, window: Window) -> Raster:
         pixels = self._read(self._image, window)
-        return _with_pixels(self._meaning, pixels, self._image.page, self._path)
+        return _with_pixels(self._meaning, pixels, self._image.page, self.path)
 
     def shown(self, window: Window) -> NDArray[np.bool_]:
         """By its transparency mask, which it must have."""
         return np.asarray(np.atleast_3d(self._read(self._masks[0], window)).any(axis=2))
 
     def label(self, window: Window) -> Raster:
-        _require_nothing_hidden((self._read(mask, window) for mask in self._masks), self._path)
+        _require_nothing_hidden((self._read(mask, window) for mask in self._masks), self.path)
         return self.raster(window)
 
     def _read(self, segments: Segments, window: Window) -> NDArray[Any]:
         block = segments.around(window)
-        with open(self._path, "rb") as file:
+        with open(self.path, "rb") as file:
             return window.of(segments.read(file, block), block)
 
 

@@ -13,6 +13,7 @@ from maskconv.files.listing import IMAGE_SUFFIXES
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.frames.frame import on_map
+from maskconv.frames.grids import Grid
 from maskconv.frames.maps import MapFrame
 from maskconv.model import LabelError, Rule
 from maskconv.pixels.runs import count_values, overwritten
@@ -27,15 +28,22 @@ NO_DATA_KEPT = Rule(
 
 
 def read_located(source: Format, reading: Reading, log: Log) -> Sample:
-    """The format's sample, with the frame of its own file, or else of its photo."""
+    """The format's sample, on the grid of its photo if that has a frame."""
     item = log.item
     sample = source.read(item, reading, log)
     if sample.frame or not min(sample.size):
         return sample
-    frame = frame_of_label(item)
-    if frame is None and (of_photo := frame_of_photo(item)):
-        frame = of_photo.resized(read_header(item.photo.paths[0]).size, sample.size)
-    return structs.replace(sample, frame=frame) if frame else sample
+    own = frame_of_label(item)
+    of_photo = frame_of_photo(item)
+    if of_photo is None:
+        return structs.replace(sample, frame=own) if own else sample
+    path = item.photo.paths[0]
+    size = read_header(path).size
+    if own is None:
+        return structs.replace(sample, frame=of_photo.resized(size, sample.size))
+    from maskconv.formats.aligning import aligned
+
+    return aligned(sample, own, Grid(of_photo, size), path, reading, log)
 
 
 def frame_of_label(item: Item) -> MapFrame | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from maskconv.model import Size
 from maskconv.pixels.packed import Rows, gathered
-from maskconv.pixels.runs import Ints, bands, find_runs, run_starts
+from maskconv.pixels.runs import Ints, bands, find_runs, nearest, run_starts
 
 # Ascending offsets (x * height + y), alternately where a span starts and where it ends.
 Spans = Ints
@@ -177,11 +177,6 @@ def in_square(columns: Columns, left: int, top: int, side: int) -> Spans:
     inside = slice(*columns.x.searchsorted([left, left + side]))
     starts, ends = ((rows[inside] - top).clip(0, side) for rows in (columns.top, columns.end))
     return _as_spans(Columns(columns.x[inside] - left, starts, ends), side)
-
-
-def nearest(old: int, new: int) -> Ints:
-    """For each new row or column, the old one under its center."""
-    return (2 * np.arange(new, dtype=np.int64) + 1) * old // (2 * new)
 
 
 def nearest_rows(image: Rows, size: Size) -> Rows:

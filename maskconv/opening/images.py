@@ -12,7 +12,7 @@ from typing import NamedTuple
 from maskconv.dataset.image_folders import GLANCE_PIXELS, is_label_folder, is_photo_folder
 from maskconv.dataset.pairing import Label, pair, photos_among
 from maskconv.dataset.splits import split_named
-from maskconv.files.images import read_raster
+from maskconv.files.large_images import read_glance
 from maskconv.files.listing import (
     ARRAY_SUFFIXES,
     JPEG_SUFFIXES,
@@ -159,7 +159,7 @@ def _some_of(root: str, group: Sequence[str], number: int) -> Iterable[str]:
 def looks_of_file(path: str) -> Looks | None:
     """None for a file that cannot be read. Its reader says why, if it turns out to matter."""
     try:
-        raster = read_raster(path, GLANCE_PIXELS)
+        raster = read_glance(path, GLANCE_PIXELS)
     except LabelError as error:  # Many bands, or CMYK, make a photo and no mask.
         is_image = not path.lower().endswith(ARRAY_SUFFIXES)
         return (

@@ -14,6 +14,7 @@ import numpy as np
 
 from maskconv.dataset.image_folders import GLANCE_PIXELS, split_of_folder
 from maskconv.files.images import read_raster
+from maskconv.files.large_images import read_bands
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, size_of_file, with_suffix
 from maskconv.files.raster import TOO_MANY_PIXELS, Raster
 from maskconv.files.volumes.reading import is_volume
@@ -162,12 +163,26 @@ def sample(paths: Sequence[str], channel: str | None, max_pixels: int, runner: R
 def _held_in(looking: _Looking, path: str) -> Held | None:
     """None for a file with too many pixels."""
     try:
-        raster = in_channel(read_raster(path, looking.max_pixels), looking.channel, path)
-        return _held_by(raster, path)
+        bands = read_bands(path, looking.max_pixels)
+        return _together(
+            [_held_by(in_channel(band, looking.channel, path), path) for band in bands]
+        )
     except LabelError as error:
         return None if error.findings[0].rule == TOO_MANY_PIXELS.name else Held()
     except MemoryError:
         return None
+
+
+def _together(bands: Sequence[Held]) -> Held:
+    """A value is a speck or a blend if it is one in every band that has it."""
+    if not bands[1:]:
+        return bands[0]
+    whole = Held(frozenset().union(*(band.seen for band in bands)), is_lossy=bands[0].is_lossy)
+    blended = whole.values.difference(*(band.values - set(band.blended) for band in bands))
+    specks = whole.values.difference(*(band.values - set(band.specks) for band in bands))
+    if any(pixel.value is None for pixel in whole.seen):  # A gray band of a color mask has values.
+        return whole._replace(seen=frozenset(Seen(None, pixel.color) for pixel in whole.seen))
+    return whole._replace(blended=tuple(sorted(blended)), specks=tuple(sorted(specks)))
 
 
 def _held_by(raster: Raster, path: str) -> Held:

@@ -172,8 +172,8 @@ def _convert_items(
                 outcome = resuming.restore(item, outcome, skippable[position])
             outcome = placing.add_item(folder, run.history, position, item, outcome, target)
             own.add(item, outcome)
-            if item.split and outcome.pieces:
-                own.counts.totals[f"files_in_{item.split}"] += len(outcome.pieces)
+            for piece in outcome.pieces if item.split else ():
+                own.counts.totals[f"files_in_{piece.destination.split}"] += 1
             if outcome.whole and outcome.pieces:
                 wholes.append(outcome.whole)
             if keep:

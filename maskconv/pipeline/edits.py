@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
@@ -13,6 +13,7 @@ from msgspec import structs
 
 from maskconv.dataset.reach import where_is
 from maskconv.dataset.samples import Sample
+from maskconv.dataset.splits import EMPTY_SPLIT
 from maskconv.files.images import read_header
 from maskconv.files.raster import Scale, require_size
 from maskconv.formats.format import Format
@@ -147,10 +148,23 @@ def reading_of_pieces(reading: Reading, edits: Edits) -> Reading:
 
 def tiles(
     sample: Sample, edits: Edits, reading: Reading, log: Log
-) -> Iterator[tuple[Square, Sample]]:
+) -> Iterator[tuple[Square, Sample, str | None]]:
+    """Each with its split."""
     from maskconv.pipeline import tiling
 
     side = edits.tile or 0
     require_size((side, side), reading.decoding.max_pixels, log.item.path)
-    places = tiling.squares(sample.size, side, edits.tile_overlap, log.item.path)
-    return zip(places, tiling.cut(sample, places, reading, log), strict=True)
+    item = log.item
+    overlap = edits.tile_overlap
+    splits: Mapping[Square, str | None] = {}
+    if item.shares:
+        splits = tiling.squares_by_split(sample.size, side, overlap, item.shares, item.path)
+    if item.shares and not splits:
+        message = f"is too small to give a tile to each of the {len(item.shares)} splits"
+        most = max(sample.size) // len(item.shares)
+        log.add(EMPTY_SPLIT, message, f"Label more files, or give a --tile of at most {most}.")
+    splits = splits or dict.fromkeys(
+        tiling.squares(sample.size, side, overlap, item.path), item.split
+    )
+    places = list(splits)
+    return zip(places, tiling.cut(sample, places, reading, log), splits.values(), strict=True)

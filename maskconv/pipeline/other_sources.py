@@ -39,8 +39,12 @@ def sort_others(history: History, target: Target, settings: Mapping[str, object]
     return others
 
 
+def _split_of(entry: Entry, key: str) -> str | None:
+    return entry.other_splits.get(key, entry.split)
+
+
 def _labels(entry: Entry, key: str, target: Target) -> list[str]:
-    item = Item("", key, split=entry.split, label_suffix=entry.label_suffix)
+    item = Item("", key, split=_split_of(entry, key), label_suffix=entry.label_suffix)
     names = destination_for(item, key, "", target).files
     return [n for n in names if n in entry.files and os.path.isfile(join(target.writing.out, n))]
 
@@ -52,8 +56,9 @@ def label_files(entry: Entry, target: Target) -> list[str]:
 def copy_suffixes(entry: Entry, target: Target) -> dict[str, str]:
     """For each of its pieces whose photo was copied."""
     by_stem = {stem(name): split_suffix(name)[1] for name in entry.files}
-    pattern = target.writer.layout.of(entry.split).photo
-    stems = {key: placed(pattern, key, entry.split) for key in entry.pieces}
+    splits = {key: _split_of(entry, key) for key in entry.pieces}
+    layout = target.writer.layout
+    stems = {key: placed(layout.of(split).photo, key, split) for key, split in splits.items()}
     return {key: by_stem[own] for key, own in stems.items() if own in by_stem}
 
 
@@ -63,7 +68,7 @@ def as_items(entries: Sequence[Entry], target: Target) -> Iterator[Item]:
     for entry in entries:
         suffixes = copy_suffixes(entry, target)
         for key in entry.pieces:
-            item = Item(join(out, _labels(entry, key, target)[0]), key, split=entry.split)
+            item = Item(join(out, _labels(entry, key, target)[0]), key, split=_split_of(entry, key))
             item = item._replace(label_suffix=entry.label_suffix)
             path = os.path.normpath(join(out, entry.photo)) if entry.photo else None
             if key in suffixes:
@@ -104,5 +109,6 @@ def as_done(entries: Sequence[Entry], target: Target) -> Iterator[Done]:
 
 def split_names(entries: Collection[Entry], names: Sequence[str]) -> tuple[str, ...]:
     """With the splits that only the staying items have."""
-    more = (entry.split for entry in entries if entry.split and names)
+    splits = (split for entry in entries for split in (entry.split, *entry.other_splits.values()))
+    more = (split for split in splits if split and names)
     return tuple(dict.fromkeys([*names, *more]))

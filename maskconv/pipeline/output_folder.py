@@ -22,6 +22,7 @@ from maskconv.files.atomic import writing
 from maskconv.files.images import read_raster
 from maskconv.files.journal import Digests, Entry, Journal, Recording
 from maskconv.files.listing import IMAGE_SUFFIXES, join
+from maskconv.files.raster import TOO_MANY_PIXELS
 from maskconv.files.replaced import set_aside
 from maskconv.files.text import read_bytes
 from maskconv.model import LabelError
@@ -257,8 +258,8 @@ def _is_damaged(path: str) -> bool:
             photo_pixels.decode(read_bytes(path), path, MAX_PIXELS)
             return False
         content = read_bytes(path)
-    except LabelError:
-        return True
+    except LabelError as error:
+        return error.findings[0].rule != TOO_MANY_PIXELS.name
     return not content.strip(b"\0") and (bool(content) or not path.endswith(".txt"))
 
 

@@ -63,6 +63,17 @@ def ranges_of(pixels: NDArray[Any], missing: NDArray[np.bool_]) -> tuple[Range, 
     return tuple(_range_of(pixels[..., n], missing[..., n]) for n in range(pixels.shape[2]))
 
 
+def joined_range(parts: Sequence[Range]) -> Range:
+    """Of one band, from those of its parts."""
+    filled = [part for part in parts if part.ends]
+    if not filled[1:]:
+        return filled[0] if filled else Range()
+    values = sorted({value for part in filled for value in part.ends})
+    ends = values[0], values[:2][-1], values[-2:][0], values[-1]
+    shared = min(part.shared[0] for part in filled), max(part.shared[1] for part in filled)
+    return Range(ends, shared, any(part.is_varied for part in filled))
+
+
 def _range_of(band: NDArray[Any], missing: NDArray[np.bool_]) -> Range:
     values = band[~missing]
     if not values.size:

@@ -21,7 +21,14 @@ from maskconv.opening.source import Source
 from maskconv.options import bad_option
 from maskconv.pipeline.copies import copy_for
 from maskconv.pipeline.edits import SIDES, Edits
-from maskconv.pipeline.photo_ranges import UNLIKE_PHOTOS, Deep, Range, ranges_of, scale_for
+from maskconv.pipeline.photo_ranges import (
+    UNLIKE_PHOTOS,
+    Deep,
+    Range,
+    joined_range,
+    ranges_of,
+    scale_for,
+)
 from maskconv.pipeline.scan_copies import scan_of
 from maskconv.pipeline.steps import Task
 from maskconv.questions import Answer, question
@@ -148,7 +155,7 @@ def _look_at(looking: _Looking, item: Item) -> Seen | None:
         elif header.orientation != 1:
             seen = seen._replace(fits_both_ways=not looking.task.format.holds.upright)
         if seen.storage.is_deep or seen.storage.may_have_alpha:
-            return _with_values(seen, photo.stored())
+            return _together([_with_values(seen, band) for band in photo.stored_bands()])
     except LabelError as error:
         is_too_large = error.findings[0].rule == TOO_MANY_PIXELS.name
         return Seen(item.path, Storage(), is_too_large=True) if is_too_large else None
@@ -167,11 +174,22 @@ def _look_at_scan(looking: _Looking, item: Item) -> Seen:
 def _with_values(seen: Seen, pixels: NDArray[Any]) -> Seen:
     if seen.storage.may_have_alpha and photo_pixels.is_transparency(pixels[..., -1]):
         seen = seen._replace(has_plain_alpha=True)
-        pixels = pixels[..., :-1]
     if not seen.storage.is_deep:
         return seen
     missing = photo_pixels.is_missing(pixels, seen.storage.no_data)
-    return seen._replace(ranges=ranges_of(pixels, missing), lacks_data=bool(missing.any()))
+    colors = missing[..., :-1] if seen.has_plain_alpha else missing
+    return seen._replace(ranges=ranges_of(pixels, missing), lacks_data=bool(colors.any()))
+
+
+def _together(parts: Sequence[Seen]) -> Seen:
+    """Of the bands of rows of one photo."""
+    has_plain_alpha = all(part.has_plain_alpha for part in parts)
+    ranges = tuple(map(joined_range, zip(*(part.ranges for part in parts), strict=True)))
+    return parts[0]._replace(
+        has_plain_alpha=has_plain_alpha,
+        ranges=ranges[:-1] if has_plain_alpha else ranges,
+        lacks_data=any(part.lacks_data for part in parts),
+    )
 
 
 def _require_readable(counts: dict[int, Seen], needs: PhotoNeeds, trainer: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -49,6 +50,7 @@ class Output:
     objects: Counts = field(default_factory=dict)
     pieces: list[Piece] = field(default_factory=list)
     files: dict[str, Staged] = field(default_factory=dict)
+    by_split: dict[str, Counter[int]] = field(default_factory=dict)  # as in `Outcome`
     whole: Whole | None = None
 
 
@@ -79,10 +81,15 @@ def write_item(
     of_pieces = edits.reading_of_pieces(reading, wanted)
 
     def write(piece: Sample, key: str, square: Square | None, piece_log: Log) -> None:
-        destination = destination_for(item, key, copy.suffix if copy else "", target)
+        destination = destination_for(
+            item._replace(split=piece_log.item.split), key, copy.suffix if copy else "", target
+        )
         written = write_sample(piece, destination, of_pieces, target, piece_log)
         output.counts = with_counts(output.counts, written.counts)
         output.objects = with_counts(output.objects, written.objects)
+        if item.shares and destination.split:
+            own = output.by_split.setdefault(destination.split, Counter())
+            own.update(dict.fromkeys(written.objects, 0) | written.counts)
         if not piece_log.failed:
             copies = copy.contents(piece, square) if copy else []
             output.files |= save(destination, written, copies, target)
@@ -121,13 +128,13 @@ def _write_tiles(
     log: Log,
 ) -> None:
     has_data = sample.no_data is None or False in count_values(sample.no_data)
-    for square, tile in edits.tiles(sample, wanted, reading, log):
+    for square, tile, split in edits.tiles(sample, wanted, reading, log):
         if log.failed:
             return
         if has_data and tile.no_data is not None and tile.no_data[:].all():
             log.totals["tiles_without_data"] += 1  # It would give a loss of NaN.
             continue
-        tile_log = Log(item, totals=log.totals)
+        tile_log = Log(item._replace(split=split), totals=log.totals)
         write(tile, square.key_for(item.key), square, tile_log)
         # A shape that a tile shows only under others is seen elsewhere.
         log.findings += (f for f in tile_log.findings if f.rule != HIDDEN_SHAPE.name)

@@ -51,6 +51,11 @@ def add_item(
         stamp=outcome.stamp,
         summary=resuming.summary_of(outcome),
         whole=outcome.whole,
+        other_splits={
+            place.key: place.split
+            for place, _, _ in outcome.pieces
+            if place.split and place.split != item.split
+        },
     )
     try:
         is_new = folder.add_item(entry, files)

@@ -17,7 +17,7 @@ from maskconv.opening.source import Source, items_of, with_items
 from maskconv.palette.growing import matching_indices
 from maskconv.pipeline import other_sources, output, steps
 from maskconv.pipeline.other_sources import Departed, Others
-from maskconv.pipeline.splitting import with_splits
+from maskconv.pipeline.splitting import with_shared_tiles, with_splits
 from maskconv.pipeline.steps import Outcome, Task
 from maskconv.pipeline.targets import Target, destination_for, label_names
 from maskconv.rules.log import Log
@@ -59,6 +59,8 @@ def make_plan(
     Each takes a trial run, which reads every item and writes nothing.
     """
     writing = target.writing
+    if target.edits.tile and not target.edits.slices and not others.staying:
+        sources = with_shared_tiles(sources, options)
     items = items_of(sources)
     lacks_splits = bool(writing.splits) and not all(item.split for item in items)
     trial: dict[int, Outcome] = {}
@@ -119,7 +121,12 @@ def _add_files(plan: Plan, item: Item, trial: Outcome | None, suffix: str) -> No
         names = list(label_names(item, item.key, target))
     else:
         destinations = [
-            destination_for(item, old.key, suffix or split_suffix(old.copy)[1], target)
+            destination_for(
+                item._replace(split=old.split) if item.shares else item,
+                old.key,
+                suffix or split_suffix(old.copy)[1],
+                target,
+            )
             for old, _, _ in trial.pieces
         ]
         copies = [name for destination in destinations for name in destination.copies]

@@ -15,10 +15,10 @@ from maskconv.frames.frame import on_map
 from maskconv.geometry.fills import each_spans, spans_of
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap, Shape, moved, scale, trace
-from maskconv.geometry.spans import nearest, nearest_rows, resized_spans
+from maskconv.geometry.spans import nearest_rows, resized_spans
 from maskconv.messages import count, dimensions
 from maskconv.model import Rule, Size
-from maskconv.pixels.runs import Mask, as_array, as_rows, count_values
+from maskconv.pixels.runs import Mask, as_array, as_rows, count_values, nearest
 from maskconv.rules.log import Log
 from maskconv.rules.photos import SIZE_TRANSPOSED, is_stretched
 

@@ -30,6 +30,22 @@ class Splits(NamedTuple):
     contents: list[str]  # for `Entry.content`, or empty where twins do not matter
 
 
+def with_shared_tiles(sources: Sequence[Source], options: SplitOptions) -> Sequence[Source]:
+    """One large scene is often all that is labeled. Whole images would then leave a split empty."""
+    items = items_of(sources)
+    shares = tuple(sorted(options.split, key=lambda pair: -pair[1]))
+    if not 0 < len(items) < len(shares) or any(item.split for item in items):
+        return sources
+    first, *others = with_items(
+        sources, [i._replace(split=shares[0][0], shares=shares) for i in items]
+    )
+    note = (
+        "There are fewer images than splits, so each split gets a stretch of every image. No two "
+        "share a pixel, but the scores will be better than on a new scene."
+    )
+    return [first.with_dataset(notes=[*first.dataset.notes, note]), *others]
+
+
 def with_splits(
     sources: Sequence[Source],
     staying: Sequence[Item],

@@ -31,7 +31,7 @@ from maskconv.pipeline.targets import Staged, Target, destination_for
 from maskconv.rules import oddities
 from maskconv.rules.log import Log
 from maskconv.rules.oddities import Oddity
-from maskconv.rules.photos import check_channels, check_depth, check_photo
+from maskconv.rules.photos import MASK_OFF_GRID, check_channels, check_depth, check_photo
 from maskconv.runner.mapping import CLUSTER_UNUSABLE, Runner, map_within_memory
 
 _NO_SAMPLE = Sample((0, 0))
@@ -67,6 +67,7 @@ class Outcome(NamedTuple):
     files: Mapping[str, Staged] = {}
     stamp: str = ""  # identifies the labels and the output, for --resume
     oddities: tuple[Oddity, ...] = ()
+    by_split: Mapping[str, Counts] = {}  # the counts, of an item whose tiles are shared out
     whole: Any = None  # its part of the folder's record of pieces, as JSON
 
 
@@ -162,6 +163,7 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         traits=log.traits,
         pieces=tuple(output.pieces),
         files=output.files,
+        by_split=output.by_split,
         whole=output.whole and as_json(output.whole),
         stamp=source_stamp + digests if source_stamp and digests else "",
     )
@@ -171,6 +173,8 @@ def check_against_photo(sample: Sample, source: Format, reading: Reading, log: L
     photo = log.item.photo
     holds = source.holds
     if of_volume(sample.frame):  # Its reader has laid it on its scan.
+        return
+    if any(finding.rule == MASK_OFF_GRID.name for finding in log.findings):  # It names the sizes.
         return
     if not min(sample.size) or not (photo.path or sample.embedded):
         return

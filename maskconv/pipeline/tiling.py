@@ -12,6 +12,7 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object, Sample, layers
+from maskconv.dataset.splits import Split
 from maskconv.formats.detections import detections
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
@@ -67,6 +68,28 @@ def squares(size: Size, side: int, overlap: int, path: str) -> list[Square]:
         message = f"would give {len(xs) * len(ys):,} tiles, above the limit of {_MOST_TILES:,}"
         raise CANNOT_TILE.error(path, message, "Give a larger --tile or a smaller --tile-overlap.")
     return [Square(left, top, side) for top in ys for left in xs]
+
+
+def squares_by_split(
+    size: Size, side: int, overlap: int, shares: Split, path: str
+) -> dict[Square, str]:
+    """Each split gets its own stretch of the longer side. Empty where that is too short."""
+    axis = int(size[1] > size[0])
+    spare = size[axis] - side * len(shares)
+    if spare < 0:
+        return {}
+    found = {}
+    end = size[axis]
+    for number, (split, share) in reversed(list(enumerate(shares))):
+        # The first takes the rest.
+        extra = min(spare, max(0, round(share * size[axis]) - side)) if number else spare
+        spare -= extra
+        start = end - side - extra
+        part = (end - start, size[1]) if axis == 0 else (size[0], end - start)
+        for left, top, _ in squares(part, side, overlap, path):
+            found[Square(left + start * (1 - axis), top + start * axis, side)] = split
+        end = start
+    return dict(sorted(found.items(), key=lambda pair: (pair[0].top, pair[0].left)))
 
 
 def cut(sample: Sample, places: Sequence[Square], reading: Reading, log: Log) -> Iterator[Sample]:

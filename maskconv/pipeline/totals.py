@@ -61,7 +61,9 @@ class Totals:
             if item.split and outcome.pieces:
                 self.written.setdefault(item.split, []).append(item)
         if checking or not failed:
-            self.counts.add(outcome.counts, outcome.objects, item.split)
+            self.counts.add(outcome.counts, outcome.objects, None if item.shares else item.split)
+            for split, counts in outcome.by_split.items():
+                self.counts.by_split.setdefault(split, Counter()).update(counts)
             if outcome.totals:
                 self.counts.totals.update(outcome.totals)
         for oddity in outcome.oddities:

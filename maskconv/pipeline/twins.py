@@ -16,14 +16,17 @@ from maskconv.dataset import twin_names
 from maskconv.dataset.groups import connected
 from maskconv.dataset.items import Item
 from maskconv.dataset.scans import is_a_slice, is_of_a_scan, patients
+from maskconv.files.images import read_header
+from maskconv.files.listing import TIFF_SUFFIXES
 from maskconv.files.raster import TOO_MANY_PIXELS
-from maskconv.files.text import read_bytes
+from maskconv.files.text import byte_pieces, read_bytes
 from maskconv.files.volumes.reading import is_volume
 from maskconv.model import Finding, LabelError
 from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Task
 from maskconv.pixels import look_alikes
 from maskconv.pixels.look_alikes import SIDE, Floats, Thumbnails
+from maskconv.pixels.packed import is_large
 from maskconv.pixels.video import filmed_steps
 from maskconv.rules.log import Log
 from maskconv.rules.twins import Pair, Reason, check_twins
@@ -142,7 +145,7 @@ def _look_at_all(
 
 
 def _look_at(task: Task, item: Item) -> _Look:
-    from maskconv.files.thumbnails import thumbnail  # Only now, since it imports Pillow.
+    from maskconv.files.thumbnails import large_thumbnail, thumbnail  # They import Pillow.
 
     try:
         if item.photo.path and is_volume(item.photo.path):
@@ -154,6 +157,12 @@ def _look_at(task: Task, item: Item) -> _Look:
                 else read_bytes(item.photo.path)
             )
             return _Look(sha256(data).digest(), bytes(SIDE * SIDE))
+        if item.photo.path and _is_a_large_scene(item.photo.path):
+            small = large_thumbnail(item.photo.path, task.reading.decoding.max_pixels)
+            summary = sha256()
+            for piece in byte_pieces(item.photo.path):
+                summary.update(piece)
+            return _Look(summary.digest(), small.tobytes())
         if item.photo.path:
             data = read_bytes(item.photo.path)
         elif embedded := task.format.read(item, task.reading, Log(item)).embedded:
@@ -166,6 +175,10 @@ def _look_at(task: Task, item: Item) -> _Look:
     except MemoryError:
         return _Look(is_too_large=True)
     return _Look(sha256(data).digest(), small.tobytes())
+
+
+def _is_a_large_scene(path: str) -> bool:
+    return path.lower().endswith(TIFF_SUFFIXES) and is_large(read_header(path).size)
 
 
 def _by_content(thumbnails: Thumbnails, sketches: Floats, among: Sequence[int]) -> list[Pair]:

@@ -138,6 +138,13 @@ def map_values(mask: NDArray[Any], mapping: dict[int, int], dtype: type[Any]) ->
     return result
 
 
+def map_rows(mask: Rows, mapping: dict[int, int]) -> Rows:
+    """`map_values` to uint8. A packed mask stays packed."""
+    if isinstance(mask, Packed):
+        return Packed(map_values(band, mapping, np.uint8) for _, band in bands(mask))
+    return map_values(mask, mapping, np.uint8)
+
+
 def to_colors(mask: Mask, colormap: Mask) -> Mask:
     rgb = np.empty((*mask.shape, 3), np.uint8)
     for top, band in bands(mask):
@@ -230,6 +237,16 @@ def as_rows(mask: AnyMask) -> Rows:
     if isinstance(mask, ColumnRuns) and is_large(mask.shape):
         return Packed(mask.bands())
     return mask if isinstance(mask, Packed) else as_array(mask)
+
+
+def nearest(old: int, new: int) -> Ints:
+    """For each new row or column, the old one under its center."""
+    return (2 * np.arange(new, dtype=np.int64) + 1) * old // (2 * new)
+
+
+def thinned(image: Rows, step: int) -> NDArray[Any]:
+    """`image[::step, ::step]`."""
+    return np.concatenate([band[-top % step :: step, ::step].copy() for top, band in bands(image)])
 
 
 def translated(mask: AnyMask, table: NDArray[Any]) -> Rows:

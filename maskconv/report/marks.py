@@ -41,6 +41,8 @@ def for_file(finding: Finding, path: str) -> Finding:
 
 
 def pointed_at(found: Regions, finding: Finding) -> Pointed:
+    if found.reduced_from:
+        return Pointed(None, [])
     mark = finding.mark
     flags = found.view.strange if finding.rule in _COLOR_RULES else None
     if mark.values and found.view.values is not None:

@@ -94,8 +94,8 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
             yield Worst(file, [], [])
             continue
         both, where = _in_worst_slice(pair, both, sides)
-        ours = np.array(matching.truth, np.int16)[both[0].mask]
-        theirs = np.array(matching.other, np.int16)[both[1].mask]
+        ours = np.array(matching.truth, np.int16)[both[0].mask[:]]
+        theirs = np.array(matching.other, np.int16)[both[1].mask[:]]
         size = ours.shape[1], ours.shape[0]
         photo = previews.photo_for(
             pair.truth if pair.truth.photo.path else pair.other, both[0].sample, size
@@ -123,7 +123,7 @@ def _in_worst_slice(
     frame = of_volume(both[0].sample.frame)
     if frame is None:
         return both, ""
-    truth, other = (frame.stacked(side.mask) for side in both)
+    truth, other = (frame.stacked(side.mask[:]) for side in both)
     tables = np.array([sides.matching.truth, sides.matching.other], np.int16)
     shown = slices.Slice(slices.most_differing(truth, other, tables[0], tables[1]) or 0, frame)
     scan = slices.of_scan(pair.truth, shown, sides.truth.reading.decoding.max_pixels)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,9 @@ from maskconv.dataset.reach import Reach, last_part
 from maskconv.dataset.samples import Sample
 from maskconv.dataset.scans import holds_volume
 from maskconv.files import photo_pixels
-from maskconv.files.images import decode_header
+from maskconv.files.images import decode_header, read_header
 from maskconv.files.listing import PHOTO_FOLDERS, stem
-from maskconv.files.raster import Header, require_size
+from maskconv.files.raster import Header, Storage, require_size
 from maskconv.files.text import read_bytes
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
@@ -29,6 +30,8 @@ from maskconv.report import regions
 from maskconv.report.colors import NO_CLASS, apart, shown_color
 from maskconv.report.regions import MAX_PIXELS, Flags, Regions
 from maskconv.report.slices import NO_FOCUS, Focus
+
+_MOST_IN_WINDOWS = 1 << 32  # pixels
 
 
 @dataclass
@@ -116,12 +119,33 @@ def photo_files(item: Item, sample: Sample, size: Size | None) -> Iterator[Photo
     for source, certain in _photo_sources(item, sample):
         path = source if isinstance(source, str) else ""
         with suppress(LabelError):  # A photo is only decoration.
-            data = read_bytes(source) if isinstance(source, str) else source
+            data = _data(source) if isinstance(source, str) else source
             header = decode_header(io.BytesIO(data), "")
             require_size(header.size, MAX_PIXELS, path)
             photo = PhotoFile(path, data, header, header.size != size)
             if certain or size in (None, photo.size):
                 yield photo
+
+
+def _data(path: str) -> bytes:
+    """Of a large photo, a smaller copy."""
+    size = read_header(path).size
+    if regions.shown_size(size) == size:
+        return read_bytes(path)
+    return _reduced(path, os.path.getmtime(path))
+
+
+@lru_cache(maxsize=4)  # A page asks for several pictures of one item.
+def _reduced(path: str, _saved: float) -> bytes:
+    from maskconv.files.photo_windows import PhotoWindows
+
+    header = read_header(path)
+    # Only a TIFF is read in windows.
+    photo = PhotoWindows(path, _MOST_IN_WINDOWS if header.suffix == ".tif" else MAX_PIXELS)
+    pixels = photo.reduced(regions.shown_size(header.size))
+    return photo_pixels.encode(
+        photo_pixels.for_display(pixels, header.storage), ".jpg", Storage(), path
+    )
 
 
 def photo_for(item: Item, sample: Sample, size: Size) -> Image.Image | None:

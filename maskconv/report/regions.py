@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,22 +16,25 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample, confident, layers
 from maskconv.dataset.scans import holds_volume
-from maskconv.files.raster import unsupported
+from maskconv.files.raster import TOO_MANY_PIXELS, unsupported
+from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, StoredView
 from maskconv.formats.reading import Reading
 from maskconv.frames.frame import of_volume
 from maskconv.frames.scans import ScanFrame, Voxels
 from maskconv.geometry.paint import paint
 from maskconv.geometry.shapes import corners
-from maskconv.model import IGNORE, Color, Point, Size
+from maskconv.geometry.spans import nearest_rows
+from maskconv.model import IGNORE, Color, LabelError, Point, Size
 from maskconv.pixels.lookup import packed_colors
-from maskconv.pixels.runs import Mask, count_values, find_runs, map_values
+from maskconv.pixels.runs import Mask, as_rows, count_values, find_runs, map_values
 from maskconv.report import slices
 from maskconv.report.slices import NO_FOCUS, Focus, Slice
 from maskconv.rules.expectation import Loader
 from maskconv.rules.log import Log
 
 MAX_PIXELS = 40_000_000  # Beyond this, one picture would take seconds.
+_REDUCED_PIXELS = 12_000_000
 _MOST_COLORS = 4000  # A JPEG has more. The rarest become one region.
 _MOST_OBJECTS = 255
 _NO_SAMPLE = Sample((0, 0))
@@ -57,10 +61,23 @@ class Regions:
     view: StoredView = _NO_VIEW
     boxes: Sequence[tuple[list[Point], int]] = ()  # of the objects that have no outline, by class
     slice: Slice | None = None  # of a volume
+    reduced_from: Size | None = None  # the size of a large image, of which this is a smaller copy
 
     @property
     def size(self) -> Size:
         return self.slots.shape[1], self.slots.shape[0]
+
+    @property
+    def whole_size(self) -> Size:
+        return self.reduced_from or self.size
+
+
+def shown_size(size: Size) -> Size:
+    """At which an image is shown."""
+    if size[0] * size[1] <= MAX_PIXELS:
+        return size
+    factor = math.sqrt(_REDUCED_PIXELS / (size[0] * size[1]))
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
 def read(
@@ -69,6 +86,25 @@ def read(
     """Raises LabelError for a file that cannot be shown."""
     if holds_volume(item):
         return _of_volume(item, source, reading, focus)
+    try:
+        return _in_full(item, source, reading, min_score)
+    except LabelError as error:
+        if error.findings[0].rule != TOO_MANY_PIXELS.name:
+            raise
+    return _reduced(item, source, replace(reading, purpose="draw", loader=Loader()), min_score)
+
+
+def _reduced(item: Item, source: Format, reading: Reading, min_score: float) -> Regions:
+    """Only its classes. Showing the faults of a file takes all of its pixels."""
+    log = Log(item)
+    sample = confident(source.read(item, reading, log), min_score)
+    if log.failed:
+        raise LabelError(*log.merged())
+    mask = nearest_rows(as_rows(draw(sample, reading, log).held), shown_size(sample.size))
+    return replace(_of_values(StoredView(mask[:]), reading), reduced_from=sample.size)
+
+
+def _in_full(item: Item, source: Format, reading: Reading, min_score: float) -> Regions:
     decoding = replace(reading.decoding, max_pixels=min(MAX_PIXELS, reading.decoding.max_pixels))
     reading = replace(reading, purpose="draw", decoding=decoding, loader=Loader())
     if source.view:

@@ -20,6 +20,8 @@ _TOTALS = {
     "volumes_realigned": "volumes put on their scan's grid without a loss",
     "volumes_resampled": "volumes resampled with nearest neighbor",
     "volumes_rounded": "volumes whose scaled values were rounded",
+    "masks_aligned": "masks put on their photo's grid without a loss",
+    "masks_resampled": "masks put on their photo's grid with nearest neighbor",
     "tiles_without_data": "tiles that have no data at all, left out",
     "predictions_below_min_score": "predictions below --min-score, left out",
     "shapes_ignored": "shapes set to the ignore value",

@@ -74,6 +74,12 @@ class LabelOptions:
         "(the default), or you keep it.",
         choices=("ignore", "keep"),
     )
+    align: str | None = option(
+        None,
+        "Say what holds where a georeferenced mask is not on its photo's grid: its place on the "
+        "map, or its pixels as they are.",
+        choices=("map", "pixels"),
+    )
     drop: tuple[str, ...] = option(
         (), "Leave out the shapes of this label. You can repeat the flag.", "NAME", repeatable=True
     )

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
-
-from numpy.typing import NDArray
 
 from maskconv.files.raster import Raster
 from maskconv.messages import count, position, some
 from maskconv.model import Counts, Finding, Rule
-from maskconv.pixels.runs import AnyMask, as_array, count_values, first_offset
+from maskconv.pixels.packed import Rows
+from maskconv.pixels.runs import AnyMask, as_rows, count_values, first_offset
 from maskconv.rules.log import Log
 
 VALUE_OUT_OF_RANGE = Rule(
@@ -81,7 +79,7 @@ def held(values: list[int], counts: Counts) -> str:
     return some(f"{value} ({count(counts[value], 'pixel')})" for value in values)
 
 
-def first_position(mask: NDArray[Any], values: list[int], slice_height: int = 0) -> str:
+def first_position(mask: Rows, values: list[int], slice_height: int = 0) -> str:
     return position(first_offset(mask, values), mask.shape[1], slice_height)
 
 
@@ -93,7 +91,7 @@ def check_values(
         ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
         hint = "Repaint those pixels, or raise num_classes if they are a class."
         message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
-        where = first_position(as_array(mask), bad, log.slice_height)
+        where = first_position(as_rows(mask), bad, log.slice_height)
         log.add(VALUE_OUT_OF_RANGE, message, hint, where, values=bad)
     elif list(counts) == [ignore_index]:
         hint = "Label it, or remove it and its photo from the set."

@@ -55,6 +55,13 @@ SIZE_MISMATCH = Rule(
     "A mask and its photo differ in size. Training fails with a shape error, unless a resize "
     "hides the difference and the labels slide off their objects.",
 )
+MASK_OFF_GRID = Rule(
+    "mask-off-grid",
+    "error",
+    "A georeferenced mask is shifted against its photo, or has another CRS or pixel size. QGIS "
+    "lays it on the photo by its coordinates, so it may look right. A trainer pairs the pixels by "
+    "their numbers, and learns from labels that lie beside their objects.",
+)
 SIZE_TRANSPOSED = Rule(
     "size-transposed",
     "error",

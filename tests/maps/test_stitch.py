@@ -291,3 +291,33 @@ RULE_CASES = {
     "photo-moved": ("no longer at", moved),
     "wrong-piece-size": ("is 16x16, but its piece is 32x32", too_small),
 }
+
+
+@pytest.mark.parametrize("size", [(150, 40), (40, 150)])
+def test_one_scene_is_divided_among_the_splits(size):
+    (mask,) = dataset(names=["a"], size=size).values()
+    report = maskconv.convert("d", "t", trainer="mmseg", tile=24, tile_overlap=7)
+    assert report.findings == ()
+    (whole,) = load_json("t/pieces.json")["wholes"]
+    covered = {split: np.zeros(mask.shape, bool) for split in ("train", "val")}
+    for piece in whole["pieces"]:
+        covered[piece["split"]][piece.get("top", 0) :, piece.get("left", 0) :][:24, :24] = True
+        assert list(Path("t").glob(f"*/{piece['split']}/{piece['key']}.png"))
+    assert (covered["train"] ^ covered["val"]).all() and covered["val"].mean() == 0.2
+    assert all(row.splits["val"] for row in report.classes)
+    before = contents("t")
+    cut(trainer="mmseg", tile=24, tile_overlap=7, resume=True)
+    assert contents("t") == before
+    predict(split="val")
+    report = stitch()
+    assert_whole({"a": np.where(covered["val"], mask, 255)}, report)
+    assert any("Only a part of a" in note for note in report.notes)
+    dataset("more", ["b"])
+    assert cut("more", trainer="mmseg", tile=24, tile_overlap=7, resume=True)[0] == whole
+    assert before.keys() <= contents("t").keys()
+
+
+def test_a_scene_that_is_too_small_to_divide():
+    dataset(names=["a"])
+    report = maskconv.convert("d", "t", trainer="mmseg", tile=40)
+    assert not report.ok and "at most 35" in report.findings[0].hint

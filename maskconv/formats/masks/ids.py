@@ -18,6 +18,8 @@ from maskconv.formats.masks import layouts, listing, review, views
 from maskconv.formats.masks.values import (
     UNKNOWN_ID,
     Options,
+    Values,
+    large_values,
     map_to_indices,
     raster_of,
     stored_values,
@@ -34,6 +36,9 @@ from maskconv.palette.rows import BAD_PALETTE, Row
 from maskconv.pixels.runs import as_array, count_values, map_values
 from maskconv.rules.log import Log
 from maskconv.runner.mapping import Runner
+
+# The next run would take the indices of a converted color mask for ids.
+_APART = "Put the result beside this run's output, not among the id masks."
 
 
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
@@ -68,15 +73,20 @@ def rows_for_ids(files: Iterable[tuple[str, Collection[int]]]) -> tuple[list[Row
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
+    if values := large_values(item, reading, log, _APART):
+        return _sample(values, reading, log)
     return volumes.read_with(from_ids, raster_of(item, reading), reading, log)
 
 
 def from_ids(raster: Raster, reading: Reading, log: Log) -> Sample:
-    # The next run would take the indices of a converted color mask for ids.
-    apart = "Put the result beside this run's output, not among the id masks."
-    values = stored_values(raster, log, checking=reading.checking, aside=apart)
+    values = stored_values(raster, log, checking=reading.checking, aside=_APART)
+    return _sample(Values(values, raster.size, raster), reading, log)
+
+
+def _sample(stored: Values, reading: Reading, log: Log) -> Sample:
+    values = stored.rows
     if values is None:
-        return Sample(raster.size)
+        return Sample(stored.size)
     return map_to_indices(values, count_values(values), reading.classes.value_by_id, reading, log)
 
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
@@ -18,10 +16,12 @@ from maskconv.formats.format import Format, FoundPalette, Holds
 from maskconv.formats.masks import layouts, listing, review, views
 from maskconv.formats.masks.values import (
     Options,
+    Values,
+    large_values,
     map_to_indices,
     raster_of,
-    stored_values,
     values_in_files,
+    values_of,
 )
 from maskconv.formats.masks.writing import encoded_mask, mask_writer
 from maskconv.formats.reading import Reading, Request
@@ -33,7 +33,15 @@ from maskconv.palette.derived import index_rows
 from maskconv.palette.loading import load_classes, saved_palette
 from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.edges import blended_values
-from maskconv.pixels.runs import RowRuns, as_array, count_values, find_runs, total_by_value
+from maskconv.pixels.packed import Rows
+from maskconv.pixels.runs import (
+    RowRuns,
+    as_array,
+    count_values,
+    find_runs,
+    map_rows,
+    total_by_value,
+)
 from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.mask_set import Traits, areas_in
@@ -61,18 +69,24 @@ def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
+    if values := large_values(item, reading, log):
+        return _sample(values, reading, log)
     return volumes.read_with(from_indices, raster_of(item, reading), reading, log)
 
 
 def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
+    return _sample(values_of(raster, reading, log), reading, log)
+
+
+def _sample(stored: Values, reading: Reading, log: Log) -> Sample:
     checking = reading.checking
     ignore = reading.ignore_index
-    values = stored_values(raster, log, checking=checking, reads_gray=reading.loader.reads_gray)
+    values, size, raster = stored
     if values is None:
-        return Sample(raster.size)
+        return Sample(size)
     runs = None
-    if checking and values.dtype == np.uint8 and values.size <= _MOST_AS_RUNS:
-        runs = find_runs(values)  # The counts and the search for specks both need them.
+    if checking and values.dtype == np.uint8 and size[0] * size[1] <= _MOST_AS_RUNS:
+        runs = find_runs(values[:])  # The counts and the search for specks both need them.
     counts = total_by_value(runs.values, runs.lengths) if runs else count_values(values)
     if checking:
         _inspect(values, counts, raster, reading, log)
@@ -81,21 +95,23 @@ def from_indices(raster: Raster, reading: Reading, log: Log) -> Sample:
         return map_to_indices(values, counts, reading.classes.value_by_index, reading, log)
     masks.check_values(values, counts, reading.num_classes, ignore, log)
     if runs and not log.failed:
-        return Sample(raster.size, RowRuns(raster.size[::-1], *runs), counts)
+        return Sample(size, RowRuns(size[::-1], *runs), counts)
     # Only now is the cast safe.
     is_needed = not checking or values.dtype == np.uint8  # A check may hold values above 255.
-    mask = None if log.failed or not is_needed else values.astype(np.uint8, copy=False)
-    return Sample(raster.size, mask, counts)
+    if log.failed or not is_needed:
+        return Sample(size, None, counts)
+    if values.dtype != np.uint8:
+        values = map_rows(values, {value: value for value in counts})
+    return Sample(size, values, counts)
 
 
-def _inspect(
-    values: NDArray[Any], counts: Counts, raster: Raster, reading: Reading, log: Log
-) -> None:
+def _inspect(values: Rows, counts: Counts, raster: Raster, reading: Reading, log: Log) -> None:
     """Note what `check` needs besides the counts."""
     blended: tuple[int, ...] = ()
     if values.dtype == np.uint8 and len(counts) > 2:
         rows = max(1, _EDGE_SAMPLE // values.shape[1])
-        middle = values[max(0, (len(values) - rows) // 2) :][:rows]
+        top = max(0, (len(values) - rows) // 2)
+        middle = values[top : top + rows]
         blended = blended_values(middle, find_runs(middle))
     own = () if raster.colormap is None else raster.colormap[:, :3]
     colors = tuple((n, own[n].tobytes()) for n in sorted(counts) if 0 <= n < len(own))

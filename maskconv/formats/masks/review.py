@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from maskconv.files.images import read_raster
+from maskconv.files.large_images import read_bands
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.nearby_tables import tables_beside
 from maskconv.formats.review import Counted, Review
@@ -85,23 +85,27 @@ _MOST_COLORS = 1024
 
 
 def read_paints(max_pixels: int, path: str) -> Paints:
+    found: set[int] = set()
+    highest = 0
     try:
-        raster = read_raster(path, max_pixels)
-        pixels, colormap = colors_of(raster, path)
+        for raster in read_bands(path, max_pixels):
+            pixels, colormap = colors_of(raster, path)
+            highest = max(highest, int((pixels[..., :3] if pixels.ndim == 3 else pixels).max()))
+            for _, band in bands(pixels, 1 << 22):
+                colors = packed_colors(band, colormap)
+                found.update(
+                    solid_areas(colors) if raster.lossy else np.unique(find_runs(colors).values)
+                )
+                if len(found) > _MOST_COLORS:
+                    return Paints(None)
     except (LabelError, MemoryError):
         return Paints(None)
-    found: set[int] = set()
-    for _, band in bands(pixels, 1 << 22):
-        colors = packed_colors(band, colormap)
-        found.update(solid_areas(colors) if raster.lossy else np.unique(find_runs(colors).values))
-        if len(found) > _MOST_COLORS:
-            return Paints(None)
     rgba = unpack(np.array(sorted(found), np.uint32))
     packing = "" if raster.lossy else _packing(rgba, path)
     if packing or (rgba[:, 3] < 255).any():
         return Paints(None, packing=packing)
     shown = frozenset((red, green, blue) for red, green, blue, _ in rgba.tolist())
-    return Paints(shown, int((pixels[..., :3] if pixels.ndim == 3 else pixels).max()))
+    return Paints(shown, highest)
 
 
 def _packing(rgba: Mask, path: str) -> str:

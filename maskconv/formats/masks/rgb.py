@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
-from maskconv.files.images import read_colors, read_raster
+from maskconv.files.images import read_colors, read_header, read_raster
+from maskconv.files.large_images import bands_in, parts_of
 from maskconv.files.raster import Raster
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, FoundPalette, Holds, StoredView
@@ -21,18 +24,23 @@ from maskconv.formats.masks.writing import encoded_mask, mask_writer
 from maskconv.formats.reading import Reading, Request
 from maskconv.formats.writer import Destination, Writing, Written
 from maskconv.messages import path_word
+from maskconv.model import Finding, LabelError
 from maskconv.options import bad_option, not_applicable, option
 from maskconv.palette.classes import Classes, require_colors
 from maskconv.palette.loading import saved_palette
 from maskconv.pixels.alpha import find_strokes
 from maskconv.pixels.lookup import ColorRuns, look_up, pack, packed_colors, unpack
-from maskconv.pixels.runs import Mask, to_colors
+from maskconv.pixels.packed import Packed
+from maskconv.pixels.runs import Mask, count_values, to_colors
 from maskconv.rules.labels import LabelOptions
 from maskconv.rules.log import Log
-from maskconv.rules.masks import check_values
+from maskconv.rules.masks import ALL_IGNORED, check_values
 from maskconv.rules.photos import check_own_orientation
 from maskconv.rules.storage import label_in_alpha, tiff_findings
 from maskconv.runner.mapping import Runner
+
+if TYPE_CHECKING:
+    from maskconv.files.tiff import Parts
 
 UNKNOWN_MODES = ("error", "ignore", "nearest", "repair")
 
@@ -86,6 +94,8 @@ def _fit_palette(classes: Classes, _: Options) -> Classes:
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
+    if not needs_pixels(reading.labels) and (parts := _parts(item.path, reading)):
+        return _large_sample(parts, reading, log)
     reader = read_raster if needs_pixels(reading.labels) or reading.options.alpha else read_colors
     image = reader(item.path, reading.decoding.max_pixels)
     if isinstance(image, ColorRuns):
@@ -93,14 +103,47 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     return from_colors(image, reading, log)
 
 
-def from_colors(raster: Raster, reading: Reading, log: Log, *, counted: bool = True) -> Sample:
+def _parts(path: str, reading: Reading) -> Parts | None:
+    """What transparency means shows only in the whole image."""
+    parts = None if reading.options.alpha else parts_of(path, reading.decoding.max_pixels)
+    return parts if parts and not read_header(path).storage.may_have_alpha else None
+
+
+def _large_sample(parts: Parts, reading: Reading, log: Log) -> Sample:
+    """Each rule is reported for the first band that breaks it."""
+    findings: dict[str, Finding] = {}
+
+    def each_band() -> Iterator[Mask]:
+        for top, raster in bands_in(parts):
+            own = Log(log.item, totals=log.totals)
+            mask = from_colors(raster, reading, own, top=top).mask
+            rows = f"in the rows {top} to {top + len(raster.pixels) - 1}"
+            for finding in own.findings:
+                message = f"{finding.message}, {rows}" if finding.location else finding.message
+                findings.setdefault(finding.rule, replace(finding, message=message))
+            if mask is None:
+                raise LabelError(*findings.values())
+            yield mask
+
+    mask = Packed(each_band())
+    findings.pop(ALL_IGNORED.name, None)
+    log.findings += findings.values()
+    counts = count_values(mask)
+    check_values(mask, counts, reading.num_classes, reading.ignore_index, log)
+    return Sample(parts.size, mask, counts)
+
+
+def from_colors(
+    raster: Raster, reading: Reading, log: Log, *, counted: bool = True, top: int = 0
+) -> Sample:
+    """`top` is where a band of a large image begins."""
     path = log.item.path
     if reading.options.alpha:
         raster = alpha_as_gray(raster, path)
     pixels, colormap = colors_of(raster, path)
     check_own_orientation(raster.orientation, log)
     log.findings += tiff_findings(raster, path, converting=not reading.checking)
-    return _sample(pixels, colormap, raster.lossy, reading, log, counted=counted)
+    return _sample(pixels, colormap, raster.lossy, reading, log, counted=counted, top=top)
 
 
 def _sample(
@@ -111,6 +154,7 @@ def _sample(
     log: Log,
     *,
     counted: bool,
+    top: int = 0,
 ) -> Sample:
     size = pixels.shape[1], pixels.shape[0]
     entries = entries_of(reading)
@@ -130,7 +174,8 @@ def _sample(
     mask = found.held
     counts = found.counts
     if found.unknown:
-        mask, counts = settle(found, found.unknown, pixels, colormap, lossy, reading, log)
+        unknown = found.unknown._replace(first=found.unknown.first + top * size[0])
+        mask, counts = settle(found, unknown, pixels, colormap, lossy, reading, log)
     if log.failed:
         return Sample(size)
     check_values(mask, counts, reading.num_classes, reading.ignore_index, log)

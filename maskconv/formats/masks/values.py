@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Sample
 from maskconv.files.images import read_raster
+from maskconv.files.large_images import bands_in, parts_of, read_bands
 from maskconv.files.raster import TOO_MANY_PIXELS, UNSUPPORTED_IMAGE, Raster, unsupported
 from maskconv.formats.reading import Reading
 from maskconv.messages import position
-from maskconv.model import Counts, LabelError, Rule
+from maskconv.model import Counts, LabelError, Rule, Size
 from maskconv.options import option
 from maskconv.palette.derived import BLACK, ID_LIMIT, no_data_id
 from maskconv.pixels.alpha import find_strokes
-from maskconv.pixels.runs import bands, count_values, map_values, total_by_value
+from maskconv.pixels.packed import Packed, Rows
+from maskconv.pixels.runs import bands, count_values, map_rows, total_by_value
 from maskconv.rules import masks
 from maskconv.rules.log import Log
 from maskconv.rules.photos import check_own_orientation
@@ -74,19 +76,28 @@ def in_channel(raster: Raster, channel: str | None, path: str) -> Raster:
 
 
 def stored_values(
-    raster: Raster, log: Log, *, checking: bool, reads_gray: bool = False, aside: str = ""
+    raster: Raster,
+    log: Log,
+    *,
+    checking: bool,
+    reads_gray: bool = False,
+    aside: str = "",
+    top: int = 0,
 ) -> NDArray[Any] | None:
     """One integer per pixel; None, and a finding, for a file that has no such reading.
 
-    `aside` is a sentence that the format adds to the advice for such a file.
+    `aside` is a sentence that the format adds to the advice for such a file. `top` is where a band
+    of a large image begins.
     """
 
     def advice(in_a_check: str) -> str:
         return f"{in_a_check if checking else _READS_VALUES} {aside}".rstrip()
 
     pixels = raster.pixels
-    check_own_orientation(raster.orientation, log)
-    log.findings += tiff_findings(raster, log.item.path, converting=not checking)
+    before = top * pixels.shape[1]
+    if not top:
+        check_own_orientation(raster.orientation, log)
+        log.findings += tiff_findings(raster, log.item.path, converting=not checking)
     if raster.lossy:
         hint = advice(
             "Export it again as PNG, or recover it with `maskconv rgb2index --unknown repair`."
@@ -101,10 +112,51 @@ def stored_values(
             if reads_gray and len(color) > 2:
                 message += f", which the trainer reads as class {masks.brightness(color)}"
             hint = advice("Convert it with `maskconv rgb2index`.")
-            log.add(masks.COLOR_MASK, message, hint, position(offset, pixels.shape[1]))
+            log.add(masks.COLOR_MASK, message, hint, position(before + offset, pixels.shape[1]))
             return None
         pixels = np.ascontiguousarray(pixels[..., 0])
-    return _whole_numbers(pixels, raster.no_data, log.item.path)
+    return _whole_numbers(pixels, raster.no_data, log.item.path, before)
+
+
+class Values(NamedTuple):
+    """One integer for each pixel, or None where the log has an error."""
+
+    rows: Rows | None
+    size: Size
+    raster: Raster  # how they are stored. Of a large image, it has only a few of the pixels.
+
+
+def values_of(raster: Raster, reading: Reading, log: Log, aside: str = "", top: int = 0) -> Values:
+    reads_gray = reading.loader.reads_gray
+    rows = stored_values(
+        raster, log, checking=reading.checking, reads_gray=reads_gray, aside=aside, top=top
+    )
+    return Values(rows, raster.size, raster)
+
+
+def large_values(item: Item, reading: Reading, log: Log, aside: str = "") -> Values | None:
+    """None for an image that is read all at once."""
+    parts = parts_of(item.path, reading.decoding.max_pixels)
+    if parts is None:
+        return None
+    samples: list[Raster] = []
+
+    def each_band() -> Iterator[NDArray[Any]]:
+        for top, band in bands_in(parts):
+            raster = in_channel(band, reading.options.channel, item.path)
+            samples[:] = [raster._replace(pixels=raster.pixels[:1].copy())]
+            rows = values_of(raster, reading, log, aside, top).rows
+            if rows is None:
+                raise LabelError(*log.findings)
+            yield rows[:]
+
+    try:
+        rows = Packed(each_band())
+    except LabelError:
+        if not log.failed:
+            raise
+        return Values(None, parts.size, samples[0])
+    return Values(rows, parts.size, samples[0])
 
 
 def _refuse_strokes(pixels: NDArray[Any], path: str) -> None:
@@ -114,7 +166,9 @@ def _refuse_strokes(pixels: NDArray[Any], path: str) -> None:
             raise label_in_alpha(strokes, path)
 
 
-def _whole_numbers(pixels: NDArray[Any], no_data: float | None, path: str) -> NDArray[Any]:
+def _whole_numbers(
+    pixels: NDArray[Any], no_data: float | None, path: str, before: int
+) -> NDArray[Any]:
     if pixels.dtype.kind != "f" and pixels.itemsize < 8:
         return pixels
     with np.errstate(invalid="ignore", over="ignore"):
@@ -130,7 +184,9 @@ def _whole_numbers(pixels: NDArray[Any], no_data: float | None, path: str) -> ND
         offset = int(exact.argmin())
         message = f"holds fractions, NaN or huge numbers, such as {pixels.flat[offset]}"
         hint = "Export it with a whole number for each class."
-        raise UNSUPPORTED_IMAGE.error(path, message, hint, position(offset, pixels.shape[1]))
+        raise UNSUPPORTED_IMAGE.error(
+            path, message, hint, position(before + offset, pixels.shape[1])
+        )
     return whole
 
 
@@ -149,7 +205,7 @@ def _first_colored(pixels: NDArray[Any]) -> int | None:
 
 
 def map_to_indices(
-    values: NDArray[Any], counts: Counts, table: dict[int, int], reading: Reading, log: Log
+    values: Rows, counts: Counts, table: dict[int, int], reading: Reading, log: Log
 ) -> Sample:
     size = values.shape[1], values.shape[0]
     if reading.ignore_index is not None:  # as labelme and PyTorch write it
@@ -171,7 +227,7 @@ def map_to_indices(
         if not ignoring:
             return Sample(size)
     mapping = {value: table.get(value, reading.ignore_index or 0) for value in counts}
-    mask = map_values(values, mapping, np.uint8)
+    mask = map_rows(values, mapping)
     mapped = total_by_value(np.array(list(mapping.values())), np.array(list(counts.values())))
     masks.check_values(mask, mapped, reading.num_classes, reading.ignore_index, log)
     return Sample(size, mask, mapped)
@@ -199,8 +255,13 @@ def values_in_files(
 def _values_in(max_pixels: int, path: str) -> list[int] | None:
     """None for a file with too many pixels."""
     try:
-        values = stored_values(read_raster(path, max_pixels), Log(Item(path)), checking=True)
-        return [] if values is None else list(count_values(values))
+        found: set[int] = set()
+        for raster in read_bands(path, max_pixels):
+            values = stored_values(raster, Log(Item(path)), checking=True)
+            if values is None:
+                return []
+            found.update(count_values(values))
+        return sorted(found)
     except LabelError as error:
         return None if error.findings[0].rule == TOO_MANY_PIXELS.name else []
     except MemoryError:

@@ -14,18 +14,22 @@ from maskconv.dataset.samples import Sample, confident
 from maskconv.files.extras import require_extra
 from maskconv.files.images import read_header
 from maskconv.files.raster import TOO_MANY_PIXELS, require_size
+from maskconv.formats.aligning import aligned
 from maskconv.formats.drawing import draw
 from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.reading import Reading
-from maskconv.frames.frame import of_volume
+from maskconv.frames.frame import of_volume, on_map
+from maskconv.frames.grids import Grid
 from maskconv.frames.scans import ScanFrame
+from maskconv.geometry.spans import nearest_rows
 from maskconv.messages import dimensions
 from maskconv.model import Finding, LabelError, Rule, Size
 from maskconv.pipeline.comparing import distances, doubts, objects
 from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pipeline.comparing.pairs import Pair
 from maskconv.pipeline.steps import Task
-from maskconv.pixels.runs import Mask, count_pairs
+from maskconv.pixels.packed import Rows, is_large
+from maskconv.pixels.runs import as_rows, count_pairs
 from maskconv.rules.log import Log
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO
 from maskconv.rules.shapes import HIDDEN_SHAPE, SHAPE_OUTSIDE_IMAGE
@@ -80,7 +84,7 @@ class Counted(NamedTuple):
 
 class Drawn(NamedTuple):
     sample: Sample
-    mask: Mask
+    mask: Rows
 
 
 def count_all(sides: Sides, pairs: Sequence[Pair], runner: Runner) -> Iterator[Counted]:
@@ -113,7 +117,7 @@ def _count(sides: Sides, pair: Pair) -> Counted:
 def _measured(sides: Sides, truth: Drawn, other: Drawn) -> Counted:
     matching = sides.matching
     if frame := of_volume(truth.sample.frame):
-        hd95 = distances.of_classes(truth.mask, other.mask, frame, matching)
+        hd95 = distances.of_classes(truth.mask[:], other.mask[:], frame, matching)
         return Counted((), count_pairs(truth.mask, other.mask), hd95=hd95)
     return Counted(
         (),
@@ -131,7 +135,12 @@ def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Drawn, Drawn]
     ours = _size(truth.mask)
     frame = of_volume(truth.sample.frame)
     reading = sides.reading_beside(of_truth.item, ours, frame)
-    other = _read(replace(sides.other, reading=reading), of_other, sides.min_score)
+    other = _read(
+        replace(sides.other, reading=reading),
+        of_other,
+        sides.min_score,
+        (truth.sample, of_truth.item.path),
+    )
     if other is None:
         return None
     if bool(frame) != bool(of_volume(other.sample.frame)):
@@ -162,12 +171,17 @@ def read_pair(sides: Sides, of_truth: Log, of_other: Log) -> tuple[Drawn, Drawn]
     return _scaled(truth, size), _scaled(other, size)
 
 
-def _read(task: Task, log: Log, min_score: float = 0) -> Drawn | None:
+def _read(
+    task: Task, log: Log, min_score: float = 0, truth: tuple[Sample, str] | None = None
+) -> Drawn | None:
     try:
-        sample = with_no_data(read_located(task.format, task.reading, log), task.reading, log)
+        sample = read_located(task.format, task.reading, log)
+        if truth and (own := on_map(sample.frame)) and (frame := on_map(truth[0].frame)):
+            sample = aligned(sample, own, Grid(frame, truth[0].size), truth[1], task.reading, log)
+        sample = with_no_data(sample, task.reading, log)
         if log.failed:
             return None
-        mask = draw(confident(sample, min_score), task.reading, log).mask
+        mask = as_rows(draw(confident(sample, min_score), task.reading, log).held)
     except LabelError as error:
         log.findings += error.findings
         return None
@@ -176,7 +190,7 @@ def _read(task: Task, log: Log, min_score: float = 0) -> Drawn | None:
     return None if log.failed else Drawn(sample, mask)
 
 
-def _size(mask: Mask) -> Size:
+def _size(mask: Rows) -> Size:
     return mask.shape[1], mask.shape[0]
 
 
@@ -196,5 +210,7 @@ def _common_size(sides: Sides, of_truth: Size, *logs: Log) -> Size:
 
 
 def _scaled(side: Drawn, size: Size) -> Drawn:
+    if not isinstance(side.mask, np.ndarray) or is_large(size):
+        return side._replace(mask=nearest_rows(side.mask, size))
     image = Image.fromarray(side.mask).resize(size, Image.Resampling.NEAREST)
     return side._replace(mask=np.asarray(image))

@@ -10,7 +10,8 @@ from maskconv.model import IGNORE
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.comparing.matching import Matching
 from maskconv.pixels.components import components
-from maskconv.pixels.runs import Mask
+from maskconv.pixels.packed import Rows
+from maskconv.pixels.runs import thinned
 
 _SIDE = 256  # Only so many rows and columns are looked at.
 _SMALLEST = 0.001  # of the image
@@ -24,10 +25,10 @@ class Doubt(NamedTuple):
     box: tuple[int, int, int, int]
 
 
-def largest(truth: Mask, other: Mask, matching: Matching) -> Doubt | None:
+def largest(truth: Rows, other: Rows, matching: Matching) -> Doubt | None:
     step = -(-max(truth.shape) // _SIDE)
-    ours = np.array(matching.truth, np.int16)[truth[::step, ::step]]
-    theirs = np.array(matching.other, np.int16)[other[::step, ::step]]
+    ours = np.array(matching.truth, np.int16)[thinned(truth, step)]
+    theirs = np.array(matching.other, np.int16)[thinned(other, step)]
     if np.array_equal(ours, theirs):
         return None
     numbers = components(theirs)

@@ -135,10 +135,11 @@ def item(catalog: Catalog, number: int, focus: Focus = NO_FOCUS) -> Json:
         remarks.append(_doubt(catalog, entry.scored.doubt))
     remarks += map(_oddity, entry.oddities)
     twins = [twin for twin in entry.twins[: _TWINS + 1] if twin != number][:_TWINS]
-    size = found.truth.size if found.truth else found.photo and found.photo.size
+    size = found.truth.whole_size if found.truth else found.photo and found.photo.size
     return card(catalog, number, Query()) | {
         "size": size,
         "slice": _slice(found.truth),
+        "isReduced": bool(found.truth and found.truth.reduced_from),
         "about": [printable(text) for text in _about(entry, found)],
         "photo": drawing.photo_uri(found.photo),
         "truth": found.truth and drawing.layer(catalog, found.truth, found.legend),
@@ -158,10 +159,12 @@ def _slice(truth: Regions | None) -> Json | None:
 
 
 def _about(entry: Entry, found: drawing.Read) -> Iterator[str]:
-    size = f", {dimensions(found.truth.size)}" if found.truth else ""
+    size = f", {dimensions(found.truth.whole_size)}" if found.truth else ""
     shown = found.truth.slice if found.truth else None
     size = f", {dimensions(shown.frame.shape)}" if shown else size
     yield f"Labels: {', '.join(filter(None, [entry.item.path, entry.item.place]))}{size}"
+    if found.truth and found.truth.reduced_from:
+        yield f"It is shown at {dimensions(found.truth.size)}, so small objects may be missing."
     if shown and entry.item.photo.path:
         yield f"Scan: {entry.item.photo.path}"
     elif found.photo:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,10 +18,9 @@ from maskconv.dataset.samples import Sample
 from maskconv.dataset.scans import holds_volume
 from maskconv.files.images import open_image
 from maskconv.files.raster import TOO_MANY_PIXELS
-from maskconv.geometry.spans import nearest
 from maskconv.messages import printable
 from maskconv.model import IGNORE, Color, Finding, LabelError, Size
-from maskconv.pixels.runs import count_values
+from maskconv.pixels.runs import count_values, nearest
 from maskconv.report import pictures, previews, regions, slices
 from maskconv.report.colors import NO_CLASS, apart, css
 from maskconv.report.previews import PhotoFile, Preview
@@ -63,7 +63,7 @@ def read(
         if plan and entry.other and with_prediction:
             other = plan.sides.other
             number, frame = found.slice or (None, None)
-            size = frame.size if frame else found.size
+            size = frame.size if frame else found.whole_size
             reading = plan.sides.reading_beside(entry.item, size, frame)
             found = regions.read(
                 entry.other, other.format, reading, plan.sides.min_score, Focus(number)
@@ -207,6 +207,7 @@ def photo_uri(photo: PhotoFile | None) -> str | None:
 def layer(catalog: Catalog, found: Regions, legend: dict[int, Color]) -> dict[str, Any]:
     """For the page's own drawing: each pixel's region, and what the regions are."""
     pixels = count_values(found.slots)
+    each = math.prod(found.whole_size) / found.slots.size
     slots = np.ascontiguousarray(found.slots, "u1" if len(found.regions) <= 256 else "<u2")
 
     def described(slot: int, region: regions.Region) -> dict[str, Any]:
@@ -216,7 +217,7 @@ def layer(catalog: Catalog, found: Regions, legend: dict[int, Color]) -> dict[st
             "label": number,
             "stored": printable(region.stored),
             "color": color,
-            "pixels": pixels.get(slot, 0),
+            "pixels": round(pixels.get(slot, 0) * each),
             "isBlank": region.is_blank or number in catalog.backgrounds,
         }
 
