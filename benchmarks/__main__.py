@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import maskconv
-from benchmarks import growth, masks, objects, whole_jobs
+from benchmarks import growth, masks, objects, shapes, whole_jobs
 from benchmarks.jobs import Row, Setup
 from benchmarks.measure import Timing
 
-SPEED_JOBS = (*whole_jobs.JOBS, *masks.JOBS, *objects.JOBS)
+SPEED_JOBS = (*whole_jobs.JOBS, *masks.JOBS, *objects.JOBS, *shapes.JOBS)
 
 
 def _cell(timing: Timing | None) -> str:

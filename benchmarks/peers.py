@@ -227,6 +227,20 @@ def supervision_check(src: Path, out: Path, _: list) -> None:
     print(len(supervision_dataset(src)))
 
 
+def rasterize(src: Path, out: Path, _: list) -> None:
+    import rasterio
+    from rasterio import features
+
+    with rasterio.open(src / "town.tif") as photo:
+        profile = photo.profile | {"count": 1}
+    found = json.loads((src / "town.geojson").read_bytes())["features"]
+    pairs = [(one["geometry"], one["properties"]["class"]) for one in found]
+    shape = profile["height"], profile["width"]
+    mask = features.rasterize(pairs, shape, transform=profile["transform"], dtype="uint8")
+    with rasterio.open(out / "town.tif", "w", **profile) as file:
+        file.write(mask, 1)
+
+
 if __name__ == "__main__":
     name, src, out, table = sys.argv[1:]
     globals()[name](Path(src), Path(out), json.loads(table))

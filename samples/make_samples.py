@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 HERE = Path(__file__).parent
 WIDTH, HEIGHT, HORIZON = 400, 300, 170
+MAP_SIDE, EAST, NORTH = 320, 412_000.0, 5_318_000.0
 # name: mask color, COCO category id
 CLASSES = {
     "road": ((128, 64, 128), 3),
@@ -259,11 +260,58 @@ def write_volumes(folder, _):
             nibabel.save(image, folder / kind / f"{name}.nii.gz")
 
 
+def village(rng):
+    """Seen from above: each shape's class, paint and rings, in pixels of both photos side by side."""
+
+    def around(x, y, radii, turn=0.0):
+        angles = np.linspace(0, 2 * np.pi, len(radii), endpoint=False) + turn
+        return (np.c_[np.cos(angles), np.sin(angles)] * np.c_[radii] + (x, y)).tolist()
+
+    bends = [(x, 150 + 24 * np.sin(x / 110)) for x in range(-20, 2 * MAP_SIDE + 40, 20)]
+    road = [*bends, *((x, y + 14) for x, y in reversed(bends))]
+    shapes = [("road", (128, 126, 122), [road])]
+    for x in (110, 430):
+        shore = around(x, 262, [rng.uniform(36, 46) for _ in range(14)])
+        shapes.append(("water", (52, 92, 128), [shore, around(x + 6, 258, [10] * 8)[::-1]]))
+    for x, y in bends[2:-2:2]:
+        for offset in rng.sample((-84, -36, 44), 2):
+            roof = rng.choice([(176, 84, 62), (196, 190, 180), (110, 100, 104)])
+            corners = around(x, y + offset, [rng.uniform(10, 16)] * 4, rng.uniform(0.5, 1.1))
+            shapes.append(("building", roof, [corners]))
+    return shapes
+
+
+def write_maps(folder, _):
+    """Two neighboring GeoTIFFs with pixels of half a meter, and one GeoJSON file for both."""
+    shapes = village(random.Random(3))
+    grass = np.random.default_rng(0).normal(0, 9, (10, 20, 1)) + (104, 134, 84)
+    image = Image.fromarray(grass.astype(np.uint8)).resize((2 * MAP_SIDE, MAP_SIDE))
+    features = []
+    for name, paint, rings in shapes:
+        for points, color in zip(rings, (paint, (104, 134, 84)), strict=False):
+            ImageDraw.Draw(image).polygon([(x - 0.5, y - 0.5) for x, y in points], color)
+        on_map = [[[round(EAST + x / 2, 2), round(NORTH - y / 2, 2)] for x, y in r] for r in rings]
+        geometry = {"type": "Polygon", "coordinates": [[*own, own[0]] for own in on_map]}
+        features.append({"type": "Feature", "properties": {"class": name}, "geometry": geometry})
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::32633"}}
+    save(folder / "labels.geojson", {"type": "FeatureCollection", "crs": crs, "features": features})
+    grain = np.random.default_rng(1).normal(0, 4, (MAP_SIDE, 2 * MAP_SIDE, 1))
+    pixels = (np.asarray(image.filter(ImageFilter.GaussianBlur(0.6))) + grain).astype(np.uint8)
+    for name, left in (("west", 0), ("east", MAP_SIDE)):
+        tags = {
+            33550: (0.5, 0.5, 0.0),  # the size of a pixel
+            33922: (0.0, 0.0, 0.0, EAST + left / 2, NORTH, 0.0),  # the top left corner
+            34735: (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633),  # the CRS
+        }
+        part = Image.fromarray(pixels[:, left : left + MAP_SIDE]).convert("YCbCr")
+        save(folder / "images" / f"{name}.tif", part, tiffinfo=tags, compression="jpeg", quality=85)
+
+
 def main():
     rng = random.Random(7)
     scenes = {f"street_{number:02}": scene(rng) for number in range(1, 9)}
     writers = {"scenes": write_scenes, "broken": write_broken, "cvat": write_cvat}
-    for name, write in (writers | {"volumes": write_volumes}).items():
+    for name, write in (writers | {"volumes": write_volumes, "maps": write_maps}).items():
         shutil.rmtree(HERE / name, ignore_errors=True)
         write(HERE / name, scenes)
 

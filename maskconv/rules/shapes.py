@@ -95,10 +95,15 @@ def report_hidden(
 ) -> None:
     if all(painted.visible):
         return
-    alike: dict[Hashable, list[tuple[int, Shape]]] = {}
-    for instance, shape in stack:
-        alike.setdefault(_likeness(shape), []).append((instance.index, shape))
+    if painted.spans:
+        likenesses: list[Hashable] = [hash(spans.tobytes()) for spans in painted.spans]
+    else:
+        likenesses = [_likeness(shape) for _, shape in stack]
     gone = [number for number, left in enumerate(painted.visible) if not left]
+    alike: dict[Hashable, list[tuple[int, Shape]]] = {likenesses[number]: [] for number in gone}
+    for (instance, shape), likeness in zip(stack, likenesses, strict=True):
+        if likeness in alike:
+            alike[likeness].append((instance.index, shape))
     if painted.spans:
         drawn = [painted.spans[number] for number in gone]
     else:
@@ -108,7 +113,7 @@ def report_hidden(
         instance, shape = stack[number]
         if len(spans):
             others = [
-                pair for pair in alike[_likeness(shape)][-_MOST_COMPARED:] if pair[1] is not shape
+                pair for pair in alike[likenesses[number]][-_MOST_COMPARED:] if pair[1] is not shape
             ]
             hidden.append((shape, *_cause(instance.index, spans, others, size, overlap)))
         else:

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from msgspec import Raw, Struct, json, structs
+from msgspec import Raw, Struct, json
 
 from maskconv.files.json_text import BAD_FIELD, decode, member, read_json
 from maskconv.formats.vector.layers import QUPATH_CLASS, Grid, Layer, column_of, require_small
 from maskconv.frames.maps import MapFrame, Transform
 from maskconv.frames.projection import DEGREES, crs_named
-from maskconv.geometry.parts import AREA, LINE, POINT, Parts, offsets
+from maskconv.geometry.parts import AREA, LINE, POINT, Floats, Parts, offsets
 from maskconv.model import Color
 from maskconv.palette.rows import as_color
 from maskconv.rules.shapes import UNSUPPORTED_SHAPE
 
 GRID_KEY = "pixel_grid"
 
+_POSITIONS_AT_ONCE = 1 << 14
 _TYPE_KEYS = ("objectType", "object_type")
-_CHILD_KEYS = ("childObjects", "children")
-_DETECTIONS = ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject")
+_CHILD_KEYS = {"childObjects", "children"}
+_DETECTIONS = ("detection", "cell", "tile")
+# Before version 0.3, QuPath gave the type as the id.
+_OLD_TYPES = {f"Path{kind.title()}Object": kind for kind in ("annotation", *_DETECTIONS)}
 
 
 class _Position(Struct, array_like=True, gc=False):
@@ -77,8 +78,8 @@ class _Feature(Struct, gc=False):
     properties: dict[str, Any] | list[None] | None = None  # PHP writes an empty table as a list.
     id: Any = None
     nucleusGeometry: Raw = Raw()
-    childObjects: list[Raw] = []
-    children: list[Raw] = []
+    childObjects: list[Raw] | None = None
+    children: list[Raw] | None = None
 
 
 class RecordedGrid(Struct, omit_defaults=True):
@@ -96,7 +97,8 @@ class _Crs(Struct):
 class _Growing:
     """A layer's arrays, while its features are read."""
 
-    numbers: array[float] = field(default_factory=lambda: array("d"))
+    packed: list[Floats] = field(default_factory=list)
+    waiting: list[_Position] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     kinds: list[int] = field(default_factory=list)
@@ -123,21 +125,30 @@ class _Growing:
             self._add_part(POINT, [[_Position(*geometry.coordinates[:2])]], feature)
 
     def _add_part(self, kind: int, rings: Sequence[Sequence[_Position]], feature: int) -> None:
-        sizes = [len(ring) for ring in rings if ring]
-        if sizes:
-            points = map(structs.astuple, chain.from_iterable(rings))
-            self.numbers.fromlist(list(chain.from_iterable(points)))
-            self.sizes += sizes
-            self.counts.append(len(sizes))
+        before = len(self.sizes)
+        for ring in rings:
+            if ring:
+                self.waiting += ring
+                self.sizes.append(len(ring))
+        if len(self.sizes) > before:
+            self.counts.append(len(self.sizes) - before)
             self.kinds.append(kind)
             self.features.append(feature)
+        if len(self.waiting) > _POSITIONS_AT_ONCE:
+            self._pack()
+
+    def _pack(self) -> None:
+        xs = [position.x for position in self.waiting]
+        ys = [position.y for position in self.waiting]
+        self.packed.append(np.column_stack([np.fromiter(own, np.float64) for own in (xs, ys)]))
+        self.waiting = []
 
     def parts(self) -> Parts:
         sizes, counts, kinds, features = (
             np.array(own, np.int64) for own in (self.sizes, self.counts, self.kinds, self.features)
         )
-        points = np.frombuffer(self.numbers, np.float64).reshape(-1, 2)
-        return Parts(points, offsets(sizes), offsets(counts), kinds, features)
+        self._pack()
+        return Parts(np.concatenate(self.packed), offsets(sizes), offsets(counts), kinds, features)
 
 
 def read_layers(path: str, encoding: str) -> list[Layer]:
@@ -188,29 +199,31 @@ def read_layers(path: str, encoding: str) -> list[Layer]:
 def _features(top: dict[str, Raw] | list[Raw], path: str) -> Iterator[_Feature]:
     """Each before its children. They are decoded one at a time, which takes little memory."""
     pending = _listed(top, path)[::-1]
-    number = 0
+    number = 1
     while pending:
         raw = pending.pop()
-        place = f"feature {number + 1}"
+        place = f"feature {number}"
         feature = decode(raw, _Feature, path, place)
         if feature.type != "Feature":
             feature.geometry = decode(raw, _AnyGeometry, path, place)  # type: ignore[arg-type]
         properties = feature.properties = feature.properties or {}
         if not isinstance(properties, dict):
             raise BAD_FIELD.error(path, "has a list as its `properties`", "Correct it.", place)
-        if isinstance(feature.id, str) and feature.id.startswith("Path"):  # before QuPath 0.3
-            properties.setdefault(
-                _TYPE_KEYS[0], feature.id.replace("PathAnnotationObject", "annotation")
-            )
-        children = feature.childObjects + feature.children
-        for key in _CHILD_KEYS:
-            if isinstance(inner := properties.get(key), list):
-                del properties[key]
-                children += (Raw(json.encode(one)) for one in inner if isinstance(one, dict))
-        pending += reversed(children)
+        if isinstance(feature.id, str) and feature.id in _OLD_TYPES:
+            properties.setdefault(_TYPE_KEYS[0], _OLD_TYPES[feature.id])
+        if feature.childObjects or feature.children or not _CHILD_KEYS.isdisjoint(properties):
+            pending += reversed(_children(feature, properties))
         if feature.geometry or all(properties.get(key) != "root" for key in _TYPE_KEYS):
             number += 1
             yield feature
+
+
+def _children(feature: _Feature, properties: dict[str, Any]) -> list[Raw]:
+    children = [*(feature.childObjects or ()), *(feature.children or ())]
+    for key in sorted(_CHILD_KEYS):
+        if isinstance(inner := properties.get(key), list):
+            children += (Raw(json.encode(one)) for one in inner if isinstance(one, dict))
+    return children
 
 
 def _listed(top: dict[str, Raw] | list[Raw], path: str) -> list[Raw]:

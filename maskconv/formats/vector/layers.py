@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -99,14 +100,16 @@ class Layer:
 
 def column_of(features: Iterable[int], values: Sequence[object]) -> Column:
     """Lists, tables and empty texts are no values."""
-    places: dict[str, int] = {"": -1}
-    codes = np.array([places.setdefault(t, len(places) - 1) for t in map(_text, values)], np.int64)
+    types = set(map(type, values))
+    texts = list(map(str if types == {int} else _text, values))
+    places = dict(zip(dict.fromkeys(["", *texts]), count(-1)))
+    codes = np.fromiter(map(places.__getitem__, texts), np.int64)
     has_value = codes >= 0
     return Column(
         list(places)[1:],
         np.fromiter(features, np.int64)[has_value],
         codes[has_value],
-        any(isinstance(value, float) and value % 1 > 0 for value in values),
+        float in types and any(isinstance(value, float) and value % 1 > 0 for value in values),
     )
 
 
