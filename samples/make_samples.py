@@ -261,7 +261,7 @@ def write_volumes(folder, _):
 
 
 def village(rng):
-    """Seen from above: each shape's class, paint and rings, in pixels of both photos side by side."""
+    """Seen from above: each shape's class, paint and rings, in the pixels of both photos."""
 
     def around(x, y, radii, turn=0.0):
         angles = np.linspace(0, 2 * np.pi, len(radii), endpoint=False) + turn
@@ -284,7 +284,7 @@ def village(rng):
 def write_maps(folder, _):
     """Two neighboring GeoTIFFs with pixels of half a meter, and one GeoJSON file for both."""
     shapes = village(random.Random(3))
-    grass = np.random.default_rng(0).normal(0, 9, (10, 20, 1)) + (104, 134, 84)
+    grass = np.random.default_rng(0).normal(0, 9, (10, 20, 1)) + np.array((104, 134, 84))
     image = Image.fromarray(grass.astype(np.uint8)).resize((2 * MAP_SIDE, MAP_SIDE))
     features = []
     for name, paint, rings in shapes:

@@ -206,6 +206,7 @@ class Writer:
     # What a trainer computes from a split's labels, and does not renew when they change.
     caches: tuple[str, ...] = ()
 
+    joins_objects: bool = False  # It keeps only the mask that they draw.
     ignores_no_data: bool = False  # It can mark the pixels where a photo has no data.
     writes_volumes: bool = False
     keeps_frames: bool = False  # Its files say where they lie, so the folder need not.

@@ -78,8 +78,8 @@ def _filled(parts: Parts, size: Size) -> list[Spans]:
         y = (x + 0.5 - left) * (y1[edges] - top) / (x1[edges] - left) + top
         rows = np.ceil(y - (0.5 + _NEAR))
         ties = np.flatnonzero(rows + (0.5 - _NEAR) < y)
-        tied = edges[ties]
-        rows[ties] += _are_above(x[ties], rows[ties], x0[tied], y0[tied], x1[tied], y1[tied])
+        if len(tied := edges[ties]):
+            rows[ties] += _are_above(x[ties], rows[ties], x0[tied], y0[tied], x1[tied], y1[tied])
         rows = rows.clip(0, height)
         keys[before[start] : before[stop]] = (
             owners[edges] * stride + x * height + rows.astype(np.int64)

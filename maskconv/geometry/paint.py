@@ -25,7 +25,8 @@ from maskconv.pixels.runs import (
 )
 
 _SEGMENTS = 1 << 20
-_OBJECTS = 4096
+_OBJECTS = 1 << 14
+_CACHED = 1 << 16  # offsets that a processor's cache holds
 
 
 class Painted(NamedTuple):
@@ -121,7 +122,7 @@ def _owners(
     # Several at once, but not so many that a pile of objects could fill the memory.
     for start in range(0, len(order), _OBJECTS):
         numbers = order[start : start + _OBJECTS]
-        bounds = offsets.searchsorted(np.concatenate([objects[n] for n in numbers]))
+        bounds = _positions(np.concatenate([objects[n] for n in numbers]), offsets)
         firsts = bounds[::2]
         lengths = bounds[1::2] - firsts
         of_span = np.array(numbers).repeat([len(objects[n]) // 2 for n in numbers]) + 1
@@ -131,3 +132,13 @@ def _owners(
             # The last one given stays.
             owners[ranges(firsts[some], lengths[some])] = of_span[some].repeat(lengths[some])
     return owners
+
+
+def _positions(bounds: Ints, offsets: Ints) -> Ints:
+    """Among very many offsets, a search in their order is several times quicker."""
+    if len(offsets) <= _CACHED:
+        return offsets.searchsorted(bounds)
+    order = bounds.argsort()
+    positions = np.empty_like(order)
+    positions[order] = offsets.searchsorted(bounds[order])
+    return positions

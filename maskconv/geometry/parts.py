@@ -45,7 +45,7 @@ class Parts(NamedTuple):
 
     def following(self) -> Floats:
         """For each point the next one around its ring."""
-        following = np.roll(self.points, -1, axis=0)
+        following = np.concatenate([self.points[1:], self.points[:1]])
         following[self.starts[1:] - 1] = self.points[self.starts[:-1]]
         return following
 
@@ -62,7 +62,9 @@ class Parts(NamedTuple):
 
 def offsets(sizes: Ints) -> Ints:
     """Where each of these begins, and then where the last ends."""
-    return np.concatenate([np.zeros(1, np.int64), np.cumsum(sizes, dtype=np.int64)])
+    result = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=result[1:])
+    return result
 
 
 def joined_parts(first: Parts, second: Parts) -> Parts:

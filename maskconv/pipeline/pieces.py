@@ -15,6 +15,7 @@ from maskconv.files.listing import relative
 from maskconv.files.piece_record import PlacedPiece, Whole
 from maskconv.files.raster import unsupported
 from maskconv.formats import volumes
+from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination, PhotoNeeds
@@ -97,6 +98,11 @@ def write_item(
             corner = square[:2] if square else (0, 0)
             placed.append(PlacedPiece(key, piece.size, *corner, destination.split))
 
+    if wanted.tile and sample.objects and target.writer.joins_objects:
+        # Cutting one mask is many times quicker than cutting each shape.
+        drawn = draw(sample, reading, log)
+        sample = structs.replace(sample, held=drawn.held, counts=drawn.counts, objects=())
+        output.objects = with_counts(output.objects, drawn.objects)
     if wanted.tile:
         _write_tiles(sample, item, write, reading, wanted, log)
     else:

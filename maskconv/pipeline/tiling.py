@@ -17,7 +17,7 @@ from maskconv.formats.detections import detections
 from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
 from maskconv.frames.frame import on_map
-from maskconv.geometry.fills import each_spans, spans_of
+from maskconv.geometry.fills import each_spans
 from maskconv.geometry.paint import drawing_order
 from maskconv.geometry.rle import bounding_box
 from maskconv.geometry.shapes import Bitmap, Box, Shape, moved, shift
@@ -29,6 +29,7 @@ from maskconv.geometry.spans import (
     from_patch,
     in_square,
     uncovered,
+    union,
     without_later_holes,
 )
 from maskconv.messages import dimensions
@@ -168,9 +169,8 @@ def _cut_objects(
         size = square.side, square.side
         is_near = ((starts - square[:2] < square.side) & (ends > square[:2])).all(axis=1)
         shapes: dict[int, list[Shape]] = {}
-        for part in (parts[number] for number in np.flatnonzero(is_near)):
-            if shown := _shown(part, square, log):
-                shapes.setdefault(part.owner, []).append(shown)
+        for number, shown in _shown([parts[n] for n in np.flatnonzero(is_near)], square, log):
+            shapes.setdefault(number, []).append(shown)
         inside = {n: structs.replace(objects[n], parts=shapes[n], box=None) for n in shapes}
         if for_detector:
             inside = _with_the_same_on_top(inside, areas, size, log)
@@ -191,9 +191,10 @@ def _with_the_same_on_top(
     if len({found.index for found in objects.values()}) < 2:
         return dict(objects)
     top_first = sorted(objects, key=lambda number: (whole_areas[number], -number))
-    spans = [spans_of(objects[number].parts, size) for number in top_first]
+    drawn = each_spans([part for number in top_first for part in objects[number].parts], size)
+    spans = [union([next(drawn) for _ in objects[number].parts], size) for number in top_first]
     indices = np.array([objects[number].index for number in top_first])
-    boxes = np.array([bounding_box(drawn, size) for drawn in spans])
+    boxes = np.array([bounding_box(own, size) for own in spans])
     starts = boxes[:, :2]
     ends = starts + boxes[:, 2:]
     kept = {}
@@ -216,18 +217,22 @@ def _with_the_same_on_top(
     return kept
 
 
-def _shown(part: _Part, square: Square, log: Log) -> Shape | None:
-    """It keeps its vertices where it is whole, and they draw the same pixels in the tile."""
-    spans = in_square(part.columns, *square)
-    if not len(spans):
-        return None
-    if area(spans) < part.pixels:
-        log.totals["shapes_cut_by_tiles"] += 1
-    else:
-        shifted = moved(part.shape, shift(square.left, square.top))
-        if shifted and np.array_equal(spans_of([shifted], (square.side, square.side)), spans):
-            return shifted
-    return Bitmap(spans, place=part.shape.place, layer=part.shape.layer)
+def _shown(parts: Sequence[_Part], square: Square, log: Log) -> Iterator[tuple[int, Shape]]:
+    """A shape keeps its vertices where it is whole, and they draw the same pixels in the tile."""
+    inside = [in_square(part.columns, *square) for part in parts]
+    move = shift(square.left, square.top)
+    are_whole = [area(spans) == part.pixels for part, spans in zip(parts, inside, strict=True)]
+    shifted = [moved(p.shape, move) if w else None for p, w in zip(parts, are_whole, strict=True)]
+    redrawn = each_spans(list(filter(None, shifted)), (square.side, square.side))
+    for part, spans, is_whole, shape in zip(parts, inside, are_whole, shifted, strict=True):
+        is_same = shape is not None and np.array_equal(next(redrawn), spans)
+        if not len(spans):
+            continue
+        if not is_whole:
+            log.totals["shapes_cut_by_tiles"] += 1
+        if shape is None or not is_same:
+            shape = Bitmap(spans, place=part.shape.place, layer=part.shape.layer)
+        yield part.owner, shape
 
 
 def _box_in(box: Box, square: Square) -> Box | None:

@@ -189,7 +189,7 @@ class ColumnRuns:
         """The rows of `array`, a few at a time."""
         height, width = self.shape
         y, x, steps = self.changes()
-        order = y.argsort(kind="stable")
+        order = y.astype(np.min_scalar_type(height)).argsort(kind="stable")  # by radix, if short
         y, x, steps = y[order], x[order], steps[order]
         rows = max(1, _BAND // width)
         above = self.top_row()

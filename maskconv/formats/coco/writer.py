@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import json_text
+from maskconv.files.raster import TOO_MANY_PIXELS
 from maskconv.formats import outlining
 from maskconv.formats.detections import detections
 from maskconv.formats.outlining import OutlineOptions
@@ -28,6 +29,7 @@ from maskconv.geometry.rle import (
 )
 from maskconv.geometry.shapes import PYCOCOTOOLS, Bitmap, Figure, Polygon, outlines
 from maskconv.geometry.spans import area
+from maskconv.messages import dimensions
 from maskconv.model import Size
 from maskconv.options import not_applicable, option
 from maskconv.palette.classes import Classes
@@ -94,6 +96,9 @@ def document_names(_: Dataset, writing: Writing) -> list[str]:
 
 
 def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+    if sample.size[0] * sample.size[1] >= 2**31:  # pycocotools counts pixels in 32 bits.
+        message = f"is {dimensions(sample.size)}, which is too large for COCO"
+        raise TOO_MANY_PIXELS.error(log.item.path, message, "Cut it, as with --tile 1024.")
     exact = detections(sample, reading, log)
     objects = _outlined(exact, sample.size, writing.options, log)
     annotations = list(_annotations(objects, sample.size, log))

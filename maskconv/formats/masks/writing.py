@@ -28,6 +28,7 @@ mask_writer = partial(
     finish=lists_with_photos,
     share_of=no_share,
     can_skip=True,
+    joins_objects=True,
     ignores_no_data=True,
     keeps_frames=True,
     writes_geotiff=True,

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample
+from maskconv.files.raster import require_size
 from maskconv.formats import entries
 from maskconv.formats.format import FoundPalette
 from maskconv.formats.label_files import palette_of_labels
-from maskconv.formats.reading import Reading, Request, class_of, size_of
+from maskconv.formats.reading import Reading, Request, class_of
 from maskconv.formats.vector.scenes import Cut
 from maskconv.frames.maps import MapFrame
 from maskconv.geometry.parts import AREA, LINE, Parts
@@ -74,9 +75,9 @@ def fingerprint(item: Item) -> bytes:
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     stack: Stack = item.content
-    size = size_of(item, reading, *stack.size)
+    require_size(stack.size, reading.decoding.max_pixels, item.path, item.place)
     objects = [found for shown in stack.layers for found in _objects(shown, reading, log)]
-    return Sample(size, objects=objects, frame=stack.frame)
+    return Sample(stack.size, objects=objects, frame=stack.frame)
 
 
 def _objects(shown: Shown, reading: Reading, log: Log) -> Iterator[Object]:
@@ -122,14 +123,14 @@ def _unknown(label: str, place: str, reading: Reading, log: Log) -> int | None:
     return None
 
 
-def _rings(parts: Parts) -> Iterator[list[Ring]]:
+def _rings(parts: Parts) -> Iterator[tuple[Ring, ...]]:
     """Of each part, without the last point where it repeats the first."""
     starts = parts.starts[:-1]
     ends = parts.starts[1:]
     ends = ends - (parts.points[starts] == parts.points[ends - 1]).all(axis=1)
-    numbers = parts.points.reshape(-1).tolist()
+    numbers = tuple(parts.points.reshape(-1).tolist())  # The garbage collector soon skips tuples.
     bounds = zip((2 * starts).tolist(), (2 * ends).tolist(), strict=True)
-    rings: list[Ring] = [numbers[start:end] for start, end in bounds]
+    rings = tuple(numbers[start:end] for start, end in bounds)
     return (rings[first:end] for first, end in pairwise(parts.firsts.tolist()))
 
 
