@@ -2,13 +2,12 @@
 
 import json
 import warnings
-import zlib
 from pathlib import Path
 
 import numpy as np
 from builders import cli, load, need, words_of, write
+from scenes import UTM, geotiff, noise
 
-UTM = "EPSG:32616"
 LEFT, TOP = 733600.0, 3725100.0
 NORTH_UP = (0.5, 0, LEFT, 0, -0.5, TOP)
 IN_PIXELS = (1, 0, 0, 0, 1, 0)
@@ -20,17 +19,7 @@ def shifted(columns, rows=0):
 
 
 def scene(path, transform=NORTH_UP, crs=UTM, size=SIZE, pixels=None, **more):
-    rasterio = need("rasterio")
-    if pixels is None:
-        random = np.random.default_rng(zlib.crc32(str(path).encode()))
-        pixels = random.integers(1, 256, (3, size[1], size[0]), np.uint8)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    count, height, width = pixels.shape
-    profile = {"driver": "GTiff", "width": width, "height": height, "count": count, **more}
-    place = {"crs": crs, "transform": rasterio.Affine(*transform)}
-    with rasterio.open(path, "w", dtype=pixels.dtype, **profile, **place) as image:
-        image.write(pixels)
-    return str(path)
+    return geotiff(path, noise(path, size) if pixels is None else pixels, transform, crs, **more)
 
 
 def placed(points, transform):

@@ -16,7 +16,7 @@ from maskconv.commands.fixing.applying import apply_all
 from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.commands.shared import Results, Workers
-from maskconv.files.listing import join, native, relative
+from maskconv.files.listing import IMAGE_SUFFIXES, is_inside, join, native, relative
 from maskconv.fixes import FIXED, offer_fixes
 from maskconv.messages import count, some
 from maskconv.model import Change, Finding, Report, Safety, Size
@@ -94,7 +94,8 @@ def fix(
             base, files = copying.files_of_config(trainer_config, used)
         else:
             tables = (dataset.palette for dataset in result.report.datasets if not palette)
-            base, files = copying.files_under(places, filter(None, tables), decoding.encoding)
+            whole = [*places, *_companions(result, places, asked.opening.images)]
+            base, files = copying.files_under(whole, filter(None, tables), decoding.encoding)
         original = result
         changes: list[Change] = []
         with copying.working_copy(base, files, None if dry_run else out, runner) as copy:
@@ -131,6 +132,15 @@ def fix(
                 final = offer_fixes(final, places, options, [Safety.UNSAFE])
             fixed = Fixed(original, corrected, copy.name_of)
             return shared.finish(result._replace(report=final), results, fixed)
+
+
+def _companions(result: Result, places: Sequence[str], images: str | None) -> Iterator[str]:
+    """A file of shapes cannot be read without its other files and its photos."""
+    sources = (total.source for total in result.totals if total.source.format.holds.finds_photos)
+    for path in dict.fromkeys(path for source in sources for path in source.dataset.files()):
+        is_photo = path.lower().endswith(IMAGE_SUFFIXES)
+        if not (is_photo and images) and not any(is_inside(path, place) for place in places):
+            yield path
 
 
 def _outcome(changes: Sequence[Change], out: str | None) -> str:

@@ -16,6 +16,7 @@ from maskconv.commands.palette_class import Palette, PathLike, Table
 from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
+from maskconv.files.listing import IMAGE_SUFFIXES
 from maskconv.files.volumes.reading import describe, is_volume
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
@@ -27,6 +28,7 @@ from maskconv.formats.writer import PhotoNeeds
 from maskconv.frames.frame import of_volume
 from maskconv.messages import some
 from maskconv.model import LabelError, Size, has_error
+from maskconv.opening.choosing import format_of_layers
 from maskconv.opening.datasets import open_datasets, open_files
 from maskconv.opening.options import require_used
 from maskconv.opening.source import report_unpaired, require_writable
@@ -85,6 +87,9 @@ def read_mask(
     options = Call.of(read_mask, locals()).but(palette=palette).opening()
     path = os.fspath(path)
     name = source or ("labelme" if path.lower().endswith(".json") else None)
+    name = name or (
+        None if path.lower().endswith(IMAGE_SUFFIXES) else format_of_layers([path], None)
+    )
     if name is None and is_volume(path) and describe(path).segments:
         name = MASKS_BY_CLASS
     kind = format_named(name, "source") if name else ANY_MASK

@@ -136,9 +136,11 @@ def _owners(
 
 def _positions(bounds: Ints, offsets: Ints) -> Ints:
     """Among very many offsets, a search in their order is several times quicker."""
-    if len(offsets) <= _CACHED:
+    if len(offsets) <= _CACHED or int(offsets[-1]) * len(bounds) >= 1 << 62:
         return offsets.searchsorted(bounds)
-    order = bounds.argsort()
-    positions = np.empty_like(order)
-    positions[order] = offsets.searchsorted(bounds[order])
+    # Each one carries its own place, since `sort` is also quicker than `argsort`.
+    bits = len(bounds).bit_length()
+    keys = np.sort(bounds << bits | np.arange(len(bounds)))
+    positions = np.empty_like(keys)
+    positions[keys & (1 << bits) - 1] = offsets.searchsorted(keys >> bits)
     return positions

@@ -16,7 +16,7 @@ from maskconv.files.listing import join, nothing_found, stem, with_suffix
 from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Claim
 from maskconv.formats.label_files import skipped
-from maskconv.formats.table import PLAIN_MASKS, format_named
+from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
 from maskconv.formats.unsupported import refusal, refusal_of_images, unread_labels
 from maskconv.messages import path_word, some
 from maskconv.model import Finding, LabelError
@@ -86,6 +86,28 @@ def choose(path: str, options: Opening) -> Choice:
     return Choice(everything, fitting, others, found.images, notes, findings)
 
 
+def layers_among(paths: Sequence[str], options: Opening) -> Choice | None:
+    """Several files of shapes in one folder are one dataset. Each may hold a class of it."""
+    homes = set(map(os.path.dirname, paths))
+    name = format_of_layers(paths, options.source) if paths[1:] and len(homes) == 1 else None
+    if name is None or not all(map(os.path.isfile, paths)):
+        return None
+    home = homes.pop() or "."
+    everything = open_folder(home, images=options.images, out=options.out, wanted=NO_OUTPUTS)
+    names = sorted(map(os.path.basename, paths))
+    return Choice(everything, [LabelSet(name, replace(everything, names=names), Claim(names))])
+
+
+def format_of_layers(paths: Sequence[str], named: str | None) -> str | None:
+    """By their suffix. Unless the format is named, .json does not count, since others have it."""
+    for name, source in all_formats():
+        suffixes = source.suffixes if named == name else source.suffixes[:1]
+        is_wanted = source.holds.finds_photos and named in (None, name)
+        if is_wanted and len(with_suffix(paths, suffixes)) == len(paths):
+            return name
+    return None
+
+
 def _discover(path: str, options: Opening, wanted: str | None) -> tuple[Folder, Discovery]:
     everything = open_folder(path, images=options.images, out=options.out, wanted=wanted)
     chosen = selected(everything, options.selection)
@@ -148,6 +170,9 @@ def _are_parts(labels: LabelSet, label_sets: Sequence[LabelSet], options: Openin
         return True
     home = posixpath.dirname(labels.claim.names[0])
     has_photos = bool(labels.masks and labels.masks.photos)
+    if others and all(format_named(other.name).holds.finds_photos for other in others):
+        # Shapes name no images, and may be only the outline of the area that masks are of.
+        return not has_photos and not kind_of_folder(home)
     is_stray = not labels.claim.names[2:] and not has_photos and not kind_of_folder(home)
     return bool(others) and (is_stray or home in homes)
 

@@ -24,14 +24,14 @@ from maskconv.formats.reading import Purpose, Request, with_classes
 from maskconv.formats.table import PLAIN_MASKS, format_named
 from maskconv.model import LabelError, has_error
 from maskconv.opening import palettes, tables, values
-from maskconv.opening.choosing import Choice, choose, no_labels, none_in_format
+from maskconv.opening.choosing import Choice, choose, layers_among, no_labels, none_in_format
 from maskconv.opening.discovery import LabelSet
 from maskconv.opening.doubts import Asked
 from maskconv.opening.joining import joined_alike
 from maskconv.opening.listed import as_listed
 from maskconv.opening.options import Opening, request_for
 from maskconv.opening.photos import arranged, with_photos
-from maskconv.opening.scenes import with_scenes
+from maskconv.opening.scenes import require_own_photos, with_scenes
 from maskconv.opening.source import Source, items_of
 from maskconv.opening.survey import sample
 from maskconv.opening.values import Meaning
@@ -45,8 +45,12 @@ if TYPE_CHECKING:
 
 def open_datasets(place: Sequence[str] | Config, options: Opening, runner: Runner) -> list[Source]:
     """One source for each path, unless the options take all that there are."""
-    if isinstance(place, Sequence):
+    if isinstance(place, Sequence) and (layers := layers_among(place, options)):
+        home = layers.everything.path
+        sources = _under(home, [home], options, runner, layers)
+    elif isinstance(place, Sequence):
         sources = [source for path in place for source in _under(path, place, options, runner)]
+        require_own_photos(sources if not options.checking else ())
     else:
         from maskconv.opening.configs import sources_of
 
@@ -74,8 +78,10 @@ def open_files(
     return palettes.with_shared([opened], options, runner)[0]
 
 
-def _under(path: str, paths: Sequence[str], options: Opening, runner: Runner) -> list[Source]:
-    choice = choose(path, options)
+def _under(
+    path: str, paths: Sequence[str], options: Opening, runner: Runner, choice: Choice | None = None
+) -> list[Source]:
+    choice = choice or choose(path, options)
     reach = Reach([*(p if os.path.isdir(p) else os.path.dirname(p) for p in paths), options.images])
     opened = (_open(labels, choice, options, reach, runner) for labels in choice.label_sets)
     sources = [source for source in _without_parts(list(opened)) if _has_labels(source.dataset)]

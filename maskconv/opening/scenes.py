@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 
 from maskconv.dataset.folders import names_under
@@ -24,6 +25,8 @@ from maskconv.opening.discovery import LabelSet
 from maskconv.opening.images import looks_of_file, sort_images
 from maskconv.opening.options import Opening
 from maskconv.opening.plain_masks import album_of, photos_beside
+from maskconv.opening.source import Source
+from maskconv.options import bad_option
 from maskconv.pixels.looks import Looks
 
 
@@ -49,6 +52,16 @@ def with_scenes(labels: LabelSet, choice: Choice, options: Opening) -> LabelSet:
         labels.folder, photo_root=album.folder, photos=photos, patterns=options.pairing.pair
     )
     return replace(labels, folder=folder)
+
+
+def require_own_photos(sources: Sequence[Source]) -> None:
+    """Two datasets of shapes on one photo would each give it a mask that lacks the other's."""
+    owners: dict[str, Source] = {}
+    for source in (source for source in sources if source.format.holds.finds_photos):
+        for path in filter(None, (item.photo.path for item in source.dataset.items)):
+            if (first := owners.setdefault(os.path.realpath(path), source)) is not source:
+                hint = "Save them in one folder and in one format, and give that folder."
+                raise bad_option(f"{first.path} and {source.path} both lie on {path}", hint)
 
 
 def _around(folder: str) -> list[str]:

@@ -118,8 +118,8 @@ def test_a_shape_without_a_pixel_is_named_and_one_outside_is_no_fault():
 
 
 def test_the_photos_no_data_is_ignored():
-    pixels = np.random.default_rng(0).integers(1, 256, (3, 48, 64), np.uint8)
-    pixels[:, :, :5] = 0
+    pixels = np.random.default_rng(0).integers(1, 256, (48, 64, 3), np.uint8)
+    pixels[:, :5] = 0
     scene("in/a.tif", pixels=pixels, nodata=0)
     geojson("in/a.geojson", A)
     maskconv.convert("in", "out")
@@ -186,8 +186,12 @@ def test_a_class_0_is_a_question():
         words[words.index("out")] = f"out{len(found)}"
         succeeds(words)
         found.append(mask_of("a", f"out{len(found)}")[[40, 5, 5], [5, 5, 25]].tolist())
-    assert found == [[0, 0, 1], [0, 1, 2], [255, 0, 1]]
+    assert found == [[0, 1, 2], [0, 0, 1], [255, 0, 1]]
     succeeds("check in")
+    succeeds("palette in -o p.yml")
+    write("in/classes.txt", "water\nfield\n")
+    assert "background or 'water'" in cli("convert in -o named").output
+    succeeds("convert in -o named --drop 0")
 
 
 @pytest.mark.parametrize(
@@ -229,6 +233,9 @@ def test_the_other_commands_take_shapes():
         "fix in -o fixed",
     ):
         succeeds(line)
+    succeeds("fix in/labels/shapes.shp -o alone")
+    with pytest.raises(maskconv.LabelError, match="open_masks"):
+        maskconv.read_mask("in/labels/shapes.shp", "p.yml")
     assert maskconv.compare("in", "out").comparison.pixels_differing == 0
     (item,) = maskconv.open_masks("in/labels/shapes.shp")
     assert np.array_equal(item.mask, mask_of("a")) and item.image.shape == (48, 64, 3)

@@ -177,7 +177,7 @@ def test_the_folders_give_the_splits():
 
 def test_a_mask_beside_the_photo_is_no_photo():
     scene("in/a.tif")
-    scene("in/truth.tif", pixels=burned([(A, 1)])[None])
+    scene("in/truth.tif", pixels=burned([(A, 1)]))
     geojson("in/shapes.geojson", A)
     assert maskconv.convert("in", "out").ok and masks_in() == ["a"]
 
@@ -287,3 +287,45 @@ def test_a_world_file_places_a_photo():
     geojson("in/shapes.geojson", A, crs=None)
     assert maskconv.convert("in", "out").ok and mask_of("a")[2:10, 2:10].all()
     assert mask_of("a").sum() == 64
+
+
+def test_files_that_are_named_together_are_one_dataset():
+    scene("in/a.tif")
+    geojson("in/house.geojson", A)
+    geojson("in/pond.geojson", B)
+    geojson("in/old.geojson", FAR)
+    succeeds(answers("convert in/house.geojson in/pond.geojson -o out")[0])
+    assert has("a", (A, 1), (B, 2))
+    gis_file("in/road.gpkg", B)
+    assert "both lie on" in cli("convert in/house.geojson in/road.gpkg -o other").output
+
+
+def test_an_outline_of_the_area_does_not_take_the_place_of_masks():
+    scene("in/a.tif")
+    scene("in/a_mask.tif", pixels=burned([(A, 1)]))
+    geojson("in/area.geojson", box(0, 0, 64, 48))
+    assert len(answers("convert in -o out")) == 2
+
+
+def test_flat_photos_in_a_folder_of_their_own_are_photos():
+    for name, left in (("a", 0), ("b", 64), ("c", 128)):
+        scene(f"in/rasters/{name}.tif", shifted(left), pixels=np.full((48, 64, 3), left, np.uint8))
+    geojson("in/shapes/all.geojson", A, EAST)
+    assert maskconv.convert("in", "out").ok and masks_in() == ["a", "b"]
+
+
+def test_meters_on_a_photo_in_degrees_are_tried_in_the_local_zone():
+    x, y = reprojected(A, DEGREES)["coordinates"][0][0]
+    scene("in/a.tif", (5e-6, 0, x - 2e-5, 0, -5e-6, y + 2e-5), DEGREES)
+    gis_file("in/a.shp", A, crs=None)
+    assert answers("check in") == [["check", "in", "--crs", UTM]]
+
+
+def test_a_photo_of_the_whole_world_takes_local_shapes():
+    world = (1, 0, -180, 0, -1, 90)
+    region = box(-400_000, 0, 400_000, 600_000)
+    scene("in/a.tif", world, DEGREES, size=(360, 180))
+    geojson("in/a.geojson", region)
+    assert maskconv.convert("in", "out").ok
+    expected = burned([(reprojected(region, DEGREES), 1)], world, (360, 180))
+    assert expected.any() and np.array_equal(mask_of("a"), expected)

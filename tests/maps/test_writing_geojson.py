@@ -1,10 +1,12 @@
 """`--to geojson`: valid polygons, in the right place, that give the same pixels."""
 
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import SAMPLES, load_json, need, random_mask, save, write
+from builders import SAMPLES, load, load_json, need, random_mask, save, write
 from shape_files import (
     IN_PIXELS,
     LEFT,
@@ -23,6 +25,7 @@ from shape_files import (
 )
 
 import maskconv
+from maskconv.pixels import packed, runs
 
 ALBERS = "+proj=aea +lat_0=23 +lon_0=-96 +lat_1=29.5 +lat_2=45.1 +datum=WGS84"
 PLACES = [
@@ -48,7 +51,7 @@ def round_trip(seed):
     mask = random_mask(rng, 4) if seed % 3 else rng.integers(0, 3, (30, 40), np.uint8)
     mask[0, 0] = 1
     grid, crs = PLACES[seed % 4]
-    scene(f"{seed}/a.tif", grid, crs, pixels=mask[None])
+    scene(f"{seed}/a.tif", grid, crs, pixels=mask)
     palette = write("palette.yml", PALETTE)
     assert maskconv.convert(
         str(seed), f"out{seed}", source="index", target="geojson", palette=palette
@@ -133,3 +136,29 @@ def test_a_blank_mask_gives_a_file_without_features():
     succeeds("convert out --to geojson -o again --min-area 1")
     succeeds("convert again -o back")
     assert not mask_of("a", "back").any() and mask_of("b", "back").sum() == 8
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(("grid", "crs"), PLACES[1:])
+def test_scene_tiles_stitch_geojson_and_back_give_the_same_pixels(grid, crs, is_large, monkeypatch):
+    if is_large:  # No step may then ask for a whole mask.
+        monkeypatch.setattr(packed, "LARGE", 2000)
+        monkeypatch.setattr(packed.Packed, "array", None)
+        monkeypatch.setattr(runs.ColumnRuns, "array", None)
+    rng = np.random.default_rng(5)
+    size = 150, 110
+    pairs = [(random_geometry(rng, grid, size), n % 3 + 1) for n in range(40)]
+    scene("in/images/a.tif", grid, crs, size)
+    named = need("rasterio.crs").CRS.from_user_input(crs).to_wkt()
+    geojson("in/shapes.geojson", *(of_class("abc"[n - 1], shape) for shape, n in pairs), crs=named)
+    succeeds("convert in --tile 40 --tile-overlap 8 -o tiles --workers 1")
+    os.mkdir("predicted")
+    for tile in Path("tiles").glob("*.tif"):
+        save(f"predicted/{tile.stem}.png", load(tile))
+    succeeds("convert predicted --stitch tiles --to geojson -o polygons --workers 1")
+    succeeds("convert polygons --images in/images -o back --workers 1")
+    expected = burned(pairs, grid, size)
+    assert np.array_equal(mask_of("a", "back"), expected)
+    _, shapes, columns = read_by_gdal("polygons/a.geojson")
+    pairs = list(zip(shapes, columns["index"].tolist(), strict=True))
+    assert np.array_equal(burned(pairs, grid, size), expected)

@@ -62,6 +62,7 @@ def vector_format(title: str, files: Files, writer: Writer | None = None) -> For
         recognize=files.recognize,
         open=partial(open_dataset, files),
         palette=reader.palette,
+        inspect=reader.inspect,
         fingerprint=reader.fingerprint,
         read=reader.read,
         writer=writer,
@@ -129,7 +130,7 @@ def _scene_of(_: None, photo: tuple[str, str]) -> Scene | Finding:
         header = read_header(path)
     except LabelError as error:
         return error.findings[0]
-    if isinstance(header.frame, MapFrame):
+    if isinstance(header.frame, MapFrame) and header.orientation == 1:
         return Scene(name, path, header.size, header.frame)
     return Scene(name, path, header.shown_size)
 

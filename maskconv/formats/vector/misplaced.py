@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from maskconv.files.extras import has_extra
 from maskconv.formats.vector.layers import Layer
 from maskconv.formats.vector.options import PHOTO, PIXELS, QGIS_PIXELS, Options
 from maskconv.formats.vector.pairing import (
@@ -20,7 +21,7 @@ from maskconv.formats.vector.pairing import (
     grids_for,
     look_like_degrees,
 )
-from maskconv.formats.vector.scenes import Atlas, Coordinates, Scene, View
+from maskconv.formats.vector.scenes import Atlas, Coordinates, Scene, View, box_of
 from maskconv.frames.projection import DEGREES, WEB_MERCATOR, on_map, short_name
 from maskconv.geometry.parts import Floats
 from maskconv.geometry.rle import MAX_COORDINATE
@@ -81,7 +82,9 @@ def without_shapes(layer: Layer) -> Finding:
 
 def _others(current: Coordinates, atlas: Atlas) -> list[Coordinates]:
     """The likeliest first. The photos' own CRS is in it only once."""
-    systems = [current.crs, PHOTO, DEGREES, WEB_MERCATOR] if any(atlas.systems) else [PHOTO]
+    systems = [PHOTO]
+    if any(atlas.systems):
+        systems = [current.crs, PHOTO, DEGREES, WEB_MERCATOR, *_local_zone(atlas)]
     systems = [PHOTO if {crs} == atlas.systems and crs != current.crs else crs for crs in systems]
     if {current.crs} == atlas.systems:
         systems = [crs for crs in systems if crs != PHOTO]
@@ -89,6 +92,17 @@ def _others(current: Coordinates, atlas: Atlas) -> list[Coordinates]:
     readings = [reading for reading in readings if not reading.are_pixels]
     readings += [Coordinates(PIXELS), Coordinates(QGIS_PIXELS)]
     return [reading for reading in dict.fromkeys(readings) if reading != current]
+
+
+def _local_zone(atlas: Atlas) -> list[str]:
+    """For photos in a CRS of the whole world, the UTM zone in which meters are usually given."""
+    scene = next(
+        (s for s in atlas.scenes if s.frame and s.frame.crs in (DEGREES, WEB_MERCATOR)), None
+    )
+    if scene is None or not has_extra("geo"):
+        return []
+    longitude, latitude = np.nan_to_num(box_of(scene, DEGREES, "")).reshape(2, 2).mean(axis=0)
+    return [f"EPSG:{(32601 if latitude > 0 else 32701) + int((longitude + 180) % 360 // 6)}"]
 
 
 def _fits(one: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> bool:

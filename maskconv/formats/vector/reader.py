@@ -83,7 +83,10 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 def _objects(shown: Shown, reading: Reading, log: Log) -> Iterator[Object]:
     cut = shown.cut
     classes = reading.classes
-    labels = [_as_in_palette(label, classes) for label in shown.labels]
+    labels = [
+        label if label in reading.labels.drop else _as_in_palette(label, classes)
+        for label in shown.labels
+    ]
     # A label that the palette has needs no look at each of its features.
     known = [
         classes.index_of(label)
@@ -146,6 +149,24 @@ def _as_in_palette(label: str, classes: Classes) -> str:
     return label if value is None else table.name_of(value)
 
 
+def inspect(dataset: Dataset, reading: Reading) -> Dataset:
+    """Numbers that count a table's classes from 0 would each get the class before their own."""
+    table = reading.classes.of_source
+    uses = dataset.label_uses
+    numbers = [whole_number(label) for label in uses if table.index_of(label) is None]
+    is_by_position = table.background == 0 and all(row.id is None for row in table.rows)
+    if not is_by_position or "0" not in uses or "0" in reading.labels.drop:
+        return dataset
+    if 0 not in numbers or len(table) - 1 in numbers:
+        return dataset
+    message = f"has shapes of the class 0, which may be the background or {table.name_of(1)!r}"
+    hint = (
+        "Give each class of the table its number as an `id`, in a --palette. If those shapes are "
+        "the background, add --drop 0."
+    )
+    raise entries.UNCLEAR_CLASS.error(uses["0"][0], message, hint)
+
+
 def palette(dataset: Dataset, request: Request, runner: Runner) -> FoundPalette:
     found = palette_of_labels(dataset, request, runner)
     rows = found.classes.foreground
@@ -162,12 +183,12 @@ def _of_numbers(names: dict[int, str], path: str, request: Request) -> FoundPale
     """Each number is a class and its id. So 255 is not ignored, and 256 does not wrap around."""
     rows = [Row(names[number], id=number if number >= 0 else None) for number in sorted(names)]
     unlabeled = request.labels.unlabeled
-    if 0 not in names or request.purpose != "draw":
+    if 0 not in names or len(names) == 1 or request.purpose != "draw":
         rows = with_background(rows)
     elif unlabeled is None:
         answers = [
-            Answer({"unlabeled": names[0]}, effect="gives that class to those pixels too"),
             Answer({"unlabeled": "background"}, effect="adds a background before the classes"),
+            Answer({"unlabeled": names[0]}, effect="gives the class 0 to those pixels too"),
             Answer({"unlabeled": "ignore"}, effect="ignores those pixels"),
         ]
         message = "has shapes of the class 0, which is also the usual value where no shape lies"

@@ -13,7 +13,7 @@ from maskconv.files.map_crs import rasterio_crs
 from maskconv.formats.vector.layers import CLIP_IT, TOO_LARGE_LAYER, Layer
 from maskconv.formats.vector.options import PHOTO, PIXELS, QGIS_PIXELS
 from maskconv.frames.maps import MapFrame
-from maskconv.frames.projection import on_grid, on_map, parsed, reprojected, short_name
+from maskconv.frames.projection import DEGREES, on_grid, on_map, parsed, reprojected, short_name
 from maskconv.geometry import gdal_rules
 from maskconv.geometry.parts import AREA, Floats, Parts, meeting
 from maskconv.geometry.rle import MAX_COORDINATE
@@ -26,6 +26,7 @@ _MOST_STEPS = 200_000_000
 _FARTHEST = 2.0**31  # pixels, as in GDAL
 _MARGIN = 0.05  # of a photo's side, since its edges bend in another CRS
 _NOWHERE = np.full(4, np.nan)
+_EVERYWHERE = np.array([-1, -1, 1, 1]) * np.inf
 
 
 class Scene(NamedTuple):
@@ -89,8 +90,8 @@ def box_of(scene: Scene, crs: str, path: str) -> Floats:
     what = f"is in {short_name(crs)}, and its photo is in {scene.frame.crs_name}"
     require_extra("geo", path, what)
     points = reprojected(points, rasterio_crs(scene.frame, scene.path or path), parsed(crs))
-    if points is None:  # A photo of the whole world has corners that lie nowhere.
-        return _NOWHERE
+    if points is None:  # A photo of the whole world has corners that lie outside a local CRS.
+        return _EVERYWHERE if scene.frame.crs == DEGREES and parsed(crs) else _NOWHERE
     margin = np.ptp(points, axis=0) * _MARGIN
     box = np.concatenate([points.min(axis=0) - margin, points.max(axis=0) + margin])
     if box[2] - box[0] > 180 and abs(points).max() <= 180:  # It may lie around a pole.
