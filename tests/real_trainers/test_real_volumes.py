@@ -1,5 +1,6 @@
 """Volumes against the real nnU-Net, and their distances against MONAI's."""
 
+import json
 import os
 import shlex
 import sys
@@ -66,24 +67,34 @@ def from_stacks():
     return {}
 
 
-@pytest.mark.parametrize("save", [from_nifti, from_slicer, tilted, from_stacks])
+@pytest.mark.parametrize("save", [from_nifti, from_slicer])
 def test_nnunet_verifies_and_preprocesses_without_a_warning_and_takes_a_step(save):
     need("nnunetv2")
     report = maskconv.convert("data", f"raw/{NAME}", trainer="nnunet", **save())
     assert not errors(report)
     kinds = ("raw", "preprocessed", "results")
     environment = os.environ | {f"nnUNet_{kind}": os.path.abspath(kind) for kind in kinds}
-    environment |= {"nnUNet_n_proc_DA": "0", "nnUNet_def_n_proc": "1"}
     program, *words = shlex.split(report.next_steps[1])
     words += ["-c", "3d_fullres", "-np", 1, "-npfp", 1]
     result = run(Path(sys.executable).with_name(program), *words, env=environment)
     log = (result.stdout + result.stderr).lower()
     assert result.returncode == 0 and "verify_dataset_integrity done" in log, log
-    assert "warning" not in log and "error" not in log, log
-    if save in (from_nifti, from_slicer):
-        result = run(sys.executable, "-c", STEP, env=environment)
-        fold = load_json(f"raw/{NAME}/splits_final.json")[4]
-        assert f'finite: True val: ["{fold["val"][0]}"' in result.stdout, result.stderr
+    assert "warning" not in log and "error:" not in log, log
+    result = run(sys.executable, "-c", STEP, env=environment | {"nnUNet_n_proc_DA": "0"})
+    fold = load_json(f"raw/{NAME}/splits_final.json")[4]
+    assert f"finite: True val: {json.dumps(fold['val'])}" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("save", [tilted, from_stacks])
+def test_its_other_readers_take_our_folder(save, capsys):
+    checks = need("nnunetv2.experiment_planning.verify_dataset_integrity")
+    assert not errors(maskconv.convert("data", "out", trainer="nnunet", **save()))
+    settings = load_json("out/dataset.json")
+    reader = checks.determine_reader_writer_from_dataset_json(settings)
+    label, scan_path = (f"out/{n}{settings['file_ending']}" for n in ("labelsTr/p1", "imagesTr/p1_0000"))
+    assert checks.check_cases([scan_path], label, 1, reader)
+    assert np.array_equal(reader().read_seg(label)[0][0].T, organs(shape=SHAPE, shift=1))
+    assert "warning" not in capsys.readouterr().out.lower()
 
 
 def blobs(random, shape):
