@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
+from maskconv.dataset.groups import connected
 from maskconv.dataset.image_folders import split_of_folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.photos import Album
@@ -19,6 +22,8 @@ from maskconv.model import LabelError
 _LABEL_WORD = r"(seg|segs|segm|segmentations?|gt|truth|labels?|labelmap|masks?)"
 LABEL_WORD = re.compile(rf"(?<![a-z]){_LABEL_WORD}[-_. ]?\d*$|^{_LABEL_WORD}(?![a-z])", re.I)
 _LAST_WORD = re.compile(r"(.*?)([^\W_]+)")
+_OPENED = 5
+_MOST_VISITS = 4  # of a patient, on average
 _SEQUENCE = re.compile(r"t[12]", re.IGNORECASE)
 
 
@@ -73,7 +78,7 @@ def case_name(key: str) -> str:
     return posixpath.join(folder, name).rstrip("/") or key
 
 
-_PATIENT = re.compile(r"(?<![a-z])(patient|pat|pt|subject|subj|sub)[-_ ]?[a-z]{0,8}\d+", re.I)
+_PATIENT = re.compile(r"(?<![a-z])(patient|pat|pt|subject|subj|sub)([-_ ][a-z]{0,8})?\d+", re.I)
 _VISIT = re.compile(
     r"(?:(?<=\d)|[-_ /])(frame|time|tp|visit|ses|session|phase|day|week|month)[-_]?\d+"
     r"|[-_](ed|es|pre|post|baseline|followup)(?![a-z])",
@@ -87,7 +92,7 @@ def _patient_of(key: str) -> str:
     """Equal for `patient7_frame01` and `patient7_frame12`, and for `a_pre` and `a_post`."""
     name = case_name(_SLICE.sub("", key))
     if match := _BRATS.search(name) or _PATIENT.search(name):
-        return name[: match.end()]
+        return name[: match.end()].rpartition("/")[2]
     visit = _VISIT.search(name)
     return name[: visit.start()] if visit else name
 
@@ -101,18 +106,38 @@ def holds_volume(item: Item) -> bool:
     return of_volume(item.frame) is not None or is_volume(item.path)
 
 
-def is_of_a_scan(item: Item) -> bool:
-    return is_a_slice(item) or holds_volume(item)
+def hold_volumes(items: Sequence[Item]) -> bool:
+    """A few speak for all, since a TIFF must be opened to see."""
+    few = items[:: len(items) // _OPENED + 1]
+    return 2 * sum(map(holds_volume, few)) > len(few)
+
+
+def of_scans(items: Sequence[Item]) -> list[bool]:
+    """For each, whether it is a volume or a slice of one."""
+    return [True] * len(items) if hold_volumes(items) else list(map(is_a_slice, items))
 
 
 def patients(items: Sequence[Item]) -> list[list[int]]:
-    """The positions of each patient's volumes and slices."""
-    names = {n: _without_split(item) for n, item in enumerate(items) if is_of_a_scan(item)}
-    groups: dict[str, list[int]] = {}
-    for position, name in names.items():
-        groups.setdefault(_patient_of(name), []).append(position)
+    """The positions of each patient's volumes and slices, by their names and by their folders."""
+    positions = list(compress(range(len(items)), of_scans(items)))
+    names = [_patient_of(_without_split(items[position])) for position in positions]
+    homes = _case_folders([items[position] for position in positions])
+    links = [filter(None, [name, home]) for name, home in zip(names, homes, strict=True)]
+    groups: dict[int, list[int]] = {}
+    for position, group in zip(positions, connected(links), strict=True):
+        groups.setdefault(group, []).append(position)
     # One patient for all is rather the name of the set.
     return list(groups.values()) if len(groups) > 1 else []
+
+
+def _case_folders(items: Sequence[Item]) -> list[tuple[str] | None]:
+    """Where many small folders each hold labels with their scans, each is a patient's."""
+    homes = [os.path.dirname(item.path) for item in items]
+    pairs = zip(items, homes, strict=True)
+    own = {home for item, home in pairs if os.path.dirname(item.photo.path or "/") == home}
+    own = {home for home in own if not split_of_folder(os.path.basename(home))}
+    are_patients = len(own) > 2 and len(items) <= _MOST_VISITS * len(own)
+    return [(home,) if are_patients and home in own else None for home in homes]
 
 
 def _without_split(item: Item) -> str:

@@ -25,6 +25,7 @@ IMAGE_SUFFIXES = (".png", ".bmp", *TIFF_SUFFIXES, ".webp", ".gif", *JPEG_SUFFIXE
 ARRAY_SUFFIXES = (".npy", ".npz")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 VOLUME_SUFFIXES = (*NIFTI_SUFFIXES, ".nrrd", ".nhdr")  # A TIFF may be a volume too.
+SCAN_SUFFIXES = (*VOLUME_SUFFIXES, *TIFF_SUFFIXES)
 MASK_SUFFIXES = (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES, *VOLUME_SUFFIXES)
 _DOUBLE_SUFFIXES = (".nii.gz", ".seg.nrrd", ".seg.nhdr")
 JSON_SUFFIXES = (".json",)

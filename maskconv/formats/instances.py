@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Literal, NamedTuple
@@ -18,7 +18,13 @@ from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import json_text, png
 from maskconv.files.json_text import member, read_json
-from maskconv.files.listing import in_photo_folder, join, relative, with_suffix
+from maskconv.files.listing import (
+    in_photo_folder,
+    join,
+    relative,
+    split_suffix,
+    with_suffix,
+)
 from maskconv.files.raster import Raster
 from maskconv.files.text import reading
 from maskconv.formats import volumes
@@ -40,7 +46,7 @@ from maskconv.formats.writer import (
     Written,
     list_names,
     lists_with_photos,
-    one_file,
+    mask_file,
 )
 from maskconv.frames.frame import of_volume
 from maskconv.geometry.shapes import Bitmap
@@ -70,8 +76,9 @@ class Content(NamedTuple):
 
 
 def claim(folder: Folder, decoding: Decoding) -> Iterator[Claim]:
-    if _listed(folder.root, decoding.encoding):
-        names = [n for n in with_suffix(folder.names, (".png",)) if not in_photo_folder(n)]
+    if listed := _listed(folder.root, decoding.encoding):
+        suffixes = (".png", *{split_suffix(name)[1] for name in listed})
+        names = [n for n in with_suffix(folder.names, suffixes) if not in_photo_folder(n)]
         yield Claim(names, others=[TABLE])
         return
     if names := [name for name in folder.names if name.endswith(_CITYSCAPES)]:
@@ -122,7 +129,8 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
 
 def _item(item: Item, listed: dict[str, list[str]]) -> Item:
     if listed:  # Of a mask that is not in the list, the reader reports each object.
-        return item._replace(content=Content("listed", tuple(listed.get(f"{item.key}.png", ()))))
+        labels = listed.get(item.key + split_suffix(item.path)[1].lower(), ())
+        return item._replace(content=Content("listed", tuple(labels)))
     if item.path.endswith(_CITYSCAPES):
         return item._replace(content=Content("packed"))
     if twin := _twin(item.path):
@@ -258,18 +266,24 @@ TOO_MANY_OBJECTS = Rule(
 )
 
 
-def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, log: Log) -> Written:
+def write(
+    sample: Sample, destination: Destination, reading: Reading, writing: Writing, log: Log
+) -> Written:
     drawn = draw(sample, reading, log)
     classes = writing.classes
-    numbers, objects = numbered_objects(sample, drawn, reading, skipped={classes.background})
+    numbered = volumes.numbered_objects if writing.volume_suffix else numbered_objects
+    numbers, objects = numbered(sample, drawn, reading, skipped={classes.background})
     indices = [found.index for found in objects]
     if len(indices) >= IGNORED:
         message = f"has {count(len(indices), 'object')}"
         log.add(TOO_MANY_OBJECTS, message, "Cut it with --tile, or write COCO.")
     if classes.ignore_index in drawn.counts:
         numbers[drawn.mask == classes.ignore_index] = IGNORED
-    contents = [partial(png.encode, numbers.astype(np.uint16))]
-    return Written(drawn.counts, dict(Counter(indices)), contents, tuple(indices))
+    stored = numbers.astype(np.uint16)
+    content: Callable[[], bytes] = partial(png.encode, stored)
+    if writing.volume_suffix:
+        content = volumes.encoder(stored, sample, destination)
+    return Written(drawn.counts, dict(Counter(indices)), [content], tuple(indices))
 
 
 def document_names(dataset: Dataset, writing: Writing) -> list[str]:
@@ -295,9 +309,10 @@ FORMAT = Format(
     read=read,
     options=Options,
     writer=Writer(
-        files=one_file(".png"),
+        files=mask_file,
         documents=document_names,
         write=write,
         finish=finish,
+        writes_volumes=True,
     ),
 )

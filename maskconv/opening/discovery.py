@@ -18,13 +18,14 @@ from maskconv.files.listing import (
     size_of_file,
     with_suffix,
 )
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.format import Candidate, Claim
 from maskconv.formats.nearby_tables import is_a_broken_table
 from maskconv.formats.table import MASKS_BY_CLASS, PLAIN_MASKS, all_formats, format_named
 from maskconv.model import LabelError
 from maskconv.opening.mask_sets import MaskSet
 from maskconv.opening.options import Opening
-from maskconv.opening.plain_masks import Images, open_images
+from maskconv.opening.plain_masks import Images, album_of, open_images
 from maskconv.opening.volumes import open_volumes, volumes_among
 from maskconv.options import Decoding
 
@@ -88,6 +89,7 @@ def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
             label_sets.append(LabelSet(name, folder, claim._replace(names=names)))
     of_volumes = volumes_among(everything.root, [n for n in everything.names if n not in taken])
     volumes = _volume_sets(everything, chosen, of_volumes, options)
+    label_sets = [_with_scans(labels, of_volumes) for labels in label_sets]
     are_scans = any(labels.images and labels.images.are_all_photos for labels in volumes)
     has_volumes = bool(volumes) and not are_scans
     has_labels = bool(label_sets)
@@ -109,6 +111,14 @@ def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
 def plain_set(folder: Folder, masks: MaskSet, images: Images | None = None) -> LabelSet:
     own = replace(folder, names=masks.names)
     return LabelSet(PLAIN_MASKS, own, Claim(masks.names), masks, images)
+
+
+def _with_scans(labels: LabelSet, others: Sequence[str]) -> LabelSet:
+    """For volumes that a format has claimed, the other volumes are the scans."""
+    root = labels.folder.root
+    if not is_volume(join(root, labels.claim.names[0])):
+        return labels
+    return replace(labels, images=Images(found_photos=album_of(root, others)))
 
 
 def _volume_sets(

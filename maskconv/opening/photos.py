@@ -21,7 +21,7 @@ from maskconv.dataset.photos import (
     without_label,
 )
 from maskconv.dataset.scans import ScanFiles
-from maskconv.files.listing import join
+from maskconv.files.listing import IMAGE_SUFFIXES, SCAN_SUFFIXES, join
 from maskconv.formats.format import Format
 from maskconv.messages import count
 from maskconv.opening.choosing import Choice
@@ -61,11 +61,12 @@ def arranged(
     elif labels.masks and images.album:
         album = images.album if options.images else None
         items, unpaired = _as_sorted(plain, labels, images.album, images.channels)
-    elif labels.images:
+    elif labels.images and labels.masks:
         album, items, unpaired = None, list(plain), []
     else:
         files = (path for item in plain for path in (item.path, *item.more_files))
-        album = open_album(options.images, files, options.out) if options.images else None
+        suffixes = SCAN_SUFFIXES if labels.images else IMAGE_SUFFIXES
+        album = open_album(options.images, files, options.out, suffixes) if options.images else None
         items, unpaired = with_photos(source, plain, album or beside, options.pairing.pair)
     items = with_channels(items, options.decoding.encoding)
     notes = list(dataset.notes)

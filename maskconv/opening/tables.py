@@ -127,10 +127,12 @@ def table_of_masks(
 def _table_in_headers(paths: Sequence[str]) -> ClassTable | None:
     """The one that the volumes themselves have. Each task of TotalSegmentator has another."""
     tables: dict[tuple[tuple[int | None, str], ...], str] = {}
+    with_table = 0
     for path in with_suffix(paths, NIFTI_SUFFIXES):
         with suppress(LabelError):  # Its reader reports it.
             if rows := rows_in_header(path):
                 tables.setdefault(tuple((row.id, row.name) for row in rows), path)
+                with_table += 1
     first, *others = [*tables.values()] or [""]
     if others:
         message = f"has other classes in its header than {first}, so equal values differ in meaning"
@@ -139,7 +141,8 @@ def _table_in_headers(paths: Sequence[str]) -> ClassTable | None:
             "their classes by name."
         )
         raise PALETTES_DIFFER.error(others[0], message, hint)
-    return table_at(first, "") if first else None
+    # An editor drops the table from a file or two. Among many others, it speaks only for its own.
+    return table_at(first, "") if 2 * with_table > len(paths) else None
 
 
 def _require_none_unread(

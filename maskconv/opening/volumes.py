@@ -15,6 +15,7 @@ from maskconv.dataset.pairing import Label, by_pattern, pair
 from maskconv.dataset.photos import Album, open_album
 from maskconv.dataset.scans import LABEL_WORD, ScanFiles, with_channels_joined
 from maskconv.files.listing import (
+    SCAN_SUFFIXES,
     TIFF_SUFFIXES,
     VOLUME_SUFFIXES,
     join,
@@ -73,12 +74,11 @@ def open_volumes(
     labels = labels or [name for name in names if name in wanted]
     if not labels:
         return Volumes()
-    suffixes = (*VOLUME_SUFFIXES, *TIFF_SUFFIXES)
-    found = album_of(root, sorted(scans.difference(labels))) or photos_beside(root, suffixes)
+    found = album_of(root, sorted(scans.difference(labels))) or photos_beside(root, SCAN_SUFFIXES)
     album = found
     if options.images:
         others = [join(root, name) for name in names if name not in scans]
-        album = open_album(options.images, others, options.out, suffixes)
+        album = open_album(options.images, others, options.out, SCAN_SUFFIXES)
     channels: dict[str, ScanFiles] = {}
     fitting: dict[str, tuple[str, ...]] = {}
     if album:
@@ -132,7 +132,7 @@ def _scans_among(root: str, names: Sequence[str], options: Opening) -> set[str]:
     for name, look in looks.items():
         named = _by_file_name(name)
         if named is None and posixpath.dirname(name) not in mixed:
-            named = _by_folder_name(name)
+            named = _by_folder_name(root, name)
         given[name] = look if named is None else named
     # A word such as `seg` may be in every name, and then says nothing.
     are_alike = len({bool(verdict) for verdict in given.values()}) == 1
@@ -161,8 +161,8 @@ def _by_file_name(name: str) -> bool | None:
     return False if LABEL_WORD.search(base) else None
 
 
-def _by_folder_name(name: str) -> bool | None:
-    folder = posixpath.basename(posixpath.dirname(name))
+def _by_folder_name(root: str, name: str) -> bool | None:
+    folder = posixpath.basename(posixpath.dirname(name)) or os.path.basename(os.path.abspath(root))
     if is_photo_folder(folder):
         return True
     return False if is_label_folder(folder) else None
@@ -171,14 +171,17 @@ def _by_folder_name(name: str) -> bool | None:
 def _judged(root: str, group: Sequence[str], max_pixels: int) -> dict[str, bool | None]:
     """A few files speak for a group, and one if its name agrees. If they differ, each counts."""
     named = _by_file_name(group[0])
-    named = _by_folder_name(group[0]) if named is None else named
+    named = _by_folder_name(root, group[0]) if named is None else named
     votes = set()
     for name in dict.fromkeys([*group[:2], group[-1]]):
         votes.add(looks_like_a_scan(join(root, name), max_pixels))
         if named is not None and named in votes:
             return dict.fromkeys(group, named)
     if votes >= {True, False}:
-        return {name: looks_like_a_scan(join(root, name), max_pixels) for name in group}
+        each = {name: looks_like_a_scan(join(root, name), max_pixels) for name in group}
+        scans = sum(map(bool, each.values()))
+        # A scan that is named like many labels stands in a label's place.
+        return dict.fromkeys(group, False) if 3 * scans <= len(group) else each
     return dict.fromkeys(group, next(iter(votes - {None}), None))
 
 

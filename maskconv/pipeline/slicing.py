@@ -11,9 +11,10 @@ from msgspec import structs
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import photo_pixels
 from maskconv.files.raster import Header, Scale, Storage
+from maskconv.formats.volumes import object_numbers
 from maskconv.frames.scans import ScanFrame, Voxels, in_plane
 from maskconv.geometry.shapes import Bitmap
-from maskconv.geometry.spans import by_value, ranges
+from maskconv.geometry.spans import by_value
 from maskconv.model import Size
 from maskconv.pipeline.scan_copies import ScanCopy
 from maskconv.pixels.runs import count_values
@@ -58,7 +59,7 @@ def slices(
     """In the order of the file. `scale` brings the scan to 8 bits."""
     assert sample.mask is not None
     has_objects = bool(sample.objects) and not sample.by_class
-    voxels = _object_numbers(sample.objects, frame) if has_objects else frame.stacked(sample.mask)
+    voxels = object_numbers(sample.objects, frame) if has_objects else frame.stacked(sample.mask)
     for number, values in enumerate(in_plane(voxels, frame, plane)):
         size = values.shape[1], values.shape[0]
         photo = ScanSlice(scan, plane, number, size, scale) if scan else None
@@ -67,17 +68,6 @@ def slices(
         else:
             mask = np.ascontiguousarray(values)
             yield Sample(size, mask, count_values(mask), embedded=photo)
-
-
-def _object_numbers(objects: Sequence[Object], frame: ScanFrame) -> Voxels:
-    """From 1. The objects of an instance volume do not overlap."""
-    numbers = np.zeros(frame.shape[::-1], np.min_scalar_type(len(objects)))
-    for number, instance in enumerate(objects, 1):
-        for part in instance.parts:
-            assert isinstance(part, Bitmap)
-            starts = part.spans[::2]
-            numbers.reshape(-1)[ranges(starts, part.spans[1::2] - starts)] = number
-    return numbers
 
 
 def _objects_in(numbers: Voxels, objects: Sequence[Object]) -> list[Object]:

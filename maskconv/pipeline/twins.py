@@ -15,7 +15,7 @@ import numpy as np
 from maskconv.dataset import twin_names
 from maskconv.dataset.groups import connected
 from maskconv.dataset.items import Item
-from maskconv.dataset.scans import is_a_slice, is_of_a_scan, patients
+from maskconv.dataset.scans import is_a_slice, of_scans, patients
 from maskconv.files.images import read_header
 from maskconv.files.listing import TIFF_SUFFIXES
 from maskconv.files.raster import TOO_MANY_PIXELS
@@ -67,7 +67,9 @@ def find_twins(sources: Sequence[Source], runner: Runner) -> Twins:
     ]
     pairs += _chained(patients(items), Reason.PATIENT)
     # The scans of two patients may look as alike as two copies of a photo.
-    seen = [bool(own) and not is_of_a_scan(item) for own, item in zip(digests, items, strict=True)]
+    seen = [
+        bool(own) and not is_scan for own, is_scan in zip(digests, of_scans(items), strict=True)
+    ]
     distinct = [n for n, is_seen in enumerate(seen) if is_seen and originals[n] == n]
     series = [[n for n in members if seen[n]] for members in twin_names.numbered_series(names)]
     sketches = look_alikes.sketches_of(thumbnails)

@@ -55,14 +55,20 @@ def looks_of(pixels: NDArray[Any]) -> Looks:
 
 
 def is_measured(values: NDArray[Any]) -> bool:
-    """Whether a slice is one of a scan. In labels, few voxels differ from both neighbors."""
-    first = values[:-1, :-1]
-    differs = first != values[:-1, 1:]
+    """Whether a slice is one of a scan. In labels, few voxels differ from both neighbors.
+
+    Small objects do, but their neighbors are the ground.
+    """
+    first, right, below = values[:-1, :-1], values[:-1, 1:], values[1:, :-1]
+    differs = first != right
     if np.count_nonzero(differs) <= _MANY_VALUES:
         return False
-    alone = first[differs & (first != values[1:, :-1])]
-    is_noisy = len(alone) > _NOISY * np.count_nonzero(first != values[0, 0])
-    return bool(is_noisy) and len(np.unique(alone)) > _MANY_VALUES
+    is_set = values != values[0, 0]
+    least = _NOISY * np.count_nonzero(is_set)
+    if np.count_nonzero(differs) <= least:
+        return False
+    alone = first[differs & (first != below) & is_set[:-1, :-1] & is_set[:-1, 1:] & is_set[1:, :-1]]
+    return bool(len(alone) > least) and len(np.unique(alone)) > _MANY_VALUES
 
 
 def _share(flags: NDArray[Any], among: NDArray[Any]) -> float:

@@ -18,7 +18,7 @@ from maskconv.files.json_text import plain, read_json
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
     JPEG_SUFFIXES,
-    TIFF_SUFFIXES,
+    SCAN_SUFFIXES,
     VOLUME_SUFFIXES,
     join,
     with_suffix,
@@ -381,7 +381,7 @@ def add_masks(config: Config, found: dict[str, Case], splits: dict[str, str]) ->
 
 # nnU-Net's dataset.json: its labels, its channels and its kind of files.
 
-_READ = (".png", ".bmp", *TIFF_SUFFIXES, *VOLUME_SUFFIXES)
+_READ = (".png", ".bmp", *SCAN_SUFFIXES)
 _EXAMPLE = 'Write names first, as in "labels": {"background": 0, "road": 1}.'
 _RENUMBER = "Change the masks' values too. `maskconv convert --for nnunet` numbers both."
 

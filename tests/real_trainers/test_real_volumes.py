@@ -91,7 +91,9 @@ def test_its_other_readers_take_our_folder(save, capsys):
     assert not errors(maskconv.convert("data", "out", trainer="nnunet", **save()))
     settings = load_json("out/dataset.json")
     reader = checks.determine_reader_writer_from_dataset_json(settings)
-    label, scan_path = (f"out/{n}{settings['file_ending']}" for n in ("labelsTr/p1", "imagesTr/p1_0000"))
+    label, scan_path = (
+        f"out/{n}{settings['file_ending']}" for n in ("labelsTr/p1", "imagesTr/p1_0000")
+    )
     assert checks.check_cases([scan_path], label, 1, reader)
     assert np.array_equal(reader().read_seg(label)[0][0].T, organs(shape=SHAPE, shift=1))
     assert "warning" not in capsys.readouterr().out.lower()

@@ -316,3 +316,50 @@ def test_dicom_is_refused_by_name(name):
     write(f"data/{name}", bytes(128) + b"DICM")
     (refusal,) = findings_of(maskconv.check, "data")
     assert "DICOM" in refusal.message and "dcm2niix" in refusal.hint
+
+
+def test_classes_become_objects_in_three_dimensions_and_those_keep_their_scans():
+    cases(values=(1, 2, 1))
+    assert maskconv.convert("data", "out", target="instances", copy_images=True).ok
+    assert np.array_equal(voxels_of("out/case_0.nii.gz"), organs((1, 3, 2)))
+    assert maskconv.convert("out", "again", target="instances", copy_images=True).ok
+    assert np.array_equal(voxels_of("again/case_0.nii.gz"), organs((1, 3, 2)))
+    item = maskconv.open_masks("again")[0]
+    assert np.array_equal(item.mask.T, organs((1, 2, 1)))
+    assert np.array_equal(item.image.T, voxels_of("data/images/case_0.nii.gz"))
+
+
+def test_many_objects_of_one_voxel_are_no_scan():
+    spots = np.zeros(SHAPE, np.uint16)
+    spots[1::2, 1::2, 4] = np.arange(1, 81).reshape(10, 8)
+    volume("data/a.nii.gz", spots)
+    assert maskconv.open_masks("data", source="instances")[0].mask.sum() == 80
+
+
+@pytest.mark.parametrize("folder", ["labelsTr", "b"])
+def test_a_scan_among_labels_without_their_scans_is_reported(folder):
+    for case in range(1, 4):
+        volume(f"{folder}/case_{case}.nii.gz", organs())
+    path = scan(f"{folder}/case_0.nii.gz")
+    assert Path(only(maskconv.check(folder), "scan-as-label").path) == Path(path)
+
+
+def test_a_folder_with_its_own_scans_is_a_patient():
+    for name in ("anna", "ben", "cleo", "dan", "eve"):
+        for visit in ("march", "june"):
+            scan(f"data/{name}/{visit}.nii.gz")
+            volume(f"data/{name}/{visit}_seg.nii.gz", organs())
+    maskconv.convert("data", "out", trainer="nnunet")
+    folds = load_json("out/splits_final.json")
+    assert [len({name.partition("_")[0] for name in fold["val"]}) for fold in folds] == [1] * 5
+
+
+def test_a_file_for_each_class_of_any_name_is_a_question():
+    for case in range(3):
+        scan(f"data/p{case}/image.nii.gz")
+        for value, name in enumerate(["GTV", "cord"], 1):
+            volume(f"data/p{case}/{name}.nii.gz", (organs() == value).astype(np.uint8))
+    (asked,) = findings_of(maskconv.convert, "data", "out")
+    assert cli(words_of(asked.command_lines[-1])[1:]).exit_code == 0
+    (written,) = Path("out").rglob("p1*/*.nii.gz")
+    assert np.array_equal(voxels_of(written), organs((2, 1)))

@@ -171,7 +171,7 @@ def read_labels(path: str, max_pixels: int) -> Labels:
     with _slabs(stored, path, max_pixels) as slabs:
         voxels = _empty(stored, np.uint8)
         for slab in slabs:
-            if not stored.segments and _has_measured(slab):
+            if not (stored.segments or stored.table) and _has_measured(slab):
                 hint = "Put the labels of this case in its place, or leave it out with --exclude."
                 raise SCAN_AS_LABEL.error(path, "looks like a scan, and holds no classes", hint)
             if slab.dtype != np.uint8 or stored.scaling:

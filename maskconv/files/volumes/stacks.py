@@ -5,13 +5,14 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, imwrite
 
 from maskconv.files import tiff
-from maskconv.files.volumes.stored import Packed, Stored
+from maskconv.files.volumes.stored import CUT_SHORT, Packed, Stored
 from maskconv.frames.scans import ScanFrame, Voxels, unplaced
 
 # As ImageJ spells them, in millimeters.
@@ -41,6 +42,9 @@ def describe(path: str) -> Stored | None:
         depth = len(file.series) if is_one_by_one else series.shape[0]
         channels = series.sizes.get("channel", page.samplesperpixel)
         frame = _frame(file, (page.imagewidth, page.imagelength, depth))
+        last = file.pages[-1]
+        if max(map(add, last.dataoffsets, last.databytecounts)) > file.filehandle.size:
+            raise EOFError(CUT_SHORT)
         dtype = np.dtype(np.uint8 if series.dtype == bool else series.dtype)
         slabs: Callable[[], Iterator[Voxels]] = partial(
             _pages, path, series.sizes.get("channel", 1)
