@@ -19,6 +19,7 @@ from maskconv.pixels.packed import Rows, gathered, is_large
 from maskconv.pixels.runs import nearest
 
 _BAND = 1 << 22  # pixels
+_AHEAD = 8192  # columns, which the next tiles of the row will need
 _MASK_FILE = ".msk"  # follows the photo's whole name
 
 
@@ -47,7 +48,8 @@ class PhotoWindows:
 
     def _block_around(self, window: Window) -> tuple[Window, Pixels]:
         if is_large(self.header.size) and self.parts:
-            block = self.parts.around(window)
+            right = max(window.right, min(window.left + _AHEAD, self.header.size[0]))
+            block = self.parts.around(window._replace(right=right))
             with reading(self.path), decoding(self.path):
                 return block, photo_pixels.of_raster(self.parts.raster(block))
         whole = photo_pixels.decode(

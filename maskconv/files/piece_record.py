@@ -12,7 +12,8 @@ from msgspec import Meta, Struct
 
 from maskconv.files.listing import VOLUME_SUFFIXES
 from maskconv.files.text import read_text
-from maskconv.frames.frame import Frame, of_volume
+from maskconv.frames import maps
+from maskconv.frames.frame import Frame, of_volume, on_map
 from maskconv.frames.scans import PLANES, is_usable, plane_shape
 from maskconv.model import LabelError, Rule, Size
 
@@ -111,7 +112,8 @@ def read(path: str) -> list[Whole]:
 def _fits_its_frame(whole: Whole) -> bool:
     frame = of_volume(whole.frame)
     if frame is None:
-        return not (whole.suffix or whole.plane)
+        place = on_map(whole.frame)
+        return not (whole.suffix or whole.plane) and (not place or maps.is_usable(place.transform))
     if not (
         whole.suffix in (*VOLUME_SUFFIXES, ".tif")
         and is_usable(frame)

@@ -35,7 +35,7 @@ _LOSSLESS = (
     COMPRESSION.LZMA,
     COMPRESSION.ZSTD,
 )
-_AT_ONCE = 1 << 24  # bytes
+_AT_ONCE = 1 << 20  # bytes. Larger buffers come fresh from the system, which is slower.
 _FAX_OPTIONS = 292
 _JPEG_TABLES = 347
 _SUBSAMPLING = 530

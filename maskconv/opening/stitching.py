@@ -212,6 +212,9 @@ def _sorted_out(predictions: Dataset, wholes: Sequence[Whole], path: str, folder
             empty += missing
             partial += [whole.key] if len(wanted) < len(whole.pieces) else []
     if found.predicted:
+        joined = sum(len(content.pieces) for content in found.predicted)
+        images = count(len(found.predicted), "image")
+        found.notes.append(f"Stitching makes {images} of {count(joined, 'piece')}.")
         found.findings += _on_gaps(empty, absent[True], path)
         found.notes += _on_splits(sorted(filter(None, splits)), partial, absent[False])
     return found

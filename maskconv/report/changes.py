@@ -23,9 +23,9 @@ _REGRIDDED = {
 }
 
 
-def what_was_done(action: Convert | Edit, *, is_volume: bool = False) -> str:
+def what_was_done(action: Convert | Edit, *, file_type: str = "PNG") -> str:
     if isinstance(action, Convert):
-        return " ".join(_converted(action, is_volume))
+        return " ".join(_converted(action, file_type))
     return _REGRIDDED.get(action.regrids) or " ".join(_edited(action))
 
 
@@ -39,7 +39,7 @@ def _edited(action: Edit) -> Iterator[str]:
         yield "The faulty rows are corrected, or left out where they hold no outline."
 
 
-def _converted(action: Convert, is_volume: bool) -> Iterator[str]:
+def _converted(action: Convert, file_type: str) -> Iterator[str]:
     holds = format_named(action.source).holds
     if action.palette == "binary":
         yield "The foreground, which was white or 255, is now 1."
@@ -61,6 +61,6 @@ def _converted(action: Convert, is_volume: bool) -> Iterator[str]:
     if action.mend:
         yield "The annotations have the ids, keys, boxes and polygons that loaders need."
     if format_named(action.target).holds.pixels:
-        yield f"The file is an 8-bit {'volume' if is_volume else 'PNG'} of indices."
+        yield f"The file is an 8-bit {file_type} of indices."
     elif not action.remap_ids and not action.mend:
         yield "The file is written again in the usual form."

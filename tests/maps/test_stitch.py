@@ -270,6 +270,7 @@ def test_a_scene_with_a_fault_is_not_written(case):
         ('"version": 1', '"version": 2', "bad-piece-record"),
         ('"left": 38', '"left": 70', "bad-piece-record"),
         ("[70, 45]", "[70, 0]", "bad-piece-record"),
+        ("[0.5, ", "[NaN, ", "bad-piece-record"),
         ("]}\n", "", "bad-piece-record"),
         ("[70, 45]", "[2000000000, 2000000000]", "too-many-pixels"),
         ('"key": "south"', '"key": "../south"', "unsafe-name"),

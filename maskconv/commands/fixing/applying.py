@@ -56,9 +56,15 @@ def apply_all(
             name = copy.name_of(path)
             done.add(name)
             by_rule = {f.rule: f for f in causes.get(os.path.abspath(path), solved[:1])}
-            result = what_was_done(fix.action, is_volume=is_volume(copy.path_of(path)))
+            result = what_was_done(fix.action, file_type=_file_type(copy.path_of(path)))
             changes += (Change.of(f, name, result, safe=fix.is_safe) for f in by_rule.values())
     return changes
+
+
+def _file_type(path: str) -> str:
+    if is_volume(path):
+        return "volume"
+    return "GeoTIFF" if path.lower().endswith(TIFF_SUFFIXES) else "PNG"
 
 
 def _in_order(findings: Sequence[Finding], unsafe: bool) -> list[tuple[Fix, list[Finding]]]:
