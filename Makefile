@@ -6,7 +6,7 @@ CONDA ?= micromamba
 # The tests start maskconv thousands of times, and each start would compile it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-py310 test-corpus test-trainers test-torch test-mmlab test-paddle
+.PHONY: demo test test-long test-py310 test-corpus test-trainers test-torch test-mmlab test-paddle
 .PHONY: test-bonnetal test-tools test-windows bench clean
 
 demo: .venv/ready
@@ -17,13 +17,19 @@ demo: .venv/ready
 	.venv/bin/maskconv check samples/broken --report out/broken.html; test $$? -eq 1
 	@echo "Those errors are the sample's own. Open out/broken.html and out/labels.html."
 
+PYTEST = -m pytest --numprocesses logical --maxprocesses 4
+
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest --numprocesses logical --maxprocesses 4 $(ARGS)
+	.venv-test/bin/python $(PYTEST) -m "not long" $(ARGS)
+
+# Wide seeded searches, and installs with every dependency.
+test-long: .venv-test/ready
+	.venv-test/bin/python $(PYTEST) -m long $(ARGS)
 
 # The same tests on the oldest Python that setup.cfg allows.
 test-py310: $(ENVS)py310/ready
 	MASKCONV_REQUIRE="labelme distributed sklearn" \
-		$(ENVS)py310/bin/python -m pytest --numprocesses logical --maxprocesses 4 $(ARGS)
+		$(ENVS)py310/bin/python $(PYTEST) -m "not long" $(ARGS)
 
 # These two need files that cannot be in the repository, and fail without them.
 test-corpus: .venv-test/ready

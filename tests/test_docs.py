@@ -34,7 +34,9 @@ def rules_page():
 
 def run_command(line):
     program, _, rest = line.partition(" ")
-    if program == "maskconv":
+    if rest.startswith("view "):  # It serves until it is stopped, as test_install.py does.
+        assert command_line.commands["view"].make_context("view", rest.split()[1:]).params
+    elif program == "maskconv":
         result = cli(rest)
         assert result.exit_code == ("samples/broken" in line), result.output
     elif program == "cp":

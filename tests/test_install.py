@@ -8,7 +8,9 @@ import site
 import subprocess
 import sys
 from pathlib import Path
+from urllib import request
 
+import psutil
 import pytest
 from builders import ROOT, SAMPLES, load, load_json, run, words_of, write
 
@@ -76,6 +78,57 @@ def test_the_commands_work_as_typed(source, scripts):
     assert "neither PyTorch nor Paddle" in watched  # Only the probe can tell.
 
 
+def run_the_readme(scripts):
+    """Its commands, and then its Python."""
+    blocks = re.findall(
+        r"^```(\w+)\n(.*?)^```", (ROOT / "README.md").read_text("utf-8"), re.M | re.S
+    )
+    shutil.rmtree("out", ignore_errors=True)
+    lines = [line for kind, body in blocks if kind == "sh" for line in body.splitlines()]
+    commands = [words[1:] for words in map(words_of, lines) if words[0] == "maskconv"]
+    assert {"check", "convert", "view", "fix"} <= {words[0] for words in commands}
+    for words in commands:
+        if words[0] == "view":
+            assert b"maskconv" in page_of_the_viewer([scripts / "maskconv", *words, "--no-browser"])
+        else:
+            result = run(scripts / "maskconv", *words)
+            assert result.returncode == ("samples/broken" in words), result.stdout + result.stderr
+    succeed(scripts / "python", "-c", *(body for kind, body in blocks if kind == "python"))
+
+
+def page_of_the_viewer(command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            address = next(line.strip() for line in viewer.stdout if "http://" in line)
+            opener = request.build_opener(request.ProxyHandler({}), request.HTTPCookieProcessor())
+            with opener.open(address) as answer:
+                return answer.read()
+        finally:
+            for process in [*psutil.Process(viewer.pid).children(recursive=True), viewer]:
+                process.kill()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("source", [from_a_wheel, from_a_git_url])
+def test_the_readme_runs_without_the_extras_and_with_them(source, scripts):
+    pip = [sys.executable, "-m", "pip", "--python", scripts.parent]
+    place = source(pip[:3])
+    address = place.resolve().as_uri() if isinstance(place, Path) else place
+    shutil.copytree(SAMPLES, "samples")
+    needing = [[scripts / "maskconv", "check", f"samples/{name}"] for name in ("volumes", "maps")]
+
+    succeed(*pip, "install", "--no-compile", f"maskconv @ {address}")
+    run_the_readme(scripts)
+    for command in needing:
+        result = run(*command)
+        assert result.returncode and "python -m pip install" in result.stdout + result.stderr
+
+    succeed(*pip, "install", "--no-compile", f"maskconv[geo,volumes] @ {address}")
+    run_the_readme(scripts)
+    for command in needing:
+        assert "missing-extra" not in (output := run(*command).stdout) and "files read" in output
+
+
 def lines_for_a_trainer():
     section = (ROOT / "docs/install.md").read_text("utf-8").split("## Beside a trainer")[1]
     return re.search(r"```shell\n(.*?)```", section, re.S)[1].splitlines()
@@ -89,6 +142,7 @@ def test_the_lines_for_a_trainer_name_every_dependency_but_opencv_and_kornia():
     assert named == [name for name in needed if not name.startswith(("opencv", "kornia"))]
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="numpy 1.26 has no wheel for it")
 def test_the_lines_for_a_trainer_leave_its_numpy_and_opencv_alone(scripts):
     python, own = scripts / "python", ["numpy==1.26.4", "opencv-python-headless==4.10.0.84"]

@@ -153,6 +153,7 @@ def try_all(mutate, seeds):
 
 
 @pytest.mark.parametrize("mutate", [palettes, labelme_files, coco_files, images, configs])
+@pytest.mark.long
 def test_a_damaged_file_gives_a_result_or_a_finding(mutate):
     total = int(os.environ.get("MASKCONV_MUTATIONS", 200))
     result = run_script(__file__, mutate.__name__, 0, total, timeout=60 + total)

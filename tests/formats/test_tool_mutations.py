@@ -208,6 +208,7 @@ def test_the_undamaged_files_convert(kind):
     assert report.ok and report.files.written == 1
 
 
+@pytest.mark.long
 def test_a_damaged_file_gives_a_result_or_a_finding():
     total = int(os.environ.get("MASKCONV_MUTATIONS", 20))
     result = run_script(__file__, 0, total, *DATASETS, timeout=120 + 3 * total)

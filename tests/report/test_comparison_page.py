@@ -42,6 +42,7 @@ def test_it_shows_the_scores_the_matrix_and_the_difference(browser, width, schem
     )
 
 
+@pytest.mark.long
 def test_noise_in_250_classes_stays_under_10_mb(browser):
     rng = np.random.default_rng(0)
     for name in (f"{side}/{number}.png" for side in ("truth", "other") for number in range(8)):
