@@ -15,6 +15,7 @@ _LABEL_KEYS = {
     "annotations",
     "categories",
     "completions",
+    "coordinates",
     "imageData",
     "imagePath",
     "images",

@@ -57,7 +57,7 @@ def offline() -> Iterator[None]:
     try:
         yield
     finally:
-        del os.environ["PROJ_NETWORK"]
+        os.environ.pop("PROJ_NETWORK", None)
         if before is not None:
             os.environ["PROJ_NETWORK"] = before
 

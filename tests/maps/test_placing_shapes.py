@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import cli, findings_of, only, photo, rules, write
+from builders import cli, findings_of, need, only, photo, rules, write
 from shape_files import (
     IN_PIXELS,
     NORTH_UP,
@@ -156,6 +156,15 @@ def test_layer_chooses_and_orders():
     succeeds("convert in -o out --class-from layer --layer house --layer meadow")
     assert has("a", (A, 1), (box(5, 0, 60, 15), 2))
     assert "Did you mean 'house'" in cli("convert in --layer huose").output
+
+
+def test_an_empty_layer_beside_others_is_no_fault():
+    scene("in/a.tif")
+    gis_file("in/all.gpkg", A, layer="house")
+    need("pyogrio.raw").write(
+        "in/all.gpkg", np.array([], object), [], [], layer="pond", crs=UTM, geometry_type="Polygon"
+    )
+    assert not maskconv.convert("in", "out").findings and has("a", (A, 1))
 
 
 def test_two_peoples_labels_are_a_question():

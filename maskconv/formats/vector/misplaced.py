@@ -50,7 +50,7 @@ _TRIED = 12  # layers of each sort, under each reading
 def judged(placed: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator[Finding]:
     """A finding for each layer that misses. One reading that mends them is a question instead."""
     is_alone = len({one.key for one in placed}) == 1
-    missing = [one for one in placed if not one.cuts and (one.layer.parts.total or is_alone)]
+    missing = [one for one in placed if not one.cuts and (one.layer.parts.total or not placed[1:])]
     sound = [one for one in placed if one.cuts and one.layer.parts.total]
     has_a_file_each = bool(sound) and all(one.is_own for one in sound)
 

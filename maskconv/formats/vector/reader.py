@@ -75,7 +75,7 @@ def fingerprint(item: Item) -> bytes:
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     stack: Stack = item.content
-    require_size(stack.size, reading.decoding.max_pixels, item.path, item.place)
+    require_size(stack.size, reading.decoding.max_pixels, item.path)
     objects = [found for shown in stack.layers for found in _objects(shown, reading, log)]
     return Sample(stack.size, objects=objects, frame=stack.frame)
 
