@@ -175,7 +175,10 @@ def require_no_rivals(by_scene: Mapping[Scene, Sequence[Placed]], path: str) -> 
         names = {one: one.kind if is_by_kind else one.layer.name or one.key for one in every}
         both = list(dict.fromkeys(names.values()))
         answers = [
-            Answer({"layer": [n for n in both if n != names[other]]}, effect=f"takes {one.layer.name or one.key}")
+            Answer(
+                {"layer": [n for n in both if n != names[other]]},
+                effect=f"takes {one.layer.name or one.key}",
+            )
             for one, other in ((first, second), (second, first))
         ]
         answers.append(Answer({"layer": both}, effect="draws both, with the later one on top"))
