@@ -26,7 +26,7 @@ _GROUPS = {
     "Reading shapes": "overlap crowd size class-attribute annotator rle-order",
     "Splits": "split seed group-by unlisted",
     "Sizes and photos": "resize tile tile-overlap bands exif copy-images",
-    "Maps, volumes and predictions": "stitch min-score crs swap-axes layer class-from no-data png "
+    "Maps, volumes and predictions": "stitch min-score crs align swap-axes layer class-from no-data png "
     "slices window",
     "Details of the output": "flat colormap polygons simplify min-area remap-ids first-id mend "
     "stuff",
