@@ -19,6 +19,7 @@ from maskconv.pixels.runs import bands as bands_of_rows
 
 Pixels = NDArray[Any]  # (H, W) or (H, W, bands)
 
+_SAMPLED = 1 << 22  # values, which are enough to find a photo's range for the eye
 _HUGE = 1e30
 _PILLOW_SETTINGS: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
@@ -139,7 +140,8 @@ def for_display(pixels: Pixels, storage: Storage) -> Pixels:
         pixels = pixels[..., :-1]
     pixels = np.atleast_3d(pixels)[..., :3]
     if pixels.dtype != np.uint8:
-        values = pixels[~is_missing(pixels, storage.no_data)].astype(np.float64)
+        some = pixels[:: 1 + pixels.size // _SAMPLED]
+        values = some[~is_missing(some, storage.no_data)].astype(np.float64)
         low, high = np.percentile(values, [0.5, 99.5]) if values.size else (0, 0)
         pixels = to_8_bits(pixels, Scale.spanning(low, high), storage.no_data)
     return as_rgb(pixels)

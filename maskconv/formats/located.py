@@ -15,7 +15,8 @@ from maskconv.formats.reading import Reading
 from maskconv.frames.frame import on_map
 from maskconv.frames.grids import Grid
 from maskconv.frames.maps import MapFrame
-from maskconv.model import LabelError, Rule
+from maskconv.model import LabelError, Rule, Size
+from maskconv.pixels.packed import Rows
 from maskconv.pixels.runs import count_values, overwritten
 from maskconv.rules.log import Log
 
@@ -59,21 +60,27 @@ def frame_of_photo(item: Item) -> MapFrame | None:
     return frame if path and frame and read_header(path).orientation == 1 else None
 
 
-def with_no_data(sample: Sample, reading: Reading, log: Log) -> Sample:
-    """Only on a map. Another photo's alpha or NaN may mean anything."""
-    path = log.item.photo.path
-    is_wanted = reading.labels.no_data == "ignore" and isinstance(sample.frame, MapFrame)
-    if not (is_wanted and path and frame_of_photo(log.item)) or log.failed:
-        return sample
-    if read_header(path).size != sample.size:
-        return sample
+def no_data_of(item: Item, size: Size, reading: Reading) -> Rows | None:
+    """Flags, for a label of this size. Only on a map: another photo's alpha may mean anything."""
+    path = item.photo.path
+    if reading.labels.no_data != "ignore" or not path or not frame_of_photo(item):
+        return None
+    if read_header(path).size != size:
+        return None
     from maskconv.files.photo_windows import pixels_without_data  # Only now: it imports Pillow.
 
     try:
-        no_data = pixels_without_data(path, reading.decoding.max_pixels)
+        return pixels_without_data(path, reading.decoding.max_pixels)
     except LabelError as error:
         remark = "The photo is read to find its pixels without data. --no-data keep skips that."
         raise LabelError(*(replace(finding, remark=remark) for finding in error.findings)) from None
+
+
+def with_no_data(sample: Sample, reading: Reading, log: Log) -> Sample:
+    if not on_map(sample.frame) or log.failed:
+        return sample
+    path = log.item.photo.path
+    no_data = no_data_of(log.item, sample.size, reading)
     pixels = 0 if no_data is None else count_values(no_data).get(True, 0)
     if no_data is None or not pixels:
         return sample

@@ -19,6 +19,7 @@ from maskconv.dataset.scans import holds_volume
 from maskconv.files.raster import TOO_MANY_PIXELS, unsupported
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, StoredView
+from maskconv.formats.located import no_data_of
 from maskconv.formats.reading import Reading
 from maskconv.frames.frame import of_volume
 from maskconv.frames.scans import ScanFrame, Voxels
@@ -92,6 +93,16 @@ def read(
         if error.findings[0].rule != TOO_MANY_PIXELS.name:
             raise
     return _reduced(item, source, replace(reading, purpose="draw", loader=Loader()), min_score)
+
+
+def with_no_data(found: Regions, item: Item, reading: Reading) -> Regions:
+    """As a comparison sees the truth."""
+    flags = no_data_of(item, found.whole_size, reading)
+    if flags is None or reading.classes.ignore_index is None:
+        return found
+    slots = found.slots.astype(np.uint16)
+    slots[nearest_rows(flags, found.size)[:]] = len(found.regions)
+    return replace(found, slots=slots, regions=[*found.regions, Region(IGNORE, "no data")])
 
 
 def _reduced(item: Item, source: Format, reading: Reading, min_score: float) -> Regions:

@@ -106,8 +106,18 @@ def test_fix_keeps_the_place():
     geotiff("d/a.tiff", colored(blocks()))
     save("d/b.png", colored(blocks()))
     write("d/b.pgw", WORLD)
+    save("d/c.bmp", colored(blocks()))
+    write("d/c.bpw", WORLD)
     write("p.yml", COLORS)
     assert maskconv.fix("d", out="fixed", palette="p.yml", num_classes=3).ok
-    for name in ("a.tiff", "b.png"):
+    for name in ("a.tiff", "b.png", "c.tif"):
         pixels, transform, *_ = opened(f"fixed/{name}")
         assert np.array_equal(pixels, blocks()) and transform == GRID
+
+
+def test_a_mask_that_fix_resizes_covers_the_same_ground():
+    scene("d/images/a.tif")
+    geotiff("d/masks/a.tif", blocks((16, 12)), (1, 0, GRID[2], 0, -1, GRID[5]))
+    assert maskconv.fix("d", out="fixed", num_classes=3, unsafe=True).ok
+    pixels, *place = opened("fixed/masks/a.tif")
+    assert pixels.shape == (24, 32) and place[:2] == [GRID, UTM]

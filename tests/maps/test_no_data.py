@@ -6,6 +6,8 @@ from builders import labelme, load, need, save, shape, write
 from scenes import blocks, geotiff, noise
 
 import maskconv
+from maskconv.commands.view import viewing
+from maskconv.report.viewer import drawing
 
 VALID = np.ones((24, 32), bool)
 VALID[:5] = VALID[:, 20:] = False
@@ -79,3 +81,13 @@ def without_ignore_value():
 
 
 RULE_CASES = {"no-data-kept": ("has no data in 388 of its pixels", without_ignore_value)}
+
+
+def test_the_viewer_shows_the_truth_as_it_is_scored():
+    marked("value")
+    save("d/masks/a.png", blocks())
+    save("p/a.png", blocks())
+    with viewing(["d", "p"], {"workers": 1}) as viewer:
+        truth = drawing.read(viewer.catalog, viewer.catalog.entries[0]).truth
+    stored = np.array([region.stored for region in truth.regions])[truth.slots]
+    assert np.array_equal(stored == "no data", ~VALID)

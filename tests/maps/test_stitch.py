@@ -152,6 +152,7 @@ def test_every_target_and_a_map_of_classes():
         assert maskconv.convert("p", target, stitch="t", target=target).ok
         assert maskconv.compare("d", target).comparison.mean_iou == 1
     assert_whole({name: mask.clip(0, 1) for name, mask in masks.items()}, stitch(map="dog=cat"))
+    assert cli("convert p --stitch t -o s2 --dry-run").exit_code == 0 and not Path("s2").exists()
     assert cli("convert p --stitch t -o s2 --report r.html --workers 2").exit_code == 0
 
 

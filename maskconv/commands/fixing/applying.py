@@ -152,8 +152,8 @@ def _corrected_mask(item: Item, out: str, suffix: str) -> _Corrected:
     return _Corrected(item.path, read_bytes(geotiff), "" if _is_tiff(item) else ".tif")
 
 
-def _without_geotiff(item: Item) -> Item:
-    return item if _is_tiff(item) or is_volume(item.path) else item._replace(label_suffix=".png")
+def _staying_png(item: Item) -> Item:
+    return item._replace(label_suffix=".png") if item.path.lower().endswith(".png") else item
 
 
 def _is_tiff(item: Item) -> bool:
@@ -172,7 +172,7 @@ def _conversion(
     folder = Folder(root, root, sorted(relative(path, root) for path in files))
     source = open_files(action.source, folder, options, runner)
     if source.format.holds.pixels and action.resize is None:  # A world file then still fits.
-        source = source.with_dataset(items=list(map(_without_geotiff, source.dataset.items)))
+        source = source.with_dataset(items=list(map(_staying_png, source.dataset.items)))
     writer = writer_for(action.target, rewrites=action.source == options.rewritten)
     return conversion([source], options, output, writer)
 

@@ -59,6 +59,8 @@ def read(
         if focus.number is None and holds_volume(entry.item):
             focus = _what_matters(catalog, entry, focus)
         found = regions.read(entry.item, source.format, source.reading, focus=focus)
+        if plan:
+            found = regions.with_no_data(found, entry.item, source.reading)
         result.truth = _renumbered(found, catalog, is_predicted=False)
         if plan and entry.other and with_prediction:
             other = plan.sides.other
