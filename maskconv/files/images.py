@@ -75,6 +75,9 @@ def read_image_bytes(path: str, max_pixels: int) -> bytes:
 
 def read_colors(path: str, max_pixels: int) -> Raster | ColorRuns:
     """As runs where that is quicker, for a caller that needs no more than each run's color."""
+    if path.lower().endswith(VOLUME_SUFFIXES):
+        hint = "Convert it with `maskconv convert`, and without --from rgb."
+        raise unsupported(path, "is a volume, which holds numbers and no colors", hint)
     data = read_image_bytes(path, max_pixels)
     if not data.startswith(png.SIGNATURE):
         return bmp.decode_runs(data, max_pixels) or decode_raster(data, path, max_pixels)

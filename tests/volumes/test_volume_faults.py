@@ -349,3 +349,9 @@ def test_a_flat_output_asks_for_a_plane(keywords):
 def test_one_hot_labels_are_refused():
     nifti("data/a_seg.nii.gz", np.zeros((*SHAPE, 3), np.uint8))
     assert "3 values for each voxel" in only(maskconv.check("data"), "unsupported-image").message
+
+
+def test_a_volume_is_not_called_damaged_when_colors_are_asked_for():
+    volume("data/a.nii.gz", organs())
+    report = maskconv.convert("data", "out", source="rgb", palette="voc")
+    assert "without --from rgb" in only(report, "unsupported-image").hint
