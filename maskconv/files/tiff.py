@@ -93,7 +93,7 @@ def decode(data: bytes, path: str, max_pixels: int, *, any_bands: bool = False) 
 
 def each_page(path: str) -> Iterator[NDArray[Any]]:
     """Of a stack, whose size the caller has held against the limit."""
-    with open(path, "rb") as file, TiffFile(file) as tiff:
+    with open(path, "rb") as file, logged_errors(), TiffFile(file) as tiff:
         first = tiff.pages.first
         for page in (page.aspage() for page in tiff.pages):
             if not page.is_reduced:

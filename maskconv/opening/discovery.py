@@ -25,7 +25,7 @@ from maskconv.formats.table import MASKS_BY_CLASS, PLAIN_MASKS, all_formats, for
 from maskconv.model import LabelError
 from maskconv.opening.mask_sets import MaskSet
 from maskconv.opening.options import Opening
-from maskconv.opening.plain_masks import Images, album_of, open_images
+from maskconv.opening.plain_masks import Images, album_of, on_strays, open_images
 from maskconv.opening.volumes import open_volumes, volumes_among
 from maskconv.options import Decoding
 
@@ -101,8 +101,8 @@ def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
         has_labels=has_labels,
         has_scans=has_volumes,
     )
-    if has_volumes:  # Beside volumes, a picture without a photo is a preview.
-        images = replace(images, sets=[masks for masks in images.sets if masks.first_photos])
+    if has_volumes:
+        images, volumes = _without_previews(images, volumes)
     label_sets += (plain_set(chosen, masks) for masks in images.sets)
     label_sets += volumes if has_volumes or not label_sets else []
     return Discovery(label_sets, images, [join(chosen.root, name) for name in unknown])
@@ -111,6 +111,20 @@ def discover(everything: Folder, chosen: Folder, options: Opening) -> Discovery:
 def plain_set(folder: Folder, masks: MaskSet, images: Images | None = None) -> LabelSet:
     own = replace(folder, names=masks.names)
     return LabelSet(PLAIN_MASKS, own, Claim(masks.names), masks, images)
+
+
+def _without_previews(images: Images, volumes: list[LabelSet]) -> tuple[Images, list[LabelSet]]:
+    """Beside labels that have their scans, a flat mask without a photo only shows one of those."""
+    if not images.are_all_photos and not any(s.masks and s.masks.first_photos for s in volumes):
+        return images, volumes
+    kept = [masks for masks in images.sets if masks.first_photos]
+    previews = [name for masks in images.sets if not masks.first_photos for name in masks.names]
+    notes = on_strays(volumes[0].folder.root, previews)
+    noted = [
+        replace(s, images=s.images and replace(s.images, notes=[*s.images.notes, *notes]))
+        for s in volumes
+    ]
+    return replace(images, sets=kept), noted
 
 
 def _with_scans(labels: LabelSet, others: Sequence[str]) -> LabelSet:

@@ -266,7 +266,8 @@ def test_two_raters_are_a_question_whose_commands_lead_forward():
 def test_previews_beside_volumes_are_left_out_and_a_flat_dataset_is_a_question():
     cases()
     save("data/previews/case_0.png", stripes(0, 1))
-    assert maskconv.convert("data", "out").files.written == 3
+    report = maskconv.convert("data", "out")
+    assert report.files.written == 3 and "Left out 1 image" in " ".join(report.notes)
     for name in "abc":
         photo(f"data/flat/images/{name}.jpg")
         save(f"data/flat/masks/{name}.png", stripes(0, 1))
@@ -363,3 +364,9 @@ def test_a_file_for_each_class_of_any_name_is_a_question():
     assert cli(words_of(asked.command_lines[-1])[1:]).exit_code == 0
     (written,) = Path("out").rglob("p1*/*.nii.gz")
     assert np.array_equal(voxels_of(written), organs((2, 1)))
+
+
+def test_one_volume_does_not_push_flat_masks_aside():
+    save("data/masks/a.png", stripes(0, 1))
+    volume("data/atlas.nii.gz", organs())
+    assert [f.rule for f in findings_of(maskconv.convert, "data", "out")] == ["unclear-dataset"]
