@@ -100,6 +100,7 @@ def test_each_items_scores_are_numpys():
                 "mean_iou": mean,
                 "iou": iou,
                 "dice": dice,
+                "hd95": {},
             }
         )
     result = compare("truth", "other", palette=names, source="index").to_dict()["comparison"]
