@@ -26,8 +26,8 @@ _GROUPS = {
     "Reading shapes": "overlap crowd size class-attribute annotator rle-order",
     "Splits": "split seed group-by unlisted",
     "Sizes and photos": "resize tile tile-overlap bands exif copy-images",
-    "Maps, volumes and predictions": "stitch min-score crs align swap-axes layer class-from no-data png "
-    "slices window",
+    "Maps, volumes and predictions": "stitch min-score crs align swap-axes layer class-from "
+    "no-data png slices window",
     "Details of the output": "flat colormap polygons simplify min-area remap-ids first-id mend "
     "stuff",
     "A second run": "resume overwrite dry-run",

@@ -34,7 +34,13 @@ def assert_that_all_agree(path):
         stop = error.findings[0]
         if stop.rule in ("unclear-dataset", "no-input", "unsupported-format"):
             assert stop_of(maskconv.open_masks, path).message == stop.message
-            assert stop_of(maskconv.compare, path, path).message == stop.message
+            try:
+                compared = maskconv.compare(path, path, workers=1)
+            except LabelError as of_compare:
+                assert of_compare.findings[0].message == stop.message
+            else:  # It keeps indices with small gaps as they are, which is one of the answers.
+                assert compared.datasets[0].format == "index"
+                assert any(line.endswith("--from index") for line in stop.command_lines)
         return
     if not report.datasets:  # No file of it can be read.
         assert set(rules(report)) <= set(rules(maskconv.check(path)))

@@ -44,7 +44,7 @@ def splits_in(out):
     found = {}
     for name in os.listdir(out):
         if name in ("train.txt", "val.txt", "test.txt", "unlisted.txt"):
-            with open(f"{out}/{name}") as file:
+            with open(f"{out}/{name}", encoding="utf-8") as file:
                 found |= {line.strip()[-5]: name[:-4] for line in file}
     return found
 
