@@ -91,14 +91,14 @@ def build(record: type[Built], keywords: Keywords) -> Built:
     return record(**values)
 
 
-def _value(one: Field[Any], given: Any) -> Any:
-    flag: Flag | None = one.metadata.get("flag")
+def _value(declared_field: Field[Any], given: Any) -> Any:
+    flag: Flag | None = declared_field.metadata.get("flag")
     if flag is None:
         return given
     if flag.repeatable:
         given = (given,) if isinstance(given, str) else tuple(given)
-    if flag.choices and given != one.default:
-        require_choice(flag_name(one.name), given, flag.choices)
+    if flag.choices and given != declared_field.default:
+        require_choice(flag_name(declared_field.name), given, flag.choices)
     return flag.parse(given) if flag.parse else given
 
 
@@ -109,7 +109,7 @@ def changed(*records: Any) -> dict[str, Any]:
         for record in records
         for declared_field in fields(record)
     )
-    return {one.name: value for one, value in pairs if value != one.default}
+    return {entry.name: value for entry, value in pairs if value != entry.default}
 
 
 def keywords_of(records: Iterable[type]) -> set[str]:

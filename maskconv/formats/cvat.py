@@ -99,9 +99,9 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     # At one z_order, CVAT draws the turned boxes after the other shapes, and the groups last.
     for entry in sorted(content.entries, key=_is_turned_box):
         with entries.reported(log):
-            if one := _object(entry, size, reading, log):
+            if found := _object(entry, size, reading, log):
                 group = entry.fields.get("group_id") or "0"
-                (alone if group == "0" else groups.setdefault(group, [])).append(one)
+                (alone if group == "0" else groups.setdefault(group, [])).append(found)
     return Sample(size, objects=[*alone, *(_merged(own, size, log) for own in groups.values())])
 
 
@@ -163,7 +163,7 @@ def _patch(rle: str, box: Sequence[int], place: str, reading: Reading, log: Log)
 
 
 def _merged(members: Sequence[Object], size: Size, log: Log) -> Object:
-    largest = max(members, key=lambda one: area(spans_of(one.parts, size)))
+    largest = max(members, key=lambda found: area(spans_of(found.parts, size)))
     if others := [member.parts[0].place for member in members if member.index != largest.index]:
         message = f"is the largest shape of a group, and gives its label to {some(others)}"
         hint = "If they are different classes, ungroup them in CVAT and export again."

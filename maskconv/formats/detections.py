@@ -44,7 +44,7 @@ def detections(sample: Sample, reading: Reading, log: Log) -> list[Object]:
         for part in instance.parts:
             log.totals["ignore_shapes_lost"] += 1
             _report_ignored("it", log, part.place)
-    if all(one.index not in erasers for one in kept):
+    if all(found.index not in erasers for found in kept):
         return kept
     return list(_with_holes_cut(kept, erasers, sample.size, log))
 
@@ -69,7 +69,7 @@ def _with_holes_cut(
 ) -> Iterator[Object]:
     stack = layers(objects)
     drawn = list(each_spans([shape for _, shape in stack], size))
-    holes = [number for number, (one, _) in enumerate(stack) if one.index in erasers]
+    holes = [number for number, (found, _) in enumerate(stack) if found.index in erasers]
     left = without_later_holes(drawn, holes, size)
     positions = {id(shape): number for number, (_, shape) in enumerate(stack)}
     for instance in objects:

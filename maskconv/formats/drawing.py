@@ -144,7 +144,7 @@ def class_layers(sample: Sample, reading: Reading, log: Log) -> Layers:
     whole = dict(shown)
     for value in {classes.value(instance.index) or 0 for instance in sample.objects} - {background}:
         own = [instance for instance in sample.objects if classes.value(instance.index) == value]
-        whole[value] = spans_of([part for one in own for part in one.parts], sample.size)
+        whole[value] = spans_of([part for found in own for part in found.parts], sample.size)
         if own[1:] and not sample.by_class:
             log.totals["objects_joined_by_class"] += len(own)
     values = sorted(value for value in whole if len(whole[value]))

@@ -118,7 +118,7 @@ def _listed(root: str, encoding: str) -> dict[str, list[str]]:
 
 
 def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
-    chosen = next((one.names for one in claim(folder, request.decoding)), None)
+    chosen = next((claimed.names for claimed in claim(folder, request.decoding)), None)
     chosen = chosen or [name for name in folder.names if _CELLS.search(name)] or folder.names
     found = masks.open_dataset(replace(folder, names=list(chosen)), request, runner)
     listed = _listed(folder.root, request.decoding.encoding)

@@ -96,8 +96,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
     grouped = []
     for layer, (number, entry) in enumerate(numbered):
         with entries.reported(log):
-            if one := _object(entry, number, layer, size, reading, log):
-                grouped.append((None if entry.group == "" else entry.group, one))
+            if found := _object(entry, number, layer, size, reading, log):
+                grouped.append((None if entry.group == "" else entry.group, found))
     return Sample(size, objects=entries.joined(grouped))
 
 

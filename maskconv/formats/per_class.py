@@ -243,7 +243,7 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
         if len(spans) and (index := class_of(label, place, reading, log)) is not None:
             objects.append(Object(index, [Bitmap(spans, place=place)], label))
     # Of two classes with one area, the later in the palette is on top, whatever their names.
-    objects.sort(key=lambda one: (one.index < 0, one.index))
+    objects.sort(key=lambda found: (found.index < 0, found.index))
     return Sample(size or (0, 0), objects=objects, by_class=True)
 
 

@@ -237,8 +237,8 @@ def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
     if not writing.has_photos:
         return lists_of_labels(converted, writing)
 
-    def paths(one: Done) -> list[str]:
-        return [relative(one.destination.photo or "", writing.out), *one.destination.files]
+    def paths(done: Done) -> list[str]:
+        return [relative(done.destination.photo or "", writing.out), *done.destination.files]
 
     converted = _with_photos(converted, writing)
     has_spaces = any(" " in path for result in converted.done for path in paths(result))
@@ -249,7 +249,7 @@ def lists_with_photos(converted: Converted, writing: Writing) -> Finished:
         note = f'{note}. Some names hold spaces, so a tab parts them (separator: "\\t")'
     documents = {
         f"{split or 'all'}.txt": [
-            _line(separator.join(paths(one))) for one in converted.of_split(split)
+            _line(separator.join(paths(done))) for done in converted.of_split(split)
         ]
         for split in _listed_splits(writing)
     }

@@ -57,10 +57,10 @@ def first_crossing(edges: Edges) -> complex | None:
     partners = np.maximum(0, lefts[order].searchsorted(rights[order]) - nexts)
     if partners.sum() > _MOST_PAIRS:
         partners = np.minimum(partners, max(1, _MOST_PAIRS // len(order)))
-    one = order.repeat(partners)
+    edge = order.repeat(partners)
     other = order[ranges(nexts, partners)]
-    a = edges.starts[one]
-    b = edges.ends[one]
+    a = edges.starts[edge]
+    b = edges.ends[edge]
     c = edges.starts[other]
     d = edges.ends[other]
     along = (b - a).conj()

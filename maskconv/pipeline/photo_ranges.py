@@ -87,10 +87,10 @@ def _range_of(band: NDArray[Any], missing: NDArray[np.bool_]) -> Range:
 
     shared_low = high
     shared_high = low
-    for one, neighbor in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
-        both = ~(missing[one] | missing[neighbor])
-        shared_low = np.maximum(band[one], band[neighbor]).min(initial=shared_low, where=both)
-        shared_high = np.minimum(band[one], band[neighbor]).max(initial=shared_high, where=both)
+    for part, neighbor in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
+        both = ~(missing[part] | missing[neighbor])
+        shared_low = np.maximum(band[part], band[neighbor]).min(initial=shared_low, where=both)
+        shared_high = np.minimum(band[part], band[neighbor]).max(initial=shared_high, where=both)
     return Range(ends, (shared_low.item(), shared_high.item()), levels > _FEW_LEVELS)
 
 

@@ -47,6 +47,13 @@ class Task:
     target: Target | None = None
     only_faults: bool = False  # A check then measures no objects, and notes nothing odd.
 
+    @property
+    def activity(self) -> str:
+        """For the progress bar."""
+        if self.target is None:
+            return "checking"
+        return "converting" if self.target.scratch else "reading"
+
     def limited(self, max_pixels: int) -> Task:
         decoding = replace(self.reading.decoding, max_pixels=max_pixels)
         return replace(self, reading=replace(self.reading, decoding=decoding))
@@ -81,7 +88,7 @@ def run(
         process,
         task.limited,
         work,
-        "checking" if task.target is None else "converting" if task.target.scratch else "reading",
+        task.activity,
         max_pixels=task.reading.decoding.max_pixels,
         is_too_large=lambda outcome: any(f.rule == TOO_MANY_PIXELS.name for f in outcome.findings),
     )

@@ -85,7 +85,7 @@ def confusions(comparison: Comparison, most: int | None) -> list[Confusion]:
             for place, pixels in enumerate(cells)
             if pixels and place != row.place
         ]
-    return sorted(found, key=lambda one: -one.pixels)[:most]
+    return sorted(found, key=lambda confusion: -confusion.pixels)[:most]
 
 
 def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:

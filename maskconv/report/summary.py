@@ -110,18 +110,20 @@ def files_line(report: Report) -> str:
     return ", ".join(parts)
 
 
-def dataset_line(one: DatasetSummary) -> str:
-    labels = f"labels for {count(one.files, 'image')}"
-    line = f"Found {labels} at {_folder(one.path)}, in the format {one.format}."
-    if one.palette:
+def dataset_line(dataset: DatasetSummary) -> str:
+    labels = f"labels for {count(dataset.files, 'image')}"
+    line = f"Found {labels} at {_folder(dataset.path)}, in the format {dataset.format}."
+    if dataset.palette:
         from maskconv.palette.loading import is_preset  # Only now, since --help needs no numpy.
 
-        kind = "the preset " if is_preset(one.palette) else ""
-        line += f" The classes are from {kind}{one.palette}."
-    if one.images:
-        line += f" The photos are in {_folder(one.images)}."
-    if one.splits:
-        line += f" The splits are {', '.join(f'{name} ({n:,})' for name, n in one.splits.items())}."
+        kind = "the preset " if is_preset(dataset.palette) else ""
+        line += f" The classes are from {kind}{dataset.palette}."
+    if dataset.images:
+        line += f" The photos are in {_folder(dataset.images)}."
+    if dataset.splits:
+        line += (
+            f" The splits are {', '.join(f'{name} ({n:,})' for name, n in dataset.splits.items())}."
+        )
     return line
 
 

@@ -160,10 +160,10 @@ def _difference(fewer: Classes, more: Classes) -> tuple[str, str] | None:
     unnamed = [row.name for row in fewer.by_index] == [row.name for row in index_rows(len(fewer))]
     if len(fewer) != len(more) and not unnamed:
         return count(len(fewer), "class"), count(len(more), "class")
-    for one, other in zip(fewer.by_index, more.by_index, strict=False):
-        both_background = is_background(one.name) and is_background(other.name)
-        if fold(one.name) != fold(other.name) and not both_background and not unnamed:
-            return f"{one.name!r} at index {one.index}", repr(other.name)
+    for first, other in zip(fewer.by_index, more.by_index, strict=False):
+        both_background = is_background(first.name) and is_background(other.name)
+        if fold(first.name) != fold(other.name) and not both_background and not unnamed:
+            return f"{first.name!r} at index {first.index}", repr(other.name)
     if fewer.ignore_index != more.ignore_index:
         return f"the ignore value {fewer.ignore_index}", str(more.ignore_index)
     return None

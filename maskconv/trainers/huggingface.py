@@ -485,10 +485,10 @@ def _documents(_: Dataset, writing: Writing) -> list[str]:
     return [CLASS_NAMES, _SCRIPT_NAME, *(f"{split}/{METADATA}" for split in writing.splits)]
 
 
-def _row(one: Done) -> str:
-    photo = one.destination.copy
-    mask = one.destination.files[0]
-    split = one.destination.split
+def _row(done: Done) -> str:
+    photo = done.destination.copy
+    mask = done.destination.files[0]
+    split = done.destination.split
     names = {"file_name": photo, "label_file_name": mask}
     return json.dumps({key: posixpath.relpath(name, split) for key, name in names.items()})
 

@@ -303,13 +303,15 @@ def _loader(datasets: Sequence[DatasetSettings]) -> Loader:
         for loader in training
         for step in loader.steps_of("LoadAnnotations")
     )
-    return Loader(
+    known = Loader(
         rotates=True,
         decoder=decoder_of(datasets),
         by_position=True,
-        masks="required" if with_masks else "unused" if steps else "optional",
         instead_of_rle=_INSTEAD_OF_RLE if drops_rle else "",
     )
+    if with_masks:
+        return replace(known, masks="required")
+    return replace(known, masks="unused") if steps else known
 
 
 def _class_of(

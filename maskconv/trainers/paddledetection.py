@@ -98,12 +98,16 @@ def _write(
     return coco.write(sample, destination, reading, writing, log)
 
 
-def _as_polygons(one: Object, size: Size) -> Object:
+def _as_polygons(found: Object, size: Size) -> Object:
     def as_polygon(part: Shape) -> Shape:
         rings = [] if outlines(part) else list(_exact_rings(part, size))
         return Polygon(rings, PYCOCOTOOLS, place=part.place, layer=part.layer) if rings else part
 
-    return one if one.is_crowd else structs.replace(one, parts=list(map(as_polygon, one.parts)))
+    return (
+        found
+        if found.is_crowd
+        else structs.replace(found, parts=list(map(as_polygon, found.parts)))
+    )
 
 
 def _exact_rings(part: Shape, size: Size) -> Iterator[Ring]:

@@ -215,15 +215,15 @@ def _in_cities(config: Config, folder: str, suffix: str) -> list[str]:
     return found
 
 
-def _sizes(one: Listed) -> tuple[Size, Size]:
+def _sizes(listed: Listed) -> tuple[Size, Size]:
     """Of the mask, and of its photo."""
-    return read_header(one.label).size, read_header(one.photo or one.label).size
+    return read_header(listed.label).size, read_header(listed.photo or listed.label).size
 
 
-def _is_stacked(one: Listed, total: int) -> bool:
+def _is_stacked(listed: Listed, total: int) -> bool:
     """A multi-label mask has a binary mask for each class, side by side or one above the other."""
     try:
-        mask, (width, height) = _sizes(one)
+        mask, (width, height) = _sizes(listed)
     except LabelError:
         return False
     return mask in ((width * total, height), (width, height * total))

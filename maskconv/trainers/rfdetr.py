@@ -180,9 +180,9 @@ def _documents(_: Dataset, writing: Writing) -> list[str]:
     return [f"{split}/{ANNOTATIONS}" for split in writing.splits]
 
 
-def _named_from_its_split(one: Done) -> Done:
-    name = posixpath.relpath(one.destination.copy, one.destination.split)
-    return one._replace(destination=one.destination._replace(photo_name=name))
+def _named_from_its_split(done: Done) -> Done:
+    name = posixpath.relpath(done.destination.copy, done.destination.split)
+    return done._replace(destination=done.destination._replace(photo_name=name))
 
 
 def _finish(converted: Converted, writing: Writing) -> Finished:

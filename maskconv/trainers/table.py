@@ -53,7 +53,7 @@ def export_for(trainer: str, target: str | None) -> Export:
     if not exports and trainer.lower().startswith("yolo"):
         raise bad_option(f"--for cannot be {trainer!r}", "YOLO's trainer is --for ultralytics.")
     if not exports:
-        offered = (name for name, one in modules.items() if import_module(one).SUPPORT.exports)
+        offered = (name for name, path in modules.items() if import_module(path).SUPPORT.exports)
         require_choice("--for", trainer, offered)
     for export in exports:
         if target in (None, export.format):

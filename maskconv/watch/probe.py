@@ -733,7 +733,9 @@ class Probe:
         if name not in _MODULES:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (one.find_spec(name, path, target) for one in later if hasattr(one, "find_spec"))
+        specs = (
+            finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec")
+        )
         spec: Any = next(filter(None, specs), None)
         if spec is not None and hasattr(spec.loader, "path"):  # Only then is it this module's own.
             execute = spec.loader.exec_module

@@ -160,10 +160,10 @@ def _annotations(objects: Sequence[Object], size: Size, log: Log) -> Iterator[_A
             report_cut_away(instance.parts, size, log)
 
 
-def _rings(one: Object) -> list[Ring]:
+def _rings(found: Object) -> list[Ring]:
     """There are none unless polygons can describe every part."""
     rings: list[Ring] = []
-    for part in one.parts:
+    for part in found.parts:
         own = outlines(part)
         # The reader has seen a polygon's points, but not the outline that a circle is given.
         if not own or (isinstance(part, Figure) and coordinate_fault(own[0])):

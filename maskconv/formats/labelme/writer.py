@@ -235,8 +235,8 @@ def _from_objects(sample: Sample, reading: Reading, options: OutlineOptions) -> 
         )
 
 
-def _has_several_shapes(one: Object) -> bool:
-    return sum(len(part.rings) if isinstance(part, Polygon) else 1 for part in one.parts) > 1
+def _has_several_shapes(found: Object) -> bool:
+    return sum(len(part.rings) if isinstance(part, Polygon) else 1 for part in found.parts) > 1
 
 
 class _Tracer:

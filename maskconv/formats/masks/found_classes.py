@@ -61,7 +61,7 @@ def classes_in_masks(
 def _class_paints(counted: Sequence[PaintCounts]) -> tuple[Counter[Paint], Counter[Paint]]:
     """The pixels and files of each color or id that is a class, not noise."""
     # A stored value is an id only if every file agrees on its color.
-    seen = {paint for one in counted for paint in one.pixels}
+    seen = {paint for file in counted for paint in file.pixels}
     colors, ids = {paint.color for paint in seen}, {paint.id for paint in seen}
     by_id = None in colors and None not in ids
     agree = None not in ids and len(colors) == len(ids) == len(seen)
@@ -71,13 +71,13 @@ def _class_paints(counted: Sequence[PaintCounts]) -> tuple[Counter[Paint], Count
             return Paint(None, paint.id)
         return paint if agree else Paint(paint.color, None)
 
-    solid = {key(paint) for one in counted for paint in one.solid}
+    solid = {key(paint) for file in counted for paint in file.solid}
     pixels: Counter[Paint] = Counter()
     holders: Counter[Paint] = Counter()
-    for one in sorted(counted, key=lambda one: one.damaged):
-        for paint, number in sorted(one.pixels.items(), key=lambda pair: -pair[1]):
+    for file in sorted(counted, key=lambda file: file.damaged):
+        for paint, number in sorted(file.pixels.items(), key=lambda pair: -pair[1]):
             paint = key(paint)
-            if one.damaged:  # Compression shifts a flat color a little in each file.
+            if file.damaged:  # Compression shifts a flat color a little in each file.
                 paint = next((p for p in pixels if p.distance(paint) <= DRIFT), paint)
             pixels[paint] += number
             holders[paint] += 1

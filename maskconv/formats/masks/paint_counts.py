@@ -143,6 +143,6 @@ def is_blend(paint: Paint, areas: Sequence[Paint]) -> bool:
     if any(paint.distance(area) <= DRIFT for area in areas):
         return True
     return any(
-        paint.distance(one) + paint.distance(other) <= one.distance(other) + 0.1
-        for one, other in itertools.combinations([area for area in areas if area.color], 2)
+        paint.distance(first) + paint.distance(other) <= first.distance(other) + 0.1
+        for first, other in itertools.combinations([area for area in areas if area.color], 2)
     )

@@ -92,7 +92,7 @@ def _list_file(root: str, file: Candidate) -> Listing | None:
         decode(raw, _Annotation, path, f"annotations[{number}]")
         for number, raw in enumerate(member(top, "annotations", list[Raw], path))
     ]
-    images = {str(one.id): one for one in member(top, "images", list[_Image], path) or ()}
+    images = {str(entry.id): entry for entry in member(top, "images", list[_Image], path) or ()}
     used = {
         segment.category_id for annotation in annotations for segment in annotation.segments_info
     }

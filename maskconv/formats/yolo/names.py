@@ -29,8 +29,8 @@ def find_names(folder: str, encoding: str) -> Names | None:
     for place in _upward(folder):
         with reading(place):
             paths = [os.path.join(place, name) for name in sorted(os.listdir(place or "."))]
-        found = [one for path in paths if (one := _in_yaml(path, encoding))]
-        found = found or [one for path in paths if (one := _in_list(path, encoding))]
+        found = [names for path in paths if (names := _in_yaml(path, encoding))]
+        found = found or [names for path in paths if (names := _in_list(path, encoding))]
         _require_same(found, place)
         if found:
             return found[0]

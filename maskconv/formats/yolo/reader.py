@@ -47,8 +47,8 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             if reading.checking and row.fixed is not None:
                 fix = Fix(Edit("yolo"), (item.path,), Safety.safe_if(row.is_safe))
             log.add(rows.BAD_ROW, row.problem, row.remedy, place, fix=fix)
-        elif one := _object(row, content.names, size, place, reading, log):
-            objects.append(one)
+        elif found := _object(row, content.names, size, place, reading, log):
+            objects.append(found)
     return Sample(size, objects=objects)
 
 

@@ -95,7 +95,7 @@ def count_all(sides: Sides, pairs: Sequence[Pair], runner: Runner) -> Iterator[C
         pairs,
         "comparing",
         max_pixels=sides.truth.reading.decoding.max_pixels,
-        is_too_large=lambda one: any(f.rule == TOO_MANY_PIXELS.name for f in one.findings),
+        is_too_large=lambda counted: any(f.rule == TOO_MANY_PIXELS.name for f in counted.findings),
     )
 
 

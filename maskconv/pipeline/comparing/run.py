@@ -70,7 +70,7 @@ def compare(plan: Plan, min_iou: float | None, runner: Runner) -> Compared:
     of_objects = None
     if matched and len(matched) == len(scored):
         position = {id(item): number for number, item in enumerate(other.source.dataset.items)}
-        matched.sort(key=lambda one: position.get(id(one[0]), 0))
+        matched.sort(key=lambda side: position.get(id(side[0]), 0))
         of_objects = objects.scores([own for _, own in matched], sides.min_score)
     pixels = scores.by_class(stored, matching)
     comparison = scores.of_set(pixels, matching, scored, of_objects)
@@ -126,7 +126,7 @@ def _notes(plan: Plan, states: Counter[str]) -> Iterator[str]:
         )
     if truth.source.reading.labels.unlabeled == "ignore":
         yield "With --unlabeled ignore, a prediction where the truth has no shape is no mistake."
-    if nameless := [one.path for one in (truth, other) if one.side.numbers is not None]:
+    if nameless := [pair.path for pair in (truth, other) if pair.side.numbers is not None]:
         yield f"The classes are matched by index, since {nameless[-1]} has no names for them."
     holds = truth.source.format.holds, other.source.format.holds
     have_shapes = not any(hold.pixels or hold.bitmaps for hold in holds)

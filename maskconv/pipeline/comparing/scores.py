@@ -103,14 +103,14 @@ def of_pair(
 
 
 def worst_first(scored: Sequence[Scored]) -> list[Scored]:
-    return sorted(scored, key=lambda one: one.scores.badness, reverse=True)
+    return sorted(scored, key=lambda pair: pair.scores.badness, reverse=True)
 
 
-def _as_file(one: Scored) -> ComparedFile:
-    wrong = one.scores.pixels_differing
-    paths = (one.pair.truth.path, one.pair.other.path)
-    accuracy = 1 - one.scores.share_differing
-    return ComparedFile(one.scores.name, *paths, wrong, accuracy, one.scores.mean_iou or 0.0)
+def _as_file(pair: Scored) -> ComparedFile:
+    wrong = pair.scores.pixels_differing
+    paths = (pair.pair.truth.path, pair.pair.other.path)
+    accuracy = 1 - pair.scores.share_differing
+    return ComparedFile(pair.scores.name, *paths, wrong, accuracy, pair.scores.mean_iou or 0.0)
 
 
 def _means(each: Iterable[Mapping[str, float]], names: Sequence[str]) -> dict[str, float | None]:
@@ -135,9 +135,9 @@ def of_set(
     places = range(max(matching.listed, max(_overlaps(pixels), default=-1) + 1))
     names = matching.names[: len(places)]
     absent: dict[str, float | None] = dict.fromkeys(names)
-    items = [one.scores for one in scored]
-    changed = [one for one in scored if one.scores.pixels_differing]
-    changed.sort(key=lambda one: -one.scores.share_differing)
+    items = [pair.scores for pair in scored]
+    changed = [pair for pair in scored if pair.scores.pixels_differing]
+    changed.sort(key=lambda pair: -pair.scores.share_differing)
     return Comparison(
         mean_iou=_mean(_ious(pixels, names).values()),
         pixel_accuracy=(total - wrong) / total if total else None,
@@ -149,7 +149,7 @@ def of_set(
         dice=absent | _dices(pixels, names),
         confusion=[[pixels[ours, theirs] for theirs in places] for ours in places],
         ignored_in_other={names[n]: pixels[n, IGNORE] for n in places if pixels[n, IGNORE]},
-        worst=[_as_file(one) for one in changed[:_WORST]],
+        worst=[_as_file(pair) for pair in changed[:_WORST]],
         items=items,
         item_mean_iou=_mean([item.mean_iou for item in items if item.mean_iou is not None]),
         item_iou=_means((item.iou for item in items), names),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
@@ -270,9 +271,10 @@ def _expect_objects(config: Config, settings: Settings, architecture: Any) -> No
         rotates=True,
         by_position=True,
         sorts_ids=True,
-        masks="optional" if masks_on is UNKNOWN else "required" if masks_on else "unused",
         instead_of_rle=INSTEAD_OF_RLE if masks_on is True and reads_only_polygons else "",
     )
+    if masks_on is not UNKNOWN:
+        loader = replace(loader, masks="required" if masks_on else "unused")
     config.expect(loader=loader)
     config.reviews["coco"] = _review
 
