@@ -18,6 +18,7 @@ from maskconv.files.raster import (
     SEVERAL_PAGES,
     Header,
     Raster,
+    SentAsText,
     Storage,
     decoding,
     require_size,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
 _TIFF = rb"II[*+]\0|MM\0[*+]"
+_PNG_AS_TEXT = rb"\x89PNG[\r\n]+\x1a[\r\n]"
 _PLUGINS = {
     "Png": re.escape(png.SIGNATURE),
     "Jpeg": rb"\xff\xd8\xff",
@@ -180,6 +182,8 @@ def open_image(file: IO[bytes]) -> ImageFile:
             plugin = import_module(f"PIL.{name}ImagePlugin")
             image: ImageFile = getattr(plugin, f"{name}ImageFile")(file)
             return image
+    if re.match(_PNG_AS_TEXT, start):
+        raise SentAsText
     raise ValueError("it is not a PNG, JPEG, BMP, TIFF, WebP or GIF" if start else "it is empty")
 
 

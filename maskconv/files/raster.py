@@ -141,6 +141,10 @@ def out_of_memory(path: str) -> LabelError:
     return TOO_MANY_PIXELS.error(path, "does not fit in memory", hint)
 
 
+class SentAsText(ValueError):
+    """A PNG starts with line ends of both kinds, so that a change to them shows."""
+
+
 @contextmanager
 def decoding(path: str) -> Iterator[None]:
     try:
@@ -149,6 +153,13 @@ def decoding(path: str) -> Iterator[None]:
         raise
     except MemoryError:
         raise out_of_memory(path) from None
+    except SentAsText:
+        hint = (
+            "Get the original file. Git does this where .gitattributes has `* text`: add the line "
+            "`*.png binary`, and commit the originals again. In an FTP program, use binary mode."
+        )
+        message = "is a PNG that was copied as text, which changed its line ends and damaged it"
+        raise DAMAGED_IMAGE.error(path, message, hint) from None
     except Exception as error:  # kornia-rs raises the bare class, and Pillow a dozen others.
         if is_pointer(path):
             raise pointer_error(path) from None

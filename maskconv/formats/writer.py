@@ -279,3 +279,13 @@ def _with_photos(converted: Converted, writing: Writing) -> Converted:
 
 def _line(text: str) -> bytes:
     return os.fsencode(text) + b"\n"
+
+
+def on_file_names(converted: Converted, writing: Writing) -> str:
+    """For a file that names the photos."""
+    if any(image.destination.photo for image in converted.done):
+        return f"Each file_name is relative to {writing.photo_root or '.'}."
+    return (
+        "No photos were found, so each file_name comes from the labels, and may not be the "
+        "photo's. To name the real photos, add --images PHOTOS."
+    )

@@ -14,7 +14,7 @@ from maskconv.dataset.split_files import YAML_SUFFIXES, read_tree, split_lists
 from maskconv.files import journal
 from maskconv.files.listing import join, nothing_found, stem, with_suffix
 from maskconv.files.volumes.reading import is_volume
-from maskconv.formats.format import Claim
+from maskconv.formats.format import Candidate, Claim
 from maskconv.formats.label_files import skipped
 from maskconv.formats.table import PLAIN_MASKS, all_formats, format_named
 from maskconv.formats.unsupported import refusal, refusal_of_images, unread_labels
@@ -57,6 +57,11 @@ def choose(path: str, options: Opening) -> Choice:
     if not found.label_sets:  # What maskconv wrote is read only where there is nothing else.
         everything, found = _discover(path, options, named)
     present = [s for s in found.label_sets if not _are_parts(s, found.label_sets, options)]
+    boxes: list[LabelSet] = []
+    if present[1:] and not named:
+        present = _without_companions(present, everything)
+        boxes = _only_boxes(present, options.decoding.encoding)
+        present = [labels for labels in present if not any(labels is box for box in boxes)]
     fitting = _in_format(present, named) if named else present
     chosen = selected(everything, options.selection)
     if not fitting and named:  # Its own listing may still find some, or says what is missing.
@@ -80,6 +85,7 @@ def choose(path: str, options: Opening) -> Choice:
         mask_choices.require_one_photo_each(fitting[0], everything, images, options)
     others = [labels for labels in present if not any(labels is taken for taken in fitting)]
     notes = [f"Left out {described(s)}. {_to_read(s, fitting[0].name)}" for s in others]
+    notes += (f"Left out {described(labels)}, with only boxes and no outlines." for labels in boxes)
     notes += images.notes
     notes += unread_labels(everything.root, everything.names)
     findings = _unknown_files(everything, found.unknown) if options.takes_all else []
@@ -112,6 +118,40 @@ def _discover(path: str, options: Opening, wanted: str | None) -> tuple[Folder, 
     everything = open_folder(path, images=options.images, out=options.out, wanted=wanted)
     chosen = selected(everything, options.selection)
     return everything, discover(everything, chosen, options)
+
+
+def _without_companions(label_sets: list[LabelSet], everything: Folder) -> list[LabelSet]:
+    """A trainer may need the same labels in several forms. The journal names the complete one."""
+    written = journal.read(everything.root or ".")
+    name = journal.format_in(everything.root or ".")
+    if written is None or not any(labels.name == name for labels in label_sets):
+        return label_sets
+    files = set(written.files)
+    return [s for s in label_sets if s.name == name or not files.issuperset(s.claim.names)]
+
+
+def _only_boxes(label_sets: Sequence[LabelSet], encoding: str) -> list[LabelSet]:
+    """A detector's labels, where other labels of the photos can give masks."""
+    boxes = []
+    has_others = False
+    for labels in label_sets:
+        if _lacks_outlines(labels, encoding):
+            boxes.append(labels)
+        elif labels.masks is None or labels.masks.photos:
+            has_others = True
+    return boxes if has_others else []
+
+
+def _lacks_outlines(labels: LabelSet, encoding: str) -> bool:
+    source = format_named(labels.name)
+    if not source.holds.for_detectors:
+        return False
+    names = labels.folder.candidates(source.suffixes)
+    files = (Candidate(join(labels.folder.root, name), encoding) for name in names)
+    try:
+        return all(map(source.lacks_outlines, filter(source.recognize, files)))
+    except LabelError:  # Its reader reports that.
+        return False
 
 
 def _in_format(label_sets: Sequence[LabelSet], name: str) -> list[LabelSet]:
@@ -165,8 +205,10 @@ def _are_parts(labels: LabelSet, label_sets: Sequence[LabelSet], options: Openin
     homes = {posixpath.dirname(name) for other in others for name in other.claim.names}
     # The PNGs of a panoptic file lie in a folder with its name.
     with_pngs = (other for other in others if format_named(other.name).holds.bitmaps)
-    folders = tuple(f"{stem(name)}/" for other in with_pngs for name in other.claim.names)
-    if labels.claim.names[0].startswith(folders):
+    folders = [f"/{stem(name)}/" for other in with_pngs for name in other.claim.names]
+    # Mask2Former has that folder beside `annotations`.
+    folders += [folder.replace("/annotations/panoptic", "/panoptic") for folder in folders]
+    if f"/{labels.claim.names[0]}".startswith(tuple(folders)):
         return True
     home = posixpath.dirname(labels.claim.names[0])
     has_photos = bool(labels.masks and labels.masks.photos)

@@ -190,3 +190,10 @@ def test_pillow_and_opencv_read_what_the_encoder_writes(shape, dtype):
     assert np.array_equal(load("a.png"), pixels)
     in_opencv = cv2.imread("a.png", cv2.IMREAD_UNCHANGED)
     assert np.array_equal(in_opencv[..., ::-1] if pixels.ndim == 3 else in_opencv, pixels)
+
+
+@pytest.mark.parametrize("change", [(b"\r\n", b"\n"), (b"\n", b"\r\n")])
+def test_a_png_with_changed_line_ends_names_that_cause(change):
+    path = write("a.png", encoded(Image.fromarray(RGB)).replace(*change))
+    with pytest.raises(LabelError, match=r"(?s)copied as text.*gitattributes"):
+        images.read_raster(path, 999)

@@ -8,6 +8,7 @@ from builders import (
     load_json,
     need,
     only,
+    photo,
     random_mask,
     save,
     shape,
@@ -202,3 +203,11 @@ def test_panopticapi_gives_a_quality_of_1():
     convert(street(), None, "panoptic", stuff="road")
     scores = evaluation.pq_compute("out/panoptic.json", "out/panoptic.json")
     assert [scores[kind]["pq"] for kind in ("All", "Things", "Stuff")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("target", ["panoptic", "coco"])
+def test_the_summary_says_where_file_names_are_not_those_of_photos(target):
+    save("in/masks/a.png", stripes(0, 1))
+    assert "No photos were found" in " ".join(convert("in", None, target).notes)
+    photo("in/images/a.jpg")
+    assert "file_name is relative to" in " ".join(convert("in", None, target, "other").notes)

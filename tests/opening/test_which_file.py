@@ -5,7 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import cli, findings_of, labelme, load, only, photo, save, shape, stripes, write
+from builders import (
+    annotation,
+    cli,
+    coco,
+    findings_of,
+    labelme,
+    load,
+    only,
+    photo,
+    save,
+    shape,
+    stripes,
+    write,
+)
 from following import printed_commands
 from PIL import Image
 
@@ -251,3 +264,24 @@ def test_one_preview_in_a_folder_of_its_own_does_not_join_the_masks():
     expected = pairs("images/{}.jpg", "masks/{}.png")
     pairs("demo/x{}_overlay.jpg", "demo/x{}_color.png", [9])
     assert len(printed_commands("convert d")) == 3 and found(include="masks/*") == expected
+
+
+def detections(kind, *, last_is_outlined):
+    if kind == "coco":
+        boxes = [annotation(segmentation=empty) for empty in ([], None, ...)]
+        coco("d/objects.json", *boxes, *[annotation()] * last_is_outlined, images=["0.jpg"])
+        return
+    for key in range(6):
+        write(f"d/labels/{key}.txt", "0 0.5 0.5 0.2 0.2\n")
+    if last_is_outlined:
+        write("d/labels/5.txt", "0 0.1 0.1 0.9 0.1 0.9 0.9\n")
+
+
+@pytest.mark.parametrize("kind", ["yolo", "coco"])
+def test_a_detectors_boxes_beside_masks_are_no_second_dataset(kind):
+    expected = pairs("images/{}.jpg", "masks/{}.png")
+    detections(kind, last_is_outlined=False)
+    assert found() == expected
+    assert "only boxes" in cli("convert d -o out").output
+    detections(kind, last_is_outlined=True)
+    assert len(printed_commands("convert d -o other")) == 2

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from builders import SAMPLES, errors, only, paletted, photo, rules, save, stripes, write
+from following import printed_commands
 from mmlab_configs import RLE, coco_files, detectron2
 
 import maskconv
@@ -130,3 +131,38 @@ def test_rle_needs_the_bitmask_format(base):
     assert 'MASK_FORMAT = "bitmask"' in error
     bitmask = ("cfg.MODEL", 'cfg.INPUT.MASK_FORMAT = "bitmask"\ncfg.MODEL')
     assert rules(detectron2(merged, bitmask, segmentation=RLE)) == []
+
+
+def scenes_for(target, **options):
+    scenes = SAMPLES / "scenes"
+    options |= {"images": scenes / "photos", "trainer": "detectron2", "target": target}
+    return maskconv.convert(scenes / "labelme", "out", **options)
+
+
+def test_the_check_of_a_folder_of_masks_knows_the_number_of_classes():
+    scenes_for("index")
+    assert not any("number of classes" in line for line in check(config="out").not_checked)
+
+
+def test_the_panoptic_folder_is_read_as_one_dataset():
+    written = scenes_for("panoptic", stuff="road,tree")
+    report = check("out")
+    assert rules(report) == [] and report.files.read == written.files.written
+    maskconv.convert("out", "again", target="panoptic")
+    for path in Path("out/panoptic_val").iterdir():
+        assert path.read_bytes() == Path("again/panoptic_val", path.name).read_bytes()
+    assert maskconv.convert("out", "objects", source="coco").ok
+
+
+def test_the_pngs_of_segments_beside_annotations_are_no_masks():
+    scenes_for("panoptic")
+    Path("out/.maskconv.jsonl").unlink()
+    commands = [" ".join(words) for words in printed_commands("convert out -o again")]
+    assert "--from panoptic" in commands[0]
+    assert not any("panoptic_train" in command for command in commands)
+
+
+def test_a_panoptic_folder_without_validation_is_an_error():
+    report = scenes_for("panoptic", include=[min((SAMPLES / "scenes/labelme").glob("*.json")).name])
+    assert only(report, "empty-split").severity == "error"
+    assert "not-a-label-file" not in rules(report) and not report.next_steps

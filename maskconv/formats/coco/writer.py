@@ -15,7 +15,15 @@ from maskconv.formats import outlining
 from maskconv.formats.detections import detections
 from maskconv.formats.outlining import OutlineOptions
 from maskconv.formats.reading import Reading
-from maskconv.formats.writer import Converted, Destination, Done, Finished, Writing, Written
+from maskconv.formats.writer import (
+    Converted,
+    Destination,
+    Done,
+    Finished,
+    Writing,
+    Written,
+    on_file_names,
+)
 from maskconv.geometry.fills import spans_of
 from maskconv.geometry.rle import (
     Filled,
@@ -188,8 +196,7 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         name: document(converted.of_split(split), writing)
         for name, split in zip(names, splits, strict=True)
     }
-    note = f"Each file_name is relative to {writing.photo_root or '.'}."
-    return Finished(documents if converted.done else {}, [note])
+    return Finished(documents if converted.done else {}, [on_file_names(converted, writing)])
 
 
 def document(images: Sequence[Done], writing: Writing) -> Iterator[bytes]:

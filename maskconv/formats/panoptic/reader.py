@@ -75,7 +75,15 @@ def recognize(file: Candidate) -> bool:
     if not isinstance(top, dict) or "annotations" not in top:
         return False
     # An instances file may be gigabytes long, and the first annotation tells.
-    return re.search(rb'"segments_info"', memoryview(top["annotations"])[:4096]) is not None
+    start = memoryview(top["annotations"])[:4096]
+    if re.fullmatch(rb"\[\s*\]", start):  # as for a split without photos
+        return re.search(rb'"isthing"', top.get("categories", b"")) is not None and _is_named(file)
+    return re.search(rb'"segments_info"', start) is not None
+
+
+def _is_named(file: Candidate) -> bool:
+    """Some files of instances have `isthing` too."""
+    return "panoptic" in os.path.basename(file.path).lower()
 
 
 def open_dataset(folder: Folder, request: Request, _: Runner) -> Dataset:
@@ -103,7 +111,7 @@ def _list_file(root: str, file: Candidate) -> Listing | None:
         hint = "Give each category its own id."
         raise BAD_FIELD.error(path, "lists one category id twice", hint, "categories")
     reach = Reach([root or os.path.dirname(path)])
-    folder = _mask_folder(path, annotations[0].file_name, reach)
+    folder = _mask_folder(path, annotations[0].file_name, reach) if annotations else ""
     items = []
     for annotation in annotations:
         image = images.get(str(annotation.image_id), _Image())

@@ -28,6 +28,7 @@ from maskconv.formats.writer import (
     Writer,
     Writing,
     Written,
+    on_file_names,
     one_file,
     placed,
 )
@@ -177,11 +178,12 @@ def finish(converted: Converted, writing: Writing) -> Finished:
         name: document(converted.of_split(split), writing.classes)
         for name, split in zip(names, writing.splits or [None], strict=True)
     }
-    notes = [f"Each photo's file_name is relative to {writing.photo_root or '.'}."]
-    return Finished(documents if converted.done else {}, [*notes, on_stuff(writing.classes)])
+    notes = [on_file_names(converted, writing), on_stuff(writing)]
+    return Finished(documents if converted.done else {}, notes)
 
 
-def on_stuff(classes: Classes) -> str:
+def on_stuff(writing: Writing) -> str:
+    classes = writing.classes
     stuff = [row.name for row in classes.by_index if row.is_stuff]
     things = [row.name for row in classes.by_index if not row.is_stuff]
     if not things:
@@ -189,6 +191,8 @@ def on_stuff(classes: Classes) -> str:
     note = f"These classes are things, with a segment for each object: {some(things, 12)}."
     if stuff:
         note += f" These are stuff, with one segment in a photo: {some(stuff, 12)}."
+    if writing.options.stuff:
+        return note
     return f"{note} To choose the stuff, add --stuff NAME,..."
 
 

@@ -11,6 +11,7 @@ FORMAT = Format(
     holds=Holds(for_detectors=True, class_table=True, upright=True),
     suffixes=(".txt",),
     recognize=listing.recognize,
+    lacks_outlines=listing.lacks_outlines,
     open=listing.open_dataset,
     palette=listing.palette,
     fingerprint=reader.fingerprint,

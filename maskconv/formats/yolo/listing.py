@@ -60,6 +60,11 @@ def recognize(file: Candidate) -> bool:
     return bool(_FRACTIONS.match(first) or (in_labels and _NUMBERS.match(first)))
 
 
+def lacks_outlines(file: Candidate) -> bool:
+    survey = _survey(file.encoding, file.path)
+    return survey.boxes >= len(survey.classes)
+
+
 def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
     encoding = request.decoding.encoding
     texts = folder.candidates((".txt",))

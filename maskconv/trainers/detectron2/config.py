@@ -202,6 +202,7 @@ def read(config: Config, tree: Section) -> None:
     elif any(is_panoptic(arguments) for _, arguments, _ in datasets):
         config.expect(loader=Loader(rotates=True, decoder="pillow"))
         config.not_checked.append("the number of classes, which panoptic models count differently")
+        config.reviews["panoptic"] = _review_panoptic
     else:
         _expect_objects(config, settings, architecture)
     config.not_checked.append(
@@ -285,4 +286,14 @@ def _review(counted: Counted, review: Review) -> Review:
         if heads := [head for head in file.heads if head.ignore]:
             hint = "Set `ignore` to 0. If training should leave the object out, set `iscrowd` to 1."
             own.append(about(IGNORE_REFUSED, file, heads, "is marked `ignore`", hint))
+    return review._replace(findings=[*own, *review.findings])
+
+
+def _review_panoptic(counted: Counted, review: Review) -> Review:
+    with_images = {item.path for item in counted.dataset.items}
+    own = [
+        NO_SAMPLES.at(path, "has no images, and detectron2 stops on that", "Give it some.")
+        for path in counted.dataset.other_files
+        if path not in with_images
+    ]
     return review._replace(findings=[*own, *review.findings])

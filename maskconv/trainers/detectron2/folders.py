@@ -151,7 +151,10 @@ _FOR_MASKS = _Model(
     _PANOPTIC_FPN,  # It has the same backbone and the same head for masks.
     "load_sem_seg",
     "SemSegEvaluator",
+    # The check no longer trusts a list once it is handed to detectron2, so the count comes first.
     f"""\
+NUM_CLASSES = len(CLASSES)
+
 for split in SPLITS:
     masks = os.path.join(FOLDER, "masks", split)
     photos = os.path.join(FOLDER, "{PHOTOS}", split)
@@ -173,7 +176,7 @@ def configure(cfg):
     \"""It also fits the semantic configs of Mask2Former.\"""
     cfg.DATASETS.TRAIN = (PREFIX + "train",)
     cfg.DATASETS.TEST = (PREFIX + "val",)
-    cfg.MODEL.SEM_SEG_HEAD.NUM_CLASSES = len(CLASSES)
+    cfg.MODEL.SEM_SEG_HEAD.NUM_CLASSES = NUM_CLASSES
     cfg.MODEL.SEM_SEG_HEAD.IGNORE_VALUE = 255
 
 
@@ -455,7 +458,7 @@ def _finish_panoptic(converted: Converted, writing: Writing) -> Finished:
         documents[f"annotations/instances_{split}.json"] = coco.document_of(
             objects, panoptic.image_ids(done), things
         )
-    return Finished(documents, [panoptic.on_stuff(classes)])
+    return Finished(documents, [panoptic.on_stuff(writing)])
 
 
 _export = partial(Export, entry=_ENTRY, start=_start)
