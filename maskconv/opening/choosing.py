@@ -188,7 +188,8 @@ def _the_one(
     choices = in_masks_dir(label_sets, everything, options) or in_layout or usual
     if not choices[1:]:
         return choices[0]
-    answers = [_answer_for(labels, everything, images) for labels in choices]
+    known = [name for labels in choices if labels.is_known for name in labels.claim.names]
+    answers = [_answer_for(labels, everything, images, known) for labels in choices]
     advice = "Run the command for the one that you want:"
     if together := mask_choices.as_parts(choices) or mask_choices.as_classes(choices, options):
         advice = f"Run the command for the one that you want. The last {together.effect}:"
@@ -266,10 +267,12 @@ def _to_read(labels: LabelSet, chosen: str) -> str:
     return f"To read those, add --from {labels.name}."
 
 
-def _answer_for(labels: LabelSet, everything: Folder, images: Images) -> Answer:
+def _answer_for(
+    labels: LabelSet, everything: Folder, images: Images, others: Sequence[str]
+) -> Answer:
     if not format_named(labels.name).holds.pixels:
         return Answer({"source": labels.name})
-    return mask_choices.only(labels, everything, labels.images or images)
+    return mask_choices.only(labels, everything, labels.images or images, others)
 
 
 def no_labels(folder: Folder, encoding: str) -> LabelError:

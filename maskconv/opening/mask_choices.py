@@ -35,8 +35,10 @@ _ROOM = 300  # Characters for patterns. A longer command is hard to read and to 
 _BY_CLASS = {"source": "per-class"}
 
 
-def only(labels: LabelSet, everything: Folder, images: Images) -> Answer:
-    """The answer that leaves this set of masks, and no other."""
+def only(
+    labels: LabelSet, everything: Folder, images: Images, others: Sequence[str] = ()
+) -> Answer:
+    """The answer that leaves this set of masks, no other, and none of the label files `others`."""
     names = labels.claim.names
     files = with_suffix(everything.names, MASK_SUFFIXES)
     inner = posixpath.commonpath([posixpath.dirname(name) for name in names])
@@ -44,7 +46,8 @@ def only(labels: LabelSet, everything: Folder, images: Images) -> Answer:
     # Its own folder is plainer, unless the photos or the lists would be lost from there.
     is_alone = is_label_folder(inner) and len(inside) == len(names)
     has_photos = bool(labels.masks and labels.masks.first_photos)
-    patterns = _plainest(names, _without_photos(files, everything, images.found_photos))
+    masks = _without_photos(files, everything, images.found_photos)
+    patterns = _plainest(names, [*masks, *others])
     # A file needs to match only one --include, so these replace the user's own.
     if patterns is None or (is_alone and not has_photos and not split_lists(everything.tree)):
         return Answer({"include": (), "exclude": ()}, join(everything.root, inner))

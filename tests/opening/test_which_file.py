@@ -285,3 +285,11 @@ def test_a_detectors_boxes_beside_masks_are_no_second_dataset(kind):
     assert "only boxes" in cli("convert d -o out").output
     detections(kind, last_is_outlined=True)
     assert len(printed_commands("convert d -o other")) == 2
+
+
+def test_the_answer_for_masks_leaves_out_the_label_files_beside_them():
+    for split in ("train", "val"):
+        pairs(f"{split}/images/{split}{{}}.jpg", f"{split}/masks/{split}{{}}.png", range(3))
+    coco("d/objects.json", annotation(), images=["train/images/train0.jpg"])
+    _, for_masks = printed_commands("convert d -o out")
+    assert cli(for_masks).exit_code == 0
