@@ -150,8 +150,8 @@ class Format:
     recognize: Callable[[Candidate], bool] = _never
     # Whether a recognized file is only a model's output, which is skipped beside any labels.
     is_results: Callable[[Candidate], bool] = _never
-    # Whether a recognized file gives no object an outline, as a detector's labels do.
-    lacks_outlines: Callable[[Candidate], bool] = _never
+    # For a format whose reader refuses a detector's boxes: whether a recognized file has no more.
+    lacks_outlines: Callable[[Candidate], bool] | None = None
     # Lists the items. Where the folder has nothing in this format, the dataset is empty.
     open: Callable[[Folder, Request, Runner], Dataset]
     # The classes, where the user gives none.

@@ -144,7 +144,7 @@ def _only_boxes(label_sets: Sequence[LabelSet], encoding: str) -> list[LabelSet]
 
 def _lacks_outlines(labels: LabelSet, encoding: str) -> bool:
     source = format_named(labels.name)
-    if not source.holds.for_detectors:
+    if source.lacks_outlines is None:
         return False
     names = labels.folder.candidates(source.suffixes)
     files = (Candidate(join(labels.folder.root, name), encoding) for name in names)

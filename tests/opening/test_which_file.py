@@ -266,24 +266,13 @@ def test_one_preview_in_a_folder_of_its_own_does_not_join_the_masks():
     assert len(printed_commands("convert d")) == 3 and found(include="masks/*") == expected
 
 
-def detections(kind, *, last_is_outlined):
-    if kind == "coco":
-        boxes = [annotation(segmentation=empty) for empty in ([], None, ...)]
-        coco("d/objects.json", *boxes, *[annotation()] * last_is_outlined, images=["0.jpg"])
-        return
+def test_yolo_boxes_beside_masks_are_no_second_dataset():
+    expected = pairs("images/{}.jpg", "masks/{}.png")
     for key in range(6):
         write(f"d/labels/{key}.txt", "0 0.5 0.5 0.2 0.2\n")
-    if last_is_outlined:
-        write("d/labels/5.txt", "0 0.1 0.1 0.9 0.1 0.9 0.9\n")
-
-
-@pytest.mark.parametrize("kind", ["yolo", "coco"])
-def test_a_detectors_boxes_beside_masks_are_no_second_dataset(kind):
-    expected = pairs("images/{}.jpg", "masks/{}.png")
-    detections(kind, last_is_outlined=False)
     assert found() == expected
     assert "only boxes" in cli("convert d -o out").output
-    detections(kind, last_is_outlined=True)
+    write("d/labels/5.txt", "0 0.1 0.1 0.9 0.1 0.9 0.9\n")
     assert len(printed_commands("convert d -o other")) == 2
 
 

@@ -11,7 +11,6 @@ FORMAT = Format(
     claim=listing.claim,
     recognize=listing.recognize,
     is_results=listing.is_results,
-    lacks_outlines=listing.lacks_outlines,
     open=listing.open_dataset,
     palette=listing.palette,
     inspect=review.inspect,

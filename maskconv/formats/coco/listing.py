@@ -33,7 +33,6 @@ PARTIAL_PALETTE = Rule(
 )
 
 _RECORDS = re.compile(rb"\[\s*[{\]]")  # the start of a list of objects
-_OUTLINE = re.compile(rb'"segmentation"\s*:[\s\[]*[^\s\[\]n]')  # neither empty nor null
 _OF_AN_OBJECT = re.compile(rb'"(category_id|segmentation|segments_info|bbox|caption)"\s*:')
 
 
@@ -59,11 +58,6 @@ def is_results(file: Candidate) -> bool:
     """`load` refuses such a file by its name."""
     first = bytes(file.json[0]) if isinstance(file.json, list) and file.json else b""
     return b'"image_id"' in first and _OF_AN_OBJECT.search(first) is not None
-
-
-def lacks_outlines(file: Candidate) -> bool:
-    top = file.json
-    return isinstance(top, dict) and not _OUTLINE.search(top.get("annotations", b""))
 
 
 def claim(folder: Folder, _: Decoding) -> Iterator[Claim]:
