@@ -130,7 +130,7 @@ def test_the_palette_remembers_the_stuff():
     convert("masks", None, "panoptic", "again")
     assert things_in("again/panoptic.json") == ["car"]
     convert("masks", None, "panoptic", "other", stuff="car", map="road=street")
-    assert things_in("other/panoptic.json") == ["street"]
+    assert things_in("other/panoptic.json") == []
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,8 @@ class Options:
 
 
 def prepare(classes: Classes, options: Options) -> Classes:
-    """With `--stuff` in place of what the palette says. The background is always stuff."""
-    stuff = {classes.background}
+    """The stuff is the background, what the palette marks, and what `--stuff` names."""
+    stuff = {classes.background, *(row.index for row in classes.by_index if row.is_stuff)}
     for name in options.stuff:
         index = classes.index_of(name)
         if index is None or index == IGNORE:
@@ -74,8 +74,6 @@ def prepare(classes: Classes, options: Options) -> Classes:
             hint = f"{near_match(name, known)}The classes are {some(known, 40)}."
             raise bad_option(f"--stuff names {name!r}, which is no class of the data", hint)
         stuff.add(index)
-    if not options.stuff:
-        stuff.update(row.index for row in classes.by_index if row.is_stuff)
     rows = (replace(row, is_stuff=row.index in stuff) for row in classes.rows)
     return replace(classes, rows=tuple(rows))
 
@@ -193,7 +191,7 @@ def on_stuff(writing: Writing) -> str:
         note += f" These are stuff, with one segment in a photo: {some(stuff, 12)}."
     if writing.options.stuff:
         return note
-    return f"{note} To choose the stuff, add --stuff NAME,..."
+    return f"{note} To make a class stuff, name it with --stuff."
 
 
 def image_ids(images: Sequence[Done]) -> list[Any]:

@@ -125,8 +125,8 @@ def _notes(plan: Plan, states: Counter[str]) -> Iterator[str]:
             f"{_UNSURE}. To leave those out of all scores but the AP, add --min-score {_UNSURE}."
         )
     if truth.source.reading.labels.unlabeled == "ignore":
-        yield "With --unlabeled ignore, a prediction where the truth has no shape is no mistake."
-    if nameless := [pair.path for pair in (truth, other) if pair.side.numbers is not None]:
+        yield "The truth ignores the pixels without a shape, so a prediction there is no mistake."
+    if nameless := [own.path for own in (truth, other) if own.side.numbers is not None]:
         yield f"The classes are matched by index, since {nameless[-1]} has no names for them."
     holds = truth.source.format.holds, other.source.format.holds
     have_shapes = not any(hold.pixels or hold.bitmaps for hold in holds)
