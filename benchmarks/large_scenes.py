@@ -81,7 +81,7 @@ def main() -> None:
     }
     for name in options.jobs:
         words, out = jobs[name]
-        words = [*words, "--max-pixels", options.side**2, *(["-o", out] if out else [])]
+        words = [*words, *(["-o", out] if out else [])]
         command = Command([sys.executable, "-m", "maskconv", *words], out)
         (timing,) = measure(command, repeats=1, cpu=True)
         print(f"{name}: {timing.seconds:.1f} s of CPU time, {timing.megabytes:.0f} MB", flush=True)

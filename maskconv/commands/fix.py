@@ -79,7 +79,8 @@ def fix(
     It takes the keywords of `check`. The report's `changes` say what was fixed, and its
     `findings` what is left.
     """
-    call = Call.of(fix, locals(), "fix").but(out=None, unsafe=None, dry_run=None)
+    whole_call = Call.of(fix, locals(), "fix")
+    call = whole_call.but(out=None, unsafe=None, dry_run=None)
     results = call.build(Results)
     with shared.running(call.build(Workers)) as runner:
         asked = checking.Checking.of(call, paths, runner)
@@ -88,7 +89,8 @@ def fix(
         out = shared.path_for(out, runner)
         if not dry_run:
             copying.require_new(out)
-        result, trainer_config = checking.run(asked, runner)
+        with whole_call.on(places).asking():
+            result, trainer_config = checking.run(asked, runner)
         if trainer_config:
             used = (path for total in result.totals for path in total.source.dataset.files())
             base, files = copying.files_of_config(trainer_config, used)

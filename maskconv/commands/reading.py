@@ -17,6 +17,7 @@ from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Item
 from maskconv.dataset.splits import split_named
 from maskconv.files.listing import IMAGE_SUFFIXES
+from maskconv.files.raster import require_size
 from maskconv.files.volumes.reading import describe, is_volume
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format
@@ -111,6 +112,8 @@ def _read(item: Item, kind: Format, reading: Reading) -> Mask:
     # A loader may resize photo and mask apart. But a label's own photo gave it its coordinates.
     if not item.photo.is_given and not item.place:
         steps.check_against_photo(sample, kind, reading, log)
+    if not of_volume(sample.frame):
+        require_size(sample.size, reading.decoding.max_pixels, item.path, item.place)
     mask = None if log.failed else draw(sample, reading, log).mask
     if mask is None or log.failed:
         raise LabelError(*(finding for finding in log.merged() if finding.severity == "error"))

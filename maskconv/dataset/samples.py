@@ -42,6 +42,7 @@ class Sample(Struct, frozen=True):
     by_class: bool = False  # Each of its objects is all of one class, and not one instance.
     frame: Frame | None = None
     no_data: Rows | None = None  # where its photo has none. A mask has the ignore value there.
+    slide: Size | None = None  # of the image that was labeled, where this is a smaller copy
 
     @property
     def mask(self) -> Mask | None:

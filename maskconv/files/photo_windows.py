@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from maskconv.files import photo_pixels, tiff
 from maskconv.files.images import read_header, read_image_bytes
 from maskconv.files.photo_pixels import Pixels
-from maskconv.files.raster import Window, decoding
+from maskconv.files.raster import Window, decoding, require_size
 from maskconv.files.text import reading
 from maskconv.model import Size
 from maskconv.pixels.packed import Rows, gathered, is_large
@@ -84,6 +84,13 @@ class PhotoWindows:
         return np.concatenate(parts)
 
 
+def require_room(size: Size, photo: str | None, max_pixels: int, path: str) -> None:
+    """For a label above the limit that is held in parts: its photo must bear out its size."""
+    windows = PhotoWindows(photo, max_pixels) if photo else None
+    if not (windows and windows.header.size == size and windows.parts):
+        require_size(size, max_pixels, path)
+
+
 def pixels_without_data(path: str, max_pixels: int) -> Rows | None:
     """Flags, by a mask band, by an alpha band, or by the value in every band. None for no mark."""
     photo = PhotoWindows(path, max_pixels)
@@ -117,7 +124,8 @@ def _transparent(photo: PhotoWindows) -> Rows | None:
         nonlocal opaque, visible, has_picture
         for band in photo.bands():
             alpha = band[..., -1]
-            opaque += int(np.count_nonzero(alpha == np.iinfo(alpha.dtype).max))
+            # Beside colors of 16 bits, GDAL has long written 255 for opaque too.
+            opaque += int(np.count_nonzero((alpha == 255) | (alpha == np.iinfo(alpha.dtype).max)))
             visible += int(np.count_nonzero(alpha))
             has_picture = has_picture or bool((band != band[0, 0]).any())
             yield alpha == 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated, Any
@@ -27,6 +28,7 @@ BAD_PIECE_RECORD = Rule(
 NAME = "pieces.json"
 VERSION = 1
 _FORMAT = "maskconv-pieces"
+_LEVELS = 4  # The record may lie so far above the labels.
 
 _Side = Annotated[int, Meta(ge=1, lt=1 << 31)]
 _Offset = Annotated[int, Meta(ge=0, lt=1 << 31)]
@@ -51,6 +53,7 @@ class Whole(Struct, frozen=True, omit_defaults=True):
     pieces: tuple[PlacedPiece, ...]
     frame: Frame | None = None
     resized: tuple[_Side, _Side] | None = None  # before it was cut
+    slide: tuple[_Side, _Side] | None = None  # as in `Sample`
     photo: str = ""  # the original, from the output folder
     lacks_data: bool = False  # Its photo has pixels without data.
     # For a volume: its type of file, and the plane of its slices. `size` is then that of a slice.
@@ -81,6 +84,15 @@ def document(wholes: Iterable[Any]) -> Iterator[bytes]:
     for number, whole in enumerate(wholes):
         yield (b",\n" if number else b"\n") + json.dumps(whole).encode()
     yield b"\n]}\n"
+
+
+def folder_above(folder: str) -> str | None:
+    """The nearest that has a record, which may be this one."""
+    for _ in range(_LEVELS):
+        if os.path.isfile(os.path.join(folder, NAME)):
+            return folder
+        folder = os.path.normpath(os.path.join(folder, os.pardir))
+    return None
 
 
 def is_record(path: str) -> bool:

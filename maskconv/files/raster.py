@@ -13,6 +13,7 @@ from maskconv.files.text import is_pointer, pointer_error
 from maskconv.frames.frame import Frame
 from maskconv.messages import dimensions
 from maskconv.model import LabelError, Rule, Size
+from maskconv.options import MAX_PIXELS
 
 DAMAGED_IMAGE = Rule(
     "damaged-image",
@@ -32,6 +33,8 @@ TOO_MANY_PIXELS = Rule(
     "An image's header, or the size recorded in a JSON file, exceeds `--max-pixels`. It is "
     "refused before any memory is set aside for it.",
 )
+
+_IN_WINDOWS = 20  # times the limit. It bounds the time, and the mask that is held compressed.
 
 SEVERAL_PAGES = (
     "holds several pages or frames",
@@ -117,6 +120,7 @@ class Header(NamedTuple):
     suffix: str
     storage: Storage = Storage()
     frame: Frame | None = None
+    is_cut_short: bool = False  # A TIFF's header tells where its pixels end.
 
     @property
     def shown_size(self) -> Size:
@@ -130,6 +134,14 @@ def require_size(size: Size, max_pixels: int, path: str, location: str = "") -> 
         message = f"is {dimensions(size)}, above the --max-pixels limit of {max_pixels:,}"
         hint = f"If that size is right and memory allows, add --max-pixels {pixels}."
         raise TOO_MANY_PIXELS.error(path, message, hint, location)
+
+
+def fits_in_windows(size: Size, rows: int, max_pixels: int) -> bool:
+    """Only so many rows are held at once. A limit that was lowered holds for every image."""
+    width, height = size
+    if max_pixels < MAX_PIXELS:
+        return False
+    return width * rows <= max_pixels and width * height <= _IN_WINDOWS * max_pixels
 
 
 def unsupported(path: str, what: str, hint: str = "Export it as an 8-bit PNG.") -> LabelError:
@@ -163,5 +175,9 @@ def decoding(path: str) -> Iterator[None]:
     except Exception as error:  # kornia-rs raises the bare class, and Pillow a dozen others.
         if is_pointer(path):
             raise pointer_error(path) from None
-        hint = "Copy or export the file again, or remove it and its photo from the set."
-        raise DAMAGED_IMAGE.error(path, f"cannot be decoded: {error}", hint) from None
+        raise damaged(path, str(error)) from None
+
+
+def damaged(path: str, cause: str) -> LabelError:
+    hint = "Copy or export the file again, or remove it and its photo from the set."
+    return DAMAGED_IMAGE.error(path, f"cannot be decoded: {cause}", hint)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import io
 import logging
+import operator
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,6 +29,7 @@ from maskconv.files.raster import (
     Raster,
     Storage,
     Window,
+    fits_in_windows,
     require_size,
     unsupported,
 )
@@ -49,7 +51,9 @@ def header(file: IO[bytes]) -> Header:
         storage = _storage(page)
         if frame and any(_is_mask_of(other.aspage(), page) for other in tiff.pages):
             storage = storage._replace(has_mask_band=True)
-        return Header(size, _orientation(page), ".tif", storage, frame)
+        ends = map(operator.add, page.dataoffsets, page.databytecounts)
+        is_cut_short = max(ends, default=0) > tiff.filehandle.size
+        return Header(size, _orientation(page), ".tif", storage, frame, is_cut_short)
 
 
 def _is_mask_of(other: TiffPage, page: TiffPage) -> bool:
@@ -64,7 +68,9 @@ def _storage(page: TiffPage) -> Storage:
     bands = int(page.samplesperpixel)
     dtype = "uint8" if page.dtype is None or page.bitspersample < 8 else page.dtype.name
     colors = 3 if page.photometric in _COLOR else 1
-    may_have_alpha = bands == colors + 1 and _has_alpha(page)
+    # GDAL stores colors of 16 bits as one gray band and further ones.
+    ends_in_alpha = bands == 4 and any(page.extrasamples[-1:])
+    may_have_alpha = ends_in_alpha or (bands == colors + 1 and _has_alpha(page))
     return Storage(bands, dtype, may_have_alpha, _no_data(page), _band_names(page, bands))
 
 
@@ -108,10 +114,14 @@ class Parts:
         with open(path, "rb") as file, logged_errors() as complaints, TiffFile(file) as tiff:
             page, masks = _image_and_masks(tiff, complaints, path)
             self._meaning = _meaning(page, path, any_bands=any_bands)
-            for each in (page, *masks):
-                _require_whole(each, path, max_pixels)
             # Other kinds can only be decoded all at once.
             self.is_readable = all(map(tiff_segments.can_read, (page, *masks)))
+            for each in (page, *masks):
+                size = each.imagewidth, each.imagelength
+                rows = tiff_segments.rows_at_once(each)
+                if not (self.is_readable and fits_in_windows(size, rows, max_pixels)):
+                    require_size(size, max_pixels, path)
+                _require_whole(each, path, max_pixels)
             self._image = Segments(page)
             self._masks = [Segments(mask) for mask in masks if _is_mask_of(mask, page)]
         self.size = self._image.width, self._image.height
@@ -243,6 +253,7 @@ def _without_spare_band(pixels: NDArray[Any], page: TiffPage, path: str) -> NDAr
 
 
 def _pixels(page: TiffPage, file: IO[bytes], path: str, max_pixels: int) -> NDArray[Any]:
+    require_size((page.imagewidth, page.imagelength), max_pixels, path)
     _require_whole(page, path, max_pixels)
     if tiff_segments.can_read(page):
         return Segments(page).read(file, Window(0, 0, page.imagewidth, page.imagelength))
@@ -250,7 +261,6 @@ def _pixels(page: TiffPage, file: IO[bytes], path: str, max_pixels: int) -> NDAr
 
 
 def _require_whole(page: TiffPage, path: str, max_pixels: int) -> None:
-    require_size((page.imagewidth, page.imagelength), max_pixels, path)
     if page.tilewidth * page.tilelength > max(max_pixels, 1 << 26):
         raise ValueError("its tiles are far larger than the image")
     tiff_segments.require_all(page, page.parent.filehandle.size)

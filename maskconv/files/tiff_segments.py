@@ -63,6 +63,16 @@ def require_all(page: TiffPage, file_size: int) -> None:
             raise ValueError(f"it is cut short at byte {file_size:,}")
 
 
+def rows_at_once(page: TiffPage) -> int:
+    """The fewest that can be decoded."""
+    return 1 if _is_raw_strips(page) else int(page.tilelength or page.rowsperstrip)
+
+
+def _is_raw_strips(page: TiffPage) -> bool:
+    """Any of their rows can be read alone. One such strip often holds the whole image."""
+    return page.compression == COMPRESSION.NONE and not page.is_tiled
+
+
 class Segments:
     """It is made while the page's file is open, and keeps no file open itself."""
 
@@ -76,11 +86,7 @@ class Segments:
         self.fax_options = page.tags.valueof(_FAX_OPTIONS, 0)
         self.subsampling = page.tags.valueof(_SUBSAMPLING)
         self.jpeg_tables = page.jpegtables
-
-    @property
-    def _is_raw_strips(self) -> bool:
-        """Any of their rows can be read alone. One such strip often holds the whole image."""
-        return self.page.compression == COMPRESSION.NONE and not self.page.is_tiled
+        self._is_raw_strips = _is_raw_strips(page)
 
     def around(self, window: Window) -> Window:
         """With all that has to be decoded for it anyway."""

@@ -10,6 +10,7 @@ from msgspec import structs
 from maskconv.dataset.samples import Sample
 from maskconv.files.extras import has_extra, require_extra
 from maskconv.files.map_crs import rasterio_crs
+from maskconv.files.raster import require_size
 from maskconv.formats.reading import Reading
 from maskconv.frames import grids
 from maskconv.frames.grids import Grid
@@ -48,6 +49,8 @@ def aligned(
         if is_other_crs or not grids.covers(mask, photo):
             filler = require_ignore(reading.classes, "a mask that covers a part of its photo")
         if is_other_crs:
+            for size in (mask.size, photo.size):
+                require_size(size, reading.decoding.max_pixels, log.item.path)
             held: Rows = _reprojected(sample.held, mask, photo, filler, log.item.path, name)
         else:
             bands = _resampled(as_rows(sample.held), grids.way(photo, mask), photo.size, filler)

@@ -111,6 +111,7 @@ class Truth(NamedTuple):
     predicted_classes: Classes  # that the predictions are read with
     has_own_table: bool  # The user has named those.
     first_id: int | None
+    is_stitched: bool = False  # The dataset is the folder that `--stitch` names.
 
 
 def _as_it_is(dataset: Dataset, _: object) -> Dataset:

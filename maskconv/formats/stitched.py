@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from msgspec import structs
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Sample, confident
 from maskconv.files.piece_record import PlacedPiece, Whole
-from maskconv.files.raster import require_size
+from maskconv.files.raster import fits_in_windows, require_size
 from maskconv.files.volumes.reading import require_voxels
 from maskconv.formats.drawing import draw
 from maskconv.formats.format import Format, Holds
@@ -36,6 +37,8 @@ WRONG_PIECE_SIZE = Rule(
     "`--stitch` cannot know where its pixels lie. The model's output was resized, or is for "
     "another folder.",
 )
+
+_LEAST_COVERED = 0.05  # Tiles that have no data are left out, as beside a road that a drone flew.
 
 
 class Predicted(NamedTuple):
@@ -85,7 +88,8 @@ def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> 
     if mask is None or log.failed:
         return Sample(whole.size, frame=frame)
     mask = _renumbered(mask, reading)
-    return Sample(frame.size if frame else whole.size, mask, count_values(mask), frame=whole.frame)
+    size = frame.size if frame else whole.size
+    return Sample(size, mask, count_values(mask), frame=whole.frame, slide=whole.slide)
 
 
 def _of_slices(
@@ -109,8 +113,9 @@ def _joined(
 ) -> Rows | None:
     item = log.item
     whole = content.whole
-    for size in (whole.size, whole.cut_size):
-        require_size(size, reading.decoding.max_pixels, item.path, item.place)
+    max_pixels = reading.decoding.max_pixels
+    for size in () if _is_joined_in_rows(whole, max_pixels) else (whole.size, whole.cut_size):
+        require_size(size, max_pixels, item.path)
     # No class has this value, so that the gaps between the tiles can be told.
     ignore = predictions.reading.classes.ignore_index
     masks = _masks(predictions, content.pieces, log)
@@ -123,6 +128,15 @@ def _joined(
         hint = "Predict every tile of it, or set ignore_index: 255 in the palette."
         log.add(VALUE_OUT_OF_RANGE, "is predicted in part, and there is no ignore value", hint)
     return None if mask is None or log.failed else nearest_rows(mask, whole.size)
+
+
+def _is_joined_in_rows(whole: Whole, max_pixels: int) -> bool:
+    """A record whose tiles cover hardly any of its size does not bear that size out."""
+    rows = max((piece.size[1] for piece in whole.pieces), default=0)
+    covered = sum(math.prod(piece.size) for piece in whole.pieces)
+    if whole.resized or covered < _LEAST_COVERED * math.prod(whole.size):
+        return False
+    return fits_in_windows(whole.size, rows, max_pixels)
 
 
 def _masks(

@@ -210,6 +210,7 @@ class Writer:
     ignores_no_data: bool = False  # It can mark the pixels where a photo has no data.
     writes_volumes: bool = False
     keeps_frames: bool = False  # Its files say where they lie, so the folder need not.
+    takes_rows: bool = False  # It never holds all of a large mask.
     writes_geotiff: bool = False  # for the mask and the photo of an item on a map
     writes_ids: bool = False  # in place of indices
     can_skip: bool = False  # on --resume: an item's one file depends on its labels alone

@@ -57,7 +57,6 @@ PHOTO_MOVED = Rule(
 # What trainers add to a name: nnU-Net's first channel, a word such as `_pred`, or a file type.
 _ENDING = re.compile(r"(_0000|[-_. ][^\W\d_]+)$")
 _BEGINNING = re.compile(r"^[^\W\d_]+[-_. ]")
-_LEVELS = 4  # The record may lie so far above the path that is given.
 
 
 def open_stitched(
@@ -99,11 +98,9 @@ def open_stitched(
 
 def _folder_with_record(path: str) -> str:
     require_path(path)
-    folder = path if os.path.isdir(path) else os.path.dirname(path)
-    for _ in range(_LEVELS):
-        if os.path.isfile(join(folder, piece_record.NAME)):
-            return folder
-        folder = os.path.normpath(os.path.join(folder, os.pardir))
+    folder = piece_record.folder_above(path if os.path.isdir(path) else os.path.dirname(path))
+    if folder is not None:
+        return folder
     hint = "Give the folder that maskconv wrote with --tile, --slices or --for."
     if journal.format_in(path):
         hint += " If this is that folder, run its command again with --resume, which adds the file."
@@ -157,7 +154,7 @@ def _with_names(predictions: Source, given: str, options: Opening, runner: Runne
 
     def fitted(items: Sequence[Item]) -> Source:
         dataset = replace(labels.dataset, items=items)
-        truth = Truth(dataset, labels.reading.classes, classes, False, None)
+        truth = Truth(dataset, labels.reading.classes, classes, False, None, is_stitched=True)
         return replace(
             predictions, dataset=predictions.format.fit_to_truth(predictions.dataset, truth)
         )

@@ -135,7 +135,8 @@ def fitted_to_photo(sample: Sample, source: Format, reading: Reading, log: Log) 
 def with_size(sample: Sample, size: Size, reading: Reading, log: Log) -> Sample:
     from maskconv.pipeline import resizing
 
-    require_size(size, reading.decoding.max_pixels, log.item.path)
+    for held in (sample.size, size):
+        require_size(held, reading.decoding.max_pixels, log.item.path)
     return resizing.resized(sample, size, reading, log)
 
 

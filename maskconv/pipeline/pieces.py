@@ -119,6 +119,7 @@ def _whole(sample: Sample, item: Item, target: Target) -> Whole:
         sample.size,
         (),
         sample.frame,
+        slide=sample.slide,
         photo=relative(item.photo.path, target.writing.out) if item.photo.path else "",
         lacks_data=sample.no_data is not None,
         suffix=volumes.suffix_of(item) if of_volume(sample.frame) else "",

@@ -14,7 +14,7 @@ from maskconv.dataset.samples import Sample, count_objects
 from maskconv.files.atomic import is_about_the_name
 from maskconv.files.images import read_header
 from maskconv.files.piece_record import as_json
-from maskconv.files.raster import TOO_MANY_PIXELS, Header
+from maskconv.files.raster import TOO_MANY_PIXELS, Header, damaged, require_size
 from maskconv.files.text import reading_once
 from maskconv.formats.detections import measure_objects
 from maskconv.formats.drawing import draw
@@ -155,6 +155,8 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
         check_against_photo(sample, task.format, task.reading, log)
         if target.writer.ignores_no_data or task.reading.is_prediction:
             sample = with_no_data(sample, task.reading, log)
+        if not (target.edits.tile or target.writer.takes_rows or of_volume(sample.frame)):
+            require_size(sample.size, task.reading.decoding.max_pixels, item.path)
         if not log.failed:
             write_item(sample, task.format, task.reading, target, log, output)
     except (LabelError, MemoryError) as error:
@@ -200,6 +202,8 @@ def check_against_photo(sample: Sample, source: Format, reading: Reading, log: L
 
     if photo.path and photo.is_given:
         header = read_header(photo.path)
+        if header.is_cut_short:
+            raise damaged(photo.path, "it is cut short")
         check(photo.path, header)
         check_channels(photo, header, log)
         if reading.loader.decoder and header.storage.is_deep:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from maskconv.dataset import twin_names
 from maskconv.dataset.groups import connected
 from maskconv.dataset.items import Item
 from maskconv.dataset.scans import is_a_slice, of_scans, patients
+from maskconv.files import piece_record
 from maskconv.files.images import read_header
 from maskconv.files.listing import TIFF_SUFFIXES
 from maskconv.files.raster import TOO_MANY_PIXELS
@@ -87,7 +90,46 @@ def leaks(sources: Sequence[Source], twins: Twins) -> Iterator[Finding]:
         for pair in twins.pairs
         if pair.reason is not Reason.SAME_FILE or items[pair.first].photo.path
     ]
+    apart = set(_in_stretches(items, [pair for pair in pairs if pair.reason is Reason.TILES]))
+    pairs = [pair for pair in pairs if pair.reason is not Reason.TILES or pair.first not in apart]
     yield from check_twins(items, _groups(len(items), pairs), pairs)
+
+
+def _in_stretches(items: Sequence[Item], tiles: Sequence[Pair]) -> Iterator[int]:
+    """The tiles of each scene that `--tile` divided, if none has left its stretch since."""
+    scenes: dict[int, list[int]] = {}
+    for position, group in enumerate(_groups(len(items), tiles) if tiles else ()):
+        scenes.setdefault(group, []).append(position)
+    home_of = cache(piece_record.folder_above)
+    stretches_in = cache(_stretches_in)
+    for positions in scenes.values():
+        own = [items[position] for position in positions]
+        splits = {item.split for item in own if item.split}
+        home = home_of(os.path.dirname(own[0].path)) if len(splits) > 1 else None
+        if home is None:
+            continue
+        stretches = stretches_in(home)
+        names = (posixpath.basename(item.old_key or item.key) for item in own)
+        found = [stretches.get(name) for name in names]
+        # A trainer may call the splits otherwise, so each stretch need only be in one of them.
+        homes = {(at, item.split) for at, item in zip(found, own, strict=True) if at and item.split}
+        is_one_scene = all(found) and len({scene for (scene, _), _ in homes}) == 1
+        if is_one_scene and len(homes) == len({at for at, _ in homes}):
+            yield from positions
+
+
+def _stretches_in(folder: str) -> dict[str, tuple[str, str | None]]:
+    """The scene and the split of each piece, by its name."""
+    try:
+        wholes = piece_record.read(os.path.join(folder, piece_record.NAME))
+    except LabelError:  # Only --stitch depends on it.
+        return {}
+    return {
+        posixpath.basename(piece.key): (whole.key, piece.split)
+        for whole in wholes
+        if not whole.plane
+        for piece in whole.pieces
+    }
 
 
 def _file_of(item: Item) -> str | None:

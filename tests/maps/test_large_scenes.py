@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import COLORS, colored, contents, findings_of, load, need, only, write
-from scenes import blocks, geotiff, noise, opened
+import tifffile
+from builders import COLORS, colored, contents, findings_of, load, load_json, need, only, write
+from scenes import GRID, blocks, geotiff, noise, opened
+from shape_files import box, geojson
 
 import maskconv
 from maskconv.files import photo_pixels
@@ -173,3 +175,58 @@ def test_a_large_scene_is_shown_smaller(make_large, monkeypatch):
     preview = previews.load(item._item, item._format, item._reading)
     assert preview.size == preview.photo.size == (30, 22) and preview.regions.whole_size == SIZE
     assert np.array_equal(preview.regions.slots, blocks(SIZE)[2::5, 2::5])
+
+
+@pytest.fixture
+def limited(monkeypatch):
+    """The keywords under which the scenes are above the default limit."""
+    monkeypatch.setattr("maskconv.files.raster.MAX_PIXELS", 9000)
+    monkeypatch.setattr("maskconv.files.tiff_writing._SIDE", 16)
+    return {"max_pixels": 9000, "workers": 1}
+
+
+@pytest.mark.parametrize("labels", ["index", "geojson"])
+def test_windows_need_no_higher_limit(labels, make_large, limited):
+    scenes()
+    assert maskconv.convert("d", "e", target=labels, workers=1).ok
+    shutil.copytree("d/images", "e/images")
+    make_large()
+    assert maskconv.check("e", **limited).ok
+    assert maskconv.convert("e", "t", tile=48, **limited).ok
+    for target in ("index", "geojson"):
+        assert maskconv.convert("t", target, stitch="t", target=target, **limited).ok
+        assert maskconv.compare("e", target, **limited).comparison.mean_iou == 1
+    for options in ({"target": "coco"}, {"resize": "30x22"}):
+        found = findings_of(maskconv.convert, "e", "whole", overwrite=True, **options, **limited)
+        assert {f.rule for f in found if f.severity == "error"} == {"too-many-pixels"}
+    with pytest.raises(maskconv.LabelError, match="--max-pixels"):
+        maskconv.open_masks("e", max_pixels=9000)[0].mask.sum()
+
+
+@pytest.mark.parametrize("labels", ["masks", "shapes"])
+@pytest.mark.parametrize(
+    ("layout", "side", "rule"),
+    [
+        (TILED, 40_000, "damaged-image"),
+        ({"blockysize": 110}, 40_000, "damaged-image"),
+        (TILED, 4_000_000, "too-many-pixels"),
+    ],
+)
+def test_a_header_that_lies_is_refused(labels, layout, side, rule):
+    geotiff("d/a.tif", blocks(SIZE), compress="deflate", **layout)
+    with tifffile.TiffFile("d/a.tif", mode="r+") as file:
+        for name in ("ImageWidth", "ImageLength"):
+            file.pages.first.tags[name].overwrite(side, dtype="I")
+    if labels == "shapes":
+        geojson("d/a.geojson", box(2, 2, 9, 9, GRID))
+    found = findings_of(maskconv.check, "d", workers=1)
+    assert {f.rule for f in found if f.severity == "error"} == {rule}
+
+
+def test_a_record_that_lies_is_refused():
+    scenes()
+    assert maskconv.convert("d", "t", tile=48, workers=1).ok
+    record = load_json("t/pieces.json")
+    record["wholes"][0]["size"] = [40_000, 40_000]
+    write("t/pieces.json", record)
+    only(maskconv.convert("t", "s", stitch="t", no_data="keep", workers=1), "too-many-pixels")

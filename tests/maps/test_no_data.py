@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from builders import labelme, load, need, save, shape, write
 from scenes import blocks, geotiff, noise
 
@@ -91,3 +92,18 @@ def test_the_viewer_shows_the_truth_as_it_is_scored():
         truth = drawing.read(viewer.catalog, viewer.catalog.entries[0]).truth
     stored = np.array([region.stored for region in truth.regions])[truth.slots]
     assert np.array_equal(stored == "no data", ~VALID)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"photometric": "RGB", "extrasamples": [2]},
+        {"photometric": "minisblack", "extrasamples": [0, 0, 2]},
+    ],
+)
+def test_deep_alpha_may_have_255_for_opaque(marks):
+    pixels = np.dstack([noise("a", dtype=np.uint16), VALID * np.uint16(255)])
+    write("d/images/a.tfw", "0.5\n0\n0\n-0.5\n700000\n3700000\n")
+    tifffile.imwrite("d/images/a.tif", pixels, planarconfig="contig", **marks)
+    save("d/masks/a.png", blocks())
+    assert np.array_equal(converted()[0], np.where(VALID, blocks(), 255))

@@ -1,8 +1,11 @@
 """Which shapes belong to which photo, and what happens where they miss it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from builders import cli, findings_of, need, only, photo, rules, write
+from scenes import opened
 from shape_files import (
     IN_PIXELS,
     NORTH_UP,
@@ -10,6 +13,7 @@ from shape_files import (
     answers,
     box,
     burned,
+    feature,
     geojson,
     gis_file,
     mask_of,
@@ -338,3 +342,54 @@ def test_a_photo_of_the_whole_world_takes_local_shapes():
     assert maskconv.convert("in", "out").ok
     expected = burned([(reprojected(region, DEGREES), 1)], world, (360, 180))
     assert expected.any() and np.array_equal(mask_of("a"), expected)
+
+
+@pytest.mark.parametrize(
+    ("crs", "rule", "severity"),
+    [
+        (None, "wrong-crs", "error"),
+        ("EPSG:32617", "wrong-crs", "warning"),
+        ("no place", "labels-miss-photo", "warning"),
+    ],
+)
+def test_one_misplaced_photo_among_several_is_named(crs, rule, severity):
+    scene("in/images/west.tif")
+    scene("in/images/empty.tif", shifted(640))
+    if crs == "no place":
+        photo("in/images/east.tif")
+    else:
+        scene("in/images/east.tif", shifted(64), crs)
+    geojson("in/all.geojson", *(reprojected(one, "EPSG:4326") for one in (A, EAST)), crs=None)
+    (finding,) = maskconv.convert("in", "out").findings
+    assert (finding.rule, finding.severity) == (rule, severity)
+    assert finding.path.endswith("east.tif") and masks_in() == ["west"]
+
+
+def test_flags_for_the_truth_leave_our_own_polygons_alone():
+    scene("in/a.tif")
+    geojson("in/a.geojson", feature(swapped(A), use="roof"))
+    flags = "--swap-axes --class-attribute use"
+    succeeds(f"convert in {flags} --to geojson -o polygons")
+    assert "No pixel differs" in succeeds(f"compare in polygons {flags}")
+
+
+def test_our_own_polygons_keep_their_place_without_a_photo():
+    one_file(A)
+    succeeds("convert out --to geojson -o polygons")
+    succeeds("convert polygons -o back")
+    pixels, *place = opened("back/a.tif")
+    assert np.array_equal(pixels, mask_of("a")) and place == list(opened("out/a.tif")[1:])
+
+
+def test_fix_prints_the_commands_of_a_question():
+    scene("in/a.tif")
+    geojson("in/a.geojson", swapped(A))
+    (command,) = answers("fix in -o copy")
+    succeeds(command)
+    assert Path("copy/a.geojson").is_file()
+
+
+def test_a_scene_that_is_cut_short_fails_the_check():
+    one_file(A)
+    write("in/a.tif", Path("in/a.tif").read_bytes()[:-900])
+    assert only(maskconv.check("in"), "damaged-image").path.endswith("a.tif")

@@ -133,3 +133,16 @@ def test_the_real_exports_give_rasterios_pixels(corpus):
         )
         (item,) = maskconv.open_masks(path, size=tuple(size.tolist()), class_from="none")
         assert np.array_equal(item.mask, burned([(s, 1) for s in shapes], IN_PIXELS, size)), path
+
+
+def test_outlines_from_a_smaller_copy_lie_on_the_slide():
+    photo("in/slide.png", (32, 24))
+    write("in/slide.geojson", collection(annotation(box(8, 8, 80, 60, IN_PIXELS))))
+    succeeds("convert in --size 128x96 --tile 16 -o t")
+    succeeds("convert t --stitch t --to geojson -o outlines")
+    (found,) = load_json("outlines/slide.geojson")["features"]
+    corners = {tuple(point) for point in found["geometry"]["coordinates"][0]}
+    assert corners == {(8, 8), (80, 8), (80, 60), (8, 60)}
+    assert "No pixel differs" in succeeds("compare in outlines --size 128x96")
+    succeeds("convert outlines -o out")
+    assert mask_of("slide").shape == (24, 32) and mask_of("slide").sum() == 18 * 13

@@ -323,3 +323,28 @@ def test_a_scene_that_is_too_small_to_divide():
     dataset(names=["a"])
     report = maskconv.convert("d", "t", trainer="mmseg", tile=40)
     assert not report.ok and "at most 35" in report.findings[0].hint
+
+
+@pytest.mark.parametrize("trainer", ["mmseg", "huggingface", "nnunet", "mmdet", "ultralytics"])
+def test_the_stretches_of_one_scene_are_no_twins(trainer):
+    dataset(names=["a"], size=(130, 45))
+    cut(trainer=trainer, tile_overlap=8)
+    assert "photo-in-two-splits" not in rules(maskconv.check("t", workers=1))
+
+
+def test_a_tile_that_left_its_stretch_is_a_twin():
+    dataset(names=["a"], size=(130, 45))
+    cut(trainer="mmseg", tile_overlap=8)
+    for folder in ("img_dir", "ann_dir"):
+        shutil.move(f"t/{folder}/train/a_x24_y0.png", f"t/{folder}/val")
+    assert "photo-in-two-splits" in rules(maskconv.check("t", workers=1))
+
+
+def test_results_with_other_ids_get_no_flag_that_stitching_lacks():
+    square_objects("mmdet")
+    found = load_json("t/annotations/val.json")["annotations"][0]
+    keys = ("image_id", "segmentation")
+    write("p.json", [{"score": 0.8, "category_id": 77, **{key: found[key] for key in keys}}])
+    (finding,) = findings_of(stitch, "p.json", stitch="t/annotations/val.json")
+    assert "77" in finding.message and "--stitch" in finding.advice
+    assert "--first-id" not in finding.advice and "--other-palette" not in finding.advice

@@ -66,7 +66,7 @@ def fitted(dataset: Dataset, truth: Truth) -> Dataset:
     file = _file_of(images, truth.dataset, path)
     keys = _keys_by_id(file, truth.dataset) if file else _keys_by_name(images, truth.dataset)
     used = {key for image in images for key in image.category_ids}
-    names = _the_names(used, _readings(file, images, truth), path)
+    names = _the_names(used, _readings(file, images, truth), path, _on_ids(truth))
     items = [
         item._replace(
             key=keys.get(image.image_id, f"image_{image.image_id}"),
@@ -153,12 +153,20 @@ def _categories(file: CocoFile, classes: Classes) -> Names:
     }
 
 
-def _the_names(used: set[Id], readings: Sequence[Names], path: str) -> Names:
-    fitting = [{key: names[key] for key in used} for names in readings if used <= names.keys()]
-    hint = (
+def _on_ids(truth: Truth) -> str:
+    if truth.is_stitched:
+        return (
+            "Give --stitch the folder that the model was trained on, and save the results with "
+            "the category ids of its COCO file. If it has none, save YOLO rows or masks."
+        )
+    return (
         "If the ids count the classes in their order, add --first-id 0 or --first-id 1. Otherwise "
         "give a class table with these ids as --other-palette."
     )
+
+
+def _the_names(used: set[Id], readings: Sequence[Names], path: str, hint: str) -> Names:
+    fitting = [{key: names[key] for key in used} for names in readings if used <= names.keys()]
     if not fitting:
         unknown = min((used - names.keys() for names in readings), key=len)
         message = f"has a category_id that no class has: {some(sorted(unknown, key=str))}"

@@ -29,6 +29,7 @@ mask_writer = partial(
     share_of=no_share,
     can_skip=True,
     joins_objects=True,
+    takes_rows=True,
     ignores_no_data=True,
     keeps_frames=True,
     writes_geotiff=True,

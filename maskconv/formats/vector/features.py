@@ -15,7 +15,7 @@ from maskconv.formats.vector.layers import QUPATH_CLASS, Grid, Layer, column_of,
 from maskconv.frames.maps import MapFrame, Transform
 from maskconv.frames.projection import DEGREES, crs_named
 from maskconv.geometry.parts import AREA, LINE, POINT, Floats, Parts, offsets
-from maskconv.model import Color
+from maskconv.model import Color, Size
 from maskconv.palette.rows import as_color
 from maskconv.rules.shapes import UNSUPPORTED_SHAPE
 
@@ -86,6 +86,7 @@ class RecordedGrid(Struct, omit_defaults=True):
     width: int
     height: int
     transform: Transform | None = None
+    slide: Size | None = None  # The grid is a smaller copy, and the coordinates are of this size.
 
 
 class _Crs(Struct):
@@ -273,10 +274,9 @@ def _grid(top: dict[str, Raw] | list[Raw], crs: str, path: str) -> Grid | None:
     if grid is None:
         return None
     a, b, _, d, e, _ = grid.transform or (1, 0, 0, 0, 1, 0)
-    if (
-        not 0 < min(grid.width, grid.height) <= max(grid.width, grid.height) < 1 << 24
-        or a * e == b * d
-    ):
+    sides = grid.width, grid.height, *(grid.slide or ())
+    if not 0 < min(sides) <= max(sides) < 1 << 24 or a * e == b * d:
         hint = "Remove that member, and name the photos' folder with --images."
         raise BAD_FIELD.error(path, "describes no grid of pixels", hint, GRID_KEY)
-    return Grid((grid.width, grid.height), grid.transform and MapFrame(grid.transform, crs))
+    frame = grid.transform and MapFrame(grid.transform, crs)
+    return Grid((grid.width, grid.height), frame, grid.slide)

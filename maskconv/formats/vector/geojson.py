@@ -40,5 +40,6 @@ FORMAT = vector_format(
         share_of=no_share,
         needs_unlabeled=False,
         writes_json=True,
+        takes_rows=True,
     ),
 )

@@ -44,6 +44,7 @@ class Column(NamedTuple):
 class Grid(NamedTuple):
     size: Size
     frame: MapFrame | None
+    slide: Size | None = None  # that its coordinates are pixels of
 
 
 @dataclass(eq=False)

@@ -84,6 +84,10 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
         return Dataset(folder.root, [], findings, unreadable=unreadable, content={})
 
     _require_known_crs(options)
+    if request.is_prediction and all(layer.grid for layer in layers):
+        # maskconv wrote these, so the flags that explain odd files are meant for the truth.
+        options = Options(class_from="none" if options.class_from == "none" else None)
+        request = replace(request, options=options)
     photos = [(join(folder.photo_root, name), name) for name in folder.photos]
     scenes = list(runner.map(_scene_of, None, photos, "looking at photos"))
     findings += (one for one in scenes if isinstance(one, Finding))
@@ -98,6 +102,7 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
     unreadable += (finding.path for finding in missed if finding.severity == "error")
     findings += missed
     used = [one for one in placed if one.cuts]
+    findings += () if missed else misplaced.photos_astray(used, atlas, options)
     findings += (finding for one in used for finding in one.layer.without_shape())
     # Where a photo has several layers, the others would give it a mask that lacks a class.
     has_one_each = all(one.is_own for one in used) and len({one.kind for one in placed}) < 2
@@ -180,7 +185,10 @@ def _with_items(dataset: Dataset, used: Sequence[Placed], request: Request, path
     keys = _keys(list(by_scene))
     items = []
     for scene, own_layers in by_scene.items():
-        stack = Stack(scene.size, scene.frame, [shown[one, scene] for one in own_layers])
+        grid = own_layers[0].layer.grid
+        slide = options.size or (grid.slide if grid else None)
+        slide = None if scene.frame or slide == scene.size else slide
+        stack = Stack(scene.size, scene.frame, [shown[one, scene] for one in own_layers], slide)
         items.append(_item(scene, keys[scene], own_layers, stack))
     colors = {name: color for one in reversed(used) for name, color in one.layer.colors.items()}
     return replace(
@@ -246,6 +254,7 @@ def _item(scene: Scene, key: str, layers: Sequence[Placed], stack: Stack) -> Ite
         Photo(scene.name, scene.path, scene.path, is_given=True) if scene.path else Photo(),
         place="" if first.is_own and len(first.cuts) == 1 else f"image {scene.name}",
         content=stack,
+        frame=None if scene.path else scene.frame,
         more_files=tuple(path for path in dict.fromkeys(files) if path != first.layer.path),
     )
 

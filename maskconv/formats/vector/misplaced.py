@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
+from msgspec import structs
 
 from maskconv.files.extras import has_extra
 from maskconv.formats.vector.layers import Layer
@@ -70,6 +71,41 @@ def judged(placed: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator
             yield _mixed(view, readings[0], grids or atlas.scenes)
         else:
             yield _cause(view, grids, atlas, is_spare=has_a_file_each and not grids)
+
+
+def photos_astray(used: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator[Finding]:
+    """Where a layer serves many photos, one may get no shape because its own place is wrong."""
+    views = [View(one.layer, declared(one, atlas, options)) for one in used if not one.is_own]
+    labeled = {scene for one in used for scene in one.cuts}
+    frames = [scene.frame for scene in atlas.scenes if scene in labeled and scene.frame]
+    if not views or not frames:
+        return
+    systems = {frame.crs_name: frame for frame in frames if frame.has_crs}
+    for scene in (scene for scene in atlas.scenes if scene not in labeled):
+        path = scene.path or scene.name
+        if scene.frame is None:
+            hint = "Use the photo as a GeoTIFF, or put its world file beside it."
+            message = "has no place on a map, so it gets no shapes and is left out"
+            yield LABELS_MISS_PHOTO.at(path, message, hint, as_warning=True)
+            continue
+        for name, frame in systems.items() if scene.frame.crs_name not in systems else ():
+            moved = scene._replace(frame=structs.replace(frame, transform=scene.frame.transform))
+            if _shows_any(moved, views):
+                own = f"is in {scene.frame.crs_name}" if scene.frame.has_crs else "names no CRS"
+                message = f"{own}, and gets no shapes. In {name}, like other photos, it would"
+                hint = (
+                    f"If it is in {name}, set that in QGIS with Raster > Projections > Assign "
+                    "Projection. Otherwise, leave it out with --exclude."
+                )
+                # The same numbers occur in every UTM zone, so a CRS that it names may be true.
+                yield WRONG_CRS.at(path, message, hint, as_warning=scene.frame.has_crs)
+                break
+
+
+def _shows_any(scene: Scene, views: Sequence[View]) -> bool:
+    with suppress(LabelError):
+        return any(view.cut(scene).has_pixels for view in views)
+    return False
 
 
 def without_shapes(layer: Layer) -> Finding:

@@ -143,10 +143,10 @@ def grids_for(one: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> list[
     are_pixels = view.coordinates.are_pixels
     if one.named:
         return [atlas.scenes[number] for number in one.named]
-    if are_pixels and view.slide:
+    if are_pixels and view.slide and not (layer.grid and layer.grid.slide):
         return [Scene(one.key, None, view.slide)]
     if layer.grid and (are_pixels or not atlas.systems):
-        return [Scene(one.key, None, *layer.grid)]
+        return [Scene(one.key, None, layer.grid.size, layer.grid.frame)]
     return list(atlas.scenes) if are_pixels and is_alone and len(atlas.scenes) == 1 else []
 
 

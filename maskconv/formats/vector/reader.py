@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample
-from maskconv.files.raster import require_size
 from maskconv.formats import entries
 from maskconv.formats.format import FoundPalette
 from maskconv.formats.label_files import palette_of_labels
@@ -61,6 +61,7 @@ class Stack(NamedTuple):
     size: Size
     frame: MapFrame | None
     layers: Sequence[Shown]  # the bottom one first
+    slide: Size | None = None  # as in `Sample`
 
 
 def fingerprint(item: Item) -> bytes:
@@ -75,9 +76,13 @@ def fingerprint(item: Item) -> bytes:
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
     stack: Stack = item.content
-    require_size(stack.size, reading.decoding.max_pixels, item.path)
+    max_pixels = reading.decoding.max_pixels
+    if math.prod(stack.size) > max_pixels and stack.size != reading.size_of_truth:
+        from maskconv.files.photo_windows import require_room  # Only now: it imports Pillow.
+
+        require_room(stack.size, item.photo.path, max_pixels, item.path)
     objects = [found for shown in stack.layers for found in _objects(shown, reading, log)]
-    return Sample(stack.size, objects=objects, frame=stack.frame)
+    return Sample(stack.size, objects=objects, frame=stack.frame, slide=stack.slide)
 
 
 def _objects(shown: Shown, reading: Reading, log: Log) -> Iterator[Object]:

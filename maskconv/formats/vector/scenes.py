@@ -109,7 +109,7 @@ class View:
     def __init__(self, layer: Layer, coordinates: Coordinates, slide: Size | None = None) -> None:
         self.layer = layer
         self.coordinates = coordinates
-        self.slide = slide
+        self.slide = slide or (layer.grid.slide if layer.grid else None)
         self.boxes = layer.boxes[:, [1, 0, 3, 2]] if coordinates.is_swapped else layer.boxes
 
     @cached_property

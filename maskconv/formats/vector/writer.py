@@ -76,7 +76,11 @@ def write(sample: Sample, _: Destination, reading: Reading, writing: Writing, lo
     crs = _crs_name(frame, log.item.path) if frame else ""
     if frame and not crs:
         log.totals["files_without_crs"] += 1
-    document = partial(_document, features, sample.size, frame, crs, classes.plain)
+    grid = RecordedGrid(*sample.size, frame.transform if frame else None, sample.slide)
+    if sample.slide:  # QuPath lays the shapes on the slide, and not on its smaller copy.
+        points = features.parts.points * np.divide(sample.slide, sample.size)
+        features = features._replace(parts=features.parts._replace(points=points))
+    document = partial(_document, features, grid, frame, crs, classes.plain)
     return Written(drawn.counts, dict(objects), [document])
 
 
@@ -205,12 +209,12 @@ def _changed(before: Features, after: Features, size: Size, background: int) -> 
 
 
 def _document(
-    features: Features, size: Size, frame: MapFrame | None, crs: str, classes: Classes
+    features: Features, grid: RecordedGrid, frame: MapFrame | None, crs: str, classes: Classes
 ) -> bytes:
     head: dict[str, Any] = {"type": "FeatureCollection"}
     if crs:
         head["crs"] = {"type": "name", "properties": {"name": crs}}
-    head[GRID_KEY] = RecordedGrid(*size, frame.transform if frame else None)
+    head[GRID_KEY] = grid
     properties = {
         value: _properties(value, classes, is_on_map=frame is not None)
         for value in np.unique(features.values).tolist()
