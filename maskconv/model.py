@@ -287,6 +287,7 @@ class DatasetSummary:
     palette: str | None  # the file or the preset that its classes come from
     images: str | None  # the folder that holds its photos
     splits: dict[str, int]  # those that came with it, and their files
+    holds_volumes: bool = False
 
 
 @dataclass(frozen=True)

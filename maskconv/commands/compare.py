@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -205,8 +206,11 @@ def planned(call: Call, runner: Runner) -> run.Plan:
         options.resize,
         options.min_score,
     )
+    are_files = all(os.path.isfile(s.path) and not s.format.holds.one_file for s in (truth, other))
     # Here the patterns pair the two sides, and no photos.
-    scope = scope_of(truth.dataset, other.dataset, options.split, call.build(Pairing).pair)
+    scope = scope_of(
+        truth.dataset, other.dataset, options.split, call.build(Pairing).pair, are_files=are_files
+    )
     if "palette" not in call.given:
         scope.findings += _guessed_order(ours, theirs, "--")
         scope.findings += [] if has_table else _guessed_order(theirs, ours, "--other-")

@@ -72,6 +72,8 @@ def _way_to_scan(
     staying = Fit(Match.SAME, np.eye(4))
     try:
         name, scan = _scan_of(reading, log) or ("", own)
+        if name and not reading.truth:
+            scans.check_is_no_copy(labels, log.item.photo, reading.decoding.max_pixels, log)
     except LabelError as error:
         log.findings += error.findings
         return staying, own

@@ -136,6 +136,7 @@ class Match(Enum):
     NEAR = "The labels lie in the scan, but its voxels are others."
     APART = "Most of the labels lie outside the scan."
     PLACELESS = "The label's header does not say where it lies."
+    BORROWED = "The label has the scan's header and another shape, as a script leaves it."
     TWO_WAYS = "The two forms in a header lay the label on the scan differently."
 
 
@@ -158,6 +159,10 @@ def fit(labels: Voxels, own: ScanFrame, scan: ScanFrame) -> Fit:
         return Fit(Match.PLACELESS, ways[0])
     # With the scan's own shape and a shift, the header is as likely wrong as the voxels are.
     is_as_large = sorted(own.shape) == sorted(scan.shape)
+    if own.shape != scan.shape and (is_as_large or own.nifti) and _is_identity(ways[0], own):
+        # Hardly any crop begins at the very corner. The last slices may well be missing, though.
+        has_same_slices = own.shape[:2] == scan.shape[:2]
+        return Fit(Match.NEAR if has_same_slices else Match.BORROWED, ways[0])
     exact = [way for way in exact if _fills(way, own, scan) or not is_as_large]
     exact = [way for way in exact if _loses_nothing(labels, way, scan)]
     if exact and all(np.array_equal(way, exact[0]) for way in exact):
@@ -169,7 +174,11 @@ def fit(labels: Voxels, own: ScanFrame, scan: ScanFrame) -> Fit:
 
 def is_same_grid(one: ScanFrame, other: ScanFrame) -> bool:
     way = np.linalg.solve(other.matrix, one.matrix)
-    return one.shape == other.shape and distance(way, np.eye(4), one.shape) <= _ROUNDING
+    return one.shape == other.shape and _is_identity(way, one)
+
+
+def _is_identity(way: Matrix, own: ScanFrame) -> bool:
+    return distance(way, np.eye(4), own.shape) <= _ROUNDING
 
 
 def _is_same(own: ScanFrame, scan: ScanFrame, *ways: Matrix) -> bool:

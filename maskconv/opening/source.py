@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.photos import Album, Unpaired
+from maskconv.dataset.scans import hold_volumes
 from maskconv.files.listing import common_folder
 from maskconv.formats.format import Format
 from maskconv.formats.reading import Reading
@@ -51,6 +52,7 @@ class Source:
             self.dataset.table,
             common_folder(photos) if photos else None,
             dict(Counter(item.split for item in items if item.split)),
+            hold_volumes(items),
         )
 
     def with_dataset(self, **changes: object) -> Source:

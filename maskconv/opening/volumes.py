@@ -126,9 +126,12 @@ def _scans_among(root: str, names: Sequence[str], options: Opening) -> set[str]:
     looks: dict[str, bool | None] = {}
     for group in _kinds([name for name in names if given[name] is None]):
         looks |= _judged(root, group, options.decoding.max_pixels)
-    # The name of a folder that holds both kinds of file speaks for neither.
+    # The name of a folder that holds both kinds of file speaks for neither. But where scans and
+    # labels each have their folder, such a file is misplaced, and its reader says so.
     seen = {(posixpath.dirname(name), look) for name, look in looks.items()}
     mixed = {home for home, look in seen if look and (home, False) in seen}
+    if {True, False} <= {_by_folder_name(root, name) for name in looks}:
+        mixed = set()
     for name, look in looks.items():
         named = _by_file_name(name)
         if named is None and posixpath.dirname(name) not in mixed:

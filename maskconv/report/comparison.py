@@ -88,6 +88,10 @@ def confusions(comparison: Comparison, most: int | None) -> list[Confusion]:
     return sorted(found, key=lambda confusion: -confusion.pixels)[:most]
 
 
+def unit(comparison: Comparison) -> str:
+    return "voxel" if comparison.item_hd95 else "pixel"
+
+
 def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:
     for finding in findings:
         if "min_iou" in finding.facts:
@@ -96,7 +100,7 @@ def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:
     if not comparison.pixels:
         return "No pixels could be compared"
     if not comparison.pixels_differing:
-        return f"No pixel differs in the {count(comparison.files, 'file')} compared"
+        return f"No {unit(comparison)} differs in the {count(comparison.files, 'file')} compared"
     return f"The labels differ, with a mean IoU of {score(comparison.mean_iou)}"
 
 
@@ -104,9 +108,9 @@ def details(comparison: Comparison) -> list[str]:
     sentences = []
     if wrong := comparison.pixels_differing:
         sentences.append(
-            f"They differ in {wrong:,} of {count(comparison.pixels, 'pixel')} "
+            f"They differ in {wrong:,} of {count(comparison.pixels, unit(comparison))} "
             f"({percent(wrong / comparison.pixels)}), in {comparison.files_differing:,} of "
-            f"{count(comparison.files, 'file')}. The pixel accuracy is "
+            f"{count(comparison.files, 'file')}. The {unit(comparison)} accuracy is "
             f"{score(comparison.pixel_accuracy)}."
         )
         sentences.append(_about_the_weakest(comparison))
@@ -137,7 +141,7 @@ def _about_the_weakest(comparison: Comparison) -> str:
     if missed and (extra is None or missed.pixels >= extra.pixels):
         return f"{lead} {percent(missed.share)} of it is taken for {shorten(missed.other, 60)!r}."
     if extra:
-        where = f"{count(extra.pixels, 'pixel')} of {shorten(extra.truth, 60)!r}"
+        where = f"{count(extra.pixels, unit(comparison))} of {shorten(extra.truth, 60)!r}"
         return f"{lead} It is predicted on {where}."
     return lead
 

@@ -119,7 +119,8 @@ def marked(
     for points in outlines:
         pictures.outline(layer, points, box, MARK)
     if frame:
-        corners = np.array(frame) * scale + (-8, -8, 8, 8)  # Around the crop, so it hides no mark.
+        scales = (scale, scale * preview.aspect) * 2
+        corners = np.array(frame) * scales + (-8, -8, 8, 8)  # Around the crop, so it hides no mark.
         ImageDraw.Draw(layer).rectangle(corners.tolist(), outline="white", width=4)
     return picture._replace(layers=picture.layers | {"marks": pictures.flat_uri(layer)})
 

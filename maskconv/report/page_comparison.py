@@ -93,7 +93,8 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
             space.left_out.append(f"the pictures of {file.scores.name}")
             yield Worst(file, [], [])
             continue
-        both, where = _in_worst_slice(pair, both, sides)
+        both, shown = _in_worst_slice(pair, both, sides)
+        where, aspect = (f", in slice {shown.number}", shown.aspect) if shown else ("", 1)
         ours = np.array(matching.truth, np.int16)[both[0].mask[:]]
         theirs = np.array(matching.other, np.int16)[both[1].mask[:]]
         size = ours.shape[1], ours.shape[0]
@@ -101,7 +102,7 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
             pair.truth if pair.truth.photo.path else pair.other, both[0].sample, size
         )
         truth, other = (
-            previews.Preview(table[own], labeled=is_labeled[own], photo=photo)
+            previews.Preview(table[own], labeled=is_labeled[own], photo=photo, aspect=aspect)
             for own in (ours, theirs)
         )
         flags = (ours != theirs) & (ours != IGNORE)
@@ -118,15 +119,15 @@ def worst(compared: Compared, space: Space) -> Iterator[Worst]:
 
 def _in_worst_slice(
     pair: Pair, both: tuple[Drawn, Drawn], sides: Sides
-) -> tuple[tuple[Drawn, Drawn], str]:
-    """With the words that name the slice. Flat masks stay as they are."""
+) -> tuple[tuple[Drawn, Drawn], slices.Slice | None]:
+    """With that slice. Flat masks stay as they are."""
     frame = of_volume(both[0].sample.frame)
     if frame is None:
-        return both, ""
+        return both, None
     truth, other = (frame.stacked(side.mask[:]) for side in both)
     tables = np.array([sides.matching.truth, sides.matching.other], np.int16)
     shown = slices.Slice(slices.most_differing(truth, other, tables[0], tables[1]) or 0, frame)
     scan = slices.of_scan(pair.truth, shown, sides.truth.reading.decoding.max_pixels)
     sample = Sample(frame.shape[:2], embedded=scan)
     sliced = Drawn(sample, shown.of(truth)), Drawn(sample, shown.of(other))
-    return sliced, f", in slice {shown.number}"
+    return sliced, shown

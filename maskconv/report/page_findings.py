@@ -176,7 +176,8 @@ def _side_by_side(finding: Finding, sources: Sequence[Source], space: Space) -> 
         preview = space.preview("findings", item, source)
         if preview and preview.photo:
             caption = f"{item.split}: {os.path.basename(item.photo.path or item.path)}"
-            made.append(of_photo(preview.photo, side=_TWIN_SIDE)._replace(caption=caption))
+            picture = of_photo(preview.photo, side=_TWIN_SIDE, aspect=preview.aspect)
+            made.append(picture._replace(caption=caption))
     return space.spend("findings", made) if len(made) == 2 else []
 
 

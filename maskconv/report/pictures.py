@@ -28,7 +28,7 @@ class Picture(NamedTuple):
 
 def of_labels(preview: Preview, box: Box | None = None, side: int = SIDE) -> Picture:
     box = box or (0, 0, *preview.size)
-    size = fitted(box, side)
+    size = fitted(box, side, preview.aspect)
     mask, overlay = _layers(preview, box, size)
     if preview.photo is None or overlay is None:
         return Picture({"alone": flat_uri(mask)}, size)
@@ -64,16 +64,17 @@ def within(room: int, preview: Preview) -> Picture:
     return picture
 
 
-def of_photo(photo: Image.Image, box: Box | None = None, side: int = SIDE) -> Picture:
+def of_photo(
+    photo: Image.Image, box: Box | None = None, side: int = SIDE, aspect: float = 1
+) -> Picture:
     box = box or (0, 0, *photo.size)
-    size = fitted(box, side)
     image = photo.crop(box)
-    image.thumbnail(size)  # The browser enlarges a small one.
-    return Picture({"alone": uri(image, "JPEG", quality=75)}, size)
+    image.thumbnail(fitted(box, side))  # The browser enlarges and stretches it.
+    return Picture({"alone": uri(image, "JPEG", quality=75)}, fitted(box, side, aspect))
 
 
-def fitted(box: Box, side: int) -> Size:
-    width, height = box[2] - box[0], box[3] - box[1]
+def fitted(box: Box, side: int, aspect: float = 1) -> Size:
+    width, height = box[2] - box[0], (box[3] - box[1]) * aspect
     scale = side / max(width, height)
     return max(1, round(width * scale)), max(1, round(height * scale))
 

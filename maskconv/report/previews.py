@@ -43,6 +43,7 @@ class Preview:
     legend: Mapping[int, Color] = field(default_factory=dict)  # the classes in it, and IGNORE
     regions: Regions | None = None
     fill: int = 70  # of 255, so that the photo stays clear and a wrong label shows against it
+    aspect: float = 1  # the height of a pixel, if its width is 1
 
     @property
     def size(self) -> Size:
@@ -87,7 +88,8 @@ def colored(
             is_labeled.append(region.index not in backgrounds)
     boxes = [(points, legend[index]) for points, index in found.boxes]
     pixels = np.array(colors, np.uint8).take(found.slots, axis=0)
-    return Preview(pixels, np.array(is_labeled).take(found.slots), None, boxes, legend, found)
+    labeled = np.array(is_labeled).take(found.slots)
+    return Preview(pixels, labeled, None, boxes, legend, found, aspect=found.aspect)
 
 
 class PhotoFile(NamedTuple):

@@ -72,6 +72,10 @@ class Regions:
     def whole_size(self) -> Size:
         return self.reduced_from or self.size
 
+    @property
+    def aspect(self) -> float:
+        return self.slice.aspect if self.slice else 1
+
 
 def shown_size(size: Size) -> Size:
     """At which an image is shown."""

@@ -17,8 +17,10 @@ from maskconv.files import photo_pixels, png
 from maskconv.files.raster import Header, Scale, Storage
 from maskconv.files.volumes.reading import describe, read_scan
 from maskconv.frames.scans import ScanFrame, Voxels
-from maskconv.model import LabelError
+from maskconv.model import LabelError, Size
 from maskconv.pixels.runs import count_values
+
+_MOST_STRETCH = 50  # Beyond this, a slice would be only a line.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,18 @@ class Slice(NamedTuple):
         """Of x and y, so that the front or the head is up, and the patient's right is left."""
         across, down, _ = (letter in "RAS" for letter in self.frame.directions)
         return across, down
+
+    @property
+    def aspect(self) -> float:
+        """The height of a voxel, if its width is 1."""
+        across, down, _ = self.frame.spacing
+        return float(np.clip(down / across, 1 / _MOST_STRETCH, _MOST_STRETCH))
+
+    @property
+    def true_size(self) -> Size:
+        """In its true proportions, and with at least a pixel for each voxel."""
+        width, height, _ = self.frame.shape
+        return round(width / min(1, self.aspect)), round(height * max(1, self.aspect))
 
     def of(self, voxels: Voxels) -> NDArray[Any]:
         across, down = (-1 if is_flipped else 1 for is_flipped in self.flips)

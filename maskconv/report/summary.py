@@ -111,7 +111,7 @@ def files_line(report: Report) -> str:
 
 
 def dataset_line(dataset: DatasetSummary) -> str:
-    labels = f"labels for {count(dataset.files, 'image')}"
+    labels = f"labels for {count(dataset.files, 'volume' if dataset.holds_volumes else 'image')}"
     line = f"Found {labels} at {_folder(dataset.path)}, in the format {dataset.format}."
     if dataset.palette:
         from maskconv.palette.loading import is_preset  # Only now, since --help needs no numpy.
@@ -119,7 +119,8 @@ def dataset_line(dataset: DatasetSummary) -> str:
         kind = "the preset " if is_preset(dataset.palette) else ""
         line += f" The classes are from {kind}{dataset.palette}."
     if dataset.images:
-        line += f" The photos are in {_folder(dataset.images)}."
+        photos = "scans" if dataset.holds_volumes else "photos"
+        line += f" The {photos} are in {_folder(dataset.images)}."
     if dataset.splits:
         line += (
             f" The splits are {', '.join(f'{name} ({n:,})' for name, n in dataset.splits.items())}."
@@ -132,10 +133,17 @@ def _folder(path: str) -> str:
     return "the current folder" if path == "." else path
 
 
+def unit(report: Report) -> str:
+    """What the labels are counted in."""
+    are_volumes = report.datasets and all(dataset.holds_volumes for dataset in report.datasets)
+    return "voxel" if are_volumes else "pixel"
+
+
 def totals_line(report: Report) -> str:
     titles = _TOTALS | _DETECTOR_TOTALS if report.detector else _TOTALS
     totals = report.totals.items()
-    return "; ".join(f"{titles.get(key, key.replace('_', ' '))}: {n:,}" for key, n in totals)
+    line = "; ".join(f"{titles.get(key, key.replace('_', ' '))}: {n:,}" for key, n in totals)
+    return line.replace("pixel", unit(report))
 
 
 def settings(report: Report) -> list[tuple[str, str, str]]:

@@ -141,8 +141,9 @@ def _hint(
 def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> Iterator[str]:
     """Its blocks."""
     score = comparison.score
+    pixels = f"{comparison.unit(result)}s"
     if scores := comparison.scores(result):
-        titles: tuple[str, ...] = ("class", "IoU", "Dice", "pixels in TRUTH", "predicted")
+        titles: tuple[str, ...] = ("class", "IoU", "Dice", f"{pixels} in TRUTH", "predicted")
         titles += ("IoU by file", "Dice by file") if result.files > 1 else ()
         rows: list[tuple[object, ...]] = [
             (
@@ -172,7 +173,7 @@ def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> I
         yield f"By case, the worst first{more}:\n" + _grid(titles, lines, 2, style)
     if largest := comparison.confusions(result, _SHOWN):
         cells = [(*confusion[:3], summary.percent(confusion.share)) for confusion in largest]
-        titles = ("TRUTH has", "predicted as", "pixels", "of that class")
+        titles = ("TRUTH has", "predicted as", pixels, "of that class")
         yield "The largest confusions:\n" + _grid(titles, cells, 2, style)
     differing = (item for item in result.items if item.pixels_differing)
     worst = heapq.nlargest(_SHOWN, differing, key=lambda item: item.badness)
@@ -181,7 +182,7 @@ def _comparison(result: Comparison, found: Sequence[Finding], style: Style) -> I
             (f.name, f.pixels_differing, summary.percent(f.share_differing), score(f.mean_iou))
             for f in worst
         ]
-        titles = ("file", "pixels differing", "of the file", "mean IoU")
+        titles = ("file", f"{pixels} differing", "of the file", "mean IoU")
         yield "The worst files:\n" + _grid(titles, files, 1, style)
     headline = style.paint(f"{comparison.headline(result, found)}.", "bold")
     yield "\n".join([headline, *map(style.wrap, comparison.details(result))])
@@ -221,7 +222,9 @@ def _table(report: Report, style: Style) -> Iterator[str]:
         has_objects = any(row.objects for row in classes)
         has_pixels = any(row.pixels for row in classes)  # A box detector's are not drawn.
         columns |= {
-            "pixels": [f"{row.pixels:,}" if has_pixels else "-" for row in classes],
+            f"{summary.unit(report)}s": [
+                f"{row.pixels:,}" if has_pixels else "-" for row in classes
+            ],
             "share": [summary.percent(row.share) if has_pixels else "-" for row in classes],
             "files": [f"{row.files:,}" for row in classes],
             "objects": [f"{row.objects:,}" if has_objects else "-" for row in classes],

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from maskconv.dataset.items import Photo
-from maskconv.files.volumes.reading import describe
-from maskconv.frames.scans import Fit, Match, ScanFrame, is_same_grid
+from maskconv.files.volumes.reading import describe, looks_like_a_scan, read_scan
+from maskconv.frames.scans import Fit, Match, ScanFrame, Voxels, is_same_grid
 from maskconv.messages import dimensions
 from maskconv.model import Edit, Fix, Rule, Safety
 from maskconv.rules.log import Log
@@ -37,6 +37,12 @@ SCALED_LABELS = Rule(
     "stops at that, and a cast to whole numbers joins two classes. nibabel saves floats so under a "
     "header for whole numbers.",
 )
+LABEL_AS_SCAN = Rule(
+    "label-as-scan",
+    "error",
+    "The file that stands in a scan's place is a copy of its labels. A model would be given the "
+    "answer, and learn nothing about scans.",
+)
 
 _HEADER_AT_FAULT = (
     "If `maskconv view` shows that it fits the scan voxel for voxel, only its header is wrong. "
@@ -46,6 +52,16 @@ _ONE_FORM = (
     "Find out in a viewer which form is right, and save the file with that one as both, as in "
     "image.set_qform(image.get_sform(), 1) with nibabel."
 )
+_TRANSPOSED = (
+    "Its axes were probably exchanged, as when SimpleITK's array is saved with nibabel. Transpose "
+    "the voxels back to the scan's shape, save them again, and look at them with `maskconv view`."
+)
+_RESHAPED = (
+    "It was probably resized, cropped or padded, and then saved with the scan's header, which no "
+    "longer says where it lies. Undo that step, so that it has the scan's shape again, or use the "
+    "original labels."
+)
+_WIDEST = 8  # bytes of a voxel. A larger file is no copy of the labels, and need not be opened.
 
 
 def _fix(log: Log, change: Edit, safety: Safety) -> Fix:
@@ -53,7 +69,10 @@ def _fix(log: Log, change: Edit, safety: Safety) -> Fix:
 
 
 def report_scaled(value: float, log: Log) -> None:
-    message = f"stores its labels with a scale or as fractions, such as {value:.9g}"
+    message = "stores its labels with a scale or as fractions"
+    if not value.is_integer():
+        short = f"{value:.9g}"
+        message += f", such as {value if float(short).is_integer() else short}"
     fix = _fix(log, Edit("index", regrids="round"), Safety.SAFE)
     log.add(SCALED_LABELS, message, "Round each value to a whole number.", fix=fix)
 
@@ -94,6 +113,8 @@ def report_fit(
     elif found.match is Match.NEAR:
         hint = "If its header is right, resample it to that grid, as `convert --resize photo` does."
         fix = _fix(log, Edit("index", regrids="resample", scan=name), Safety.UNSAFE)
+    elif found.match is Match.BORROWED:
+        hint = _TRANSPOSED if sorted(own.shape) == sorted(scan.shape) else _RESHAPED
     elif found.match is Match.TWO_WAYS:
         hint = _ONE_FORM
     elif found.match is Match.PLACELESS and scan.is_placed:
@@ -120,6 +141,17 @@ def _differences(own: ScanFrame, other: ScanFrame) -> Iterator[str]:
 
 def _numbers(values: Iterable[Any]) -> str:
     return f"({', '.join(f'{value:g}' for value in values)})"
+
+
+def check_is_no_copy(labels: Voxels, photo: Photo, max_pixels: int, log: Log) -> None:
+    """A scan that only looks like labels may be a phantom, so their voxels must be equal."""
+    for path in filter(os.path.isfile, photo.paths):
+        if os.path.getsize(path) > _WIDEST * os.path.getsize(log.item.path):
+            continue
+        is_flat = looks_like_a_scan(path, max_pixels) is False
+        if is_flat and np.array_equal(read_scan(path, max_pixels)[..., 0], labels):
+            hint = "Put the scan of this case in its place, or leave the label out with --exclude."
+            log.add(LABEL_AS_SCAN, f"its scan {path} is a copy of these labels", hint)
 
 
 def check_channels(photo: Photo, first: ScanFrame, log: Log) -> None:

@@ -364,8 +364,9 @@ def test_a_volume_opens_at_the_slice_that_matters_and_steps_through_the_others(v
     page = visit(view("data", "predicted"))
     expect(page.locator("#slice-number")).to_have_text("Slice 7")
     expect(page.locator("#paths")).to_contain_text("HD95 in mm")
-    # The file's y points to the front, which is shown at the top.
-    place = page.evaluate(PIXEL, ["predicted", 15, 12])
+    # The file's y points to the front, which is shown at the top. A voxel is 0.8 by 1.1 mm.
+    assert answer(view("data"), "items/0")["size"] == [20, 22]
+    place = page.evaluate(PIXEL, ["predicted", 15, 17])
     page.mouse.move(place["left"], place["top"])
     expect(page.locator("#pointer")).to_contain_text("x=15, y=3: background")
     expect(page.locator("#pointer")).to_contain_text("predicted as class_1")

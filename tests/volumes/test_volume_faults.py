@@ -101,7 +101,14 @@ def two_forms():
     return maskconv.check("data")
 
 
+def label_as_scan():
+    cases(number=5)
+    nifti("data/images/case_2.nii.gz", organs(shift=2).astype(np.int16))
+    return maskconv.check("data")
+
+
 RULE_CASES = {
+    "label-as-scan": ("is a copy of these labels", label_as_scan),
     "grid-mismatch": ("its axes point to RAS, not LAS", flipped),
     "scaled-labels": ("with a scale", scaled),
     "scan-as-label": ("looks like a scan", scan_as_label),
@@ -184,6 +191,58 @@ def test_a_header_that_may_be_wrong_is_never_replaced_or_trusted(affine, fix):
     finding = only(maskconv.check("data"), "grid-mismatch")
     assert finding.fix == fix and "only its header is wrong" in finding.hint
     assert not maskconv.convert("data", "out").ok and not os.path.exists("out/case_0.nii.gz")
+
+
+@pytest.mark.parametrize(
+    ("labels", "word"),
+    [
+        (organs().swapaxes(0, 1), "Transpose"),
+        (organs().T, "Transpose"),
+        (organs()[::2, ::2], "resized"),
+        (organs().repeat(2, axis=0), "resized"),
+        (organs()[2:, 3:, 1:], "cropped"),
+        (np.pad(organs(), 2), "padded"),
+    ],
+)
+def test_another_shape_under_the_header_of_the_scan_is_not_put_at_its_corner(labels, word):
+    cases()
+    nifti(LABEL, labels)
+    finding = only(maskconv.check("data"), "grid-mismatch")
+    assert finding.fix is None and word in finding.hint
+    assert not maskconv.convert("data", "out", resize="photo").ok
+    assert not os.path.exists("out/case_0.nii.gz")
+
+
+def test_slices_may_be_missing_at_either_end_so_that_fix_is_unsafe():
+    cases()
+    nifti(LABEL, organs()[:, :, :-1])
+    assert only(maskconv.check("data"), "grid-mismatch").fix == "unsafe"
+    assert maskconv.fix("data", out="fixed", unsafe=True).ok
+    assert np.array_equal(voxels_of("fixed/labels/case_0.nii.gz"), organs())
+
+
+def test_one_exchanged_pair_is_named_and_the_others_keep_their_scans():
+    cases()
+    scan("data/labels/odd.nii.gz")
+    nifti("data/images/odd.nii.gz", organs())
+    report = maskconv.check("data")
+    assert rules(report) == ["scan-as-label"] and report.findings[0].path.endswith(
+        "labels/odd.nii.gz"
+    )
+    assert report.datasets[0].images.endswith("images")
+
+
+def test_a_copy_of_the_labels_is_no_scan_but_a_phantom_is():
+    assert only(label_as_scan(), "label-as-scan").path.endswith("case_2.nii.gz")
+    assert not maskconv.convert("data", "out", trainer="nnunet").ok
+    nifti("data/images/case_2.nii.gz", organs(shift=2) * np.int16(300))
+    assert maskconv.check("data").ok
+
+
+def test_the_example_of_a_scaled_label_is_not_shown_as_a_whole_number():
+    cases()
+    nifti(LABEL, organs() * (1 + 1e-12))
+    assert "such as 2.000000000002" in only(maskconv.check("data"), "scaled-labels").message
 
 
 def test_labels_beyond_the_scan_are_not_cut_off_safely():

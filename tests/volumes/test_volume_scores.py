@@ -70,3 +70,31 @@ def test_the_report_shows_the_slice_of_a_fault_before_and_after():
     assert "marked in magenta, in slice 7" in page and 'class="photo"' in page
     maskconv.fix("data", out="fixed", num_classes=3, unsafe=True, report="a.html")
     assert "After, in slice 7" in Path("a.html").read_text(encoding="utf-8")
+
+
+def test_the_pictures_of_the_report_have_the_true_proportions():
+    cases()
+    faulty = organs()
+    faulty[9, 9, 7] = 9
+    volume("data/labels/case_1.nii.gz", faulty)
+    volume("predicted/case_0.nii.gz", organs(shift=1))
+    maskconv.check("data", num_classes=3, report="a.html")
+    maskconv.compare("data", "predicted", include=["*case_0*"], report="b.html")
+    for name in ("a.html", "b.html"):
+        ratios = re.findall(r"--ratio: ([\d.]+)\"", Path(name).read_text(encoding="utf-8"))
+        assert ratios and np.allclose(np.array(ratios, float), 20 * 0.8 / (16 * 1.1), atol=0.01)
+
+
+def test_the_terminal_speaks_of_voxels_and_scans():
+    cases()
+    output = cli("check data").output
+    assert "3 volumes" in output and "The scans are in" in output
+    volume("predicted/case_0.nii.gz", organs(shift=1))
+    for own in (output, cli("compare data predicted --include *case_0*").output):
+        assert "voxels" in own and not re.search("pixel|The photos", own)
+
+
+def test_two_files_are_a_pair_whatever_their_names_but_two_folders_are_not():
+    paths = volume("one/rater_a.nii.gz", slab(3)), volume("two/model.nii.gz", slab(5))
+    assert maskconv.compare(*paths).comparison.dice["class_1"] == 0.75
+    assert not maskconv.compare("one", "two").ok

@@ -35,9 +35,14 @@ def in_split(truth: Dataset, split: str | None) -> Sequence[Item]:
     return [item for item in truth.items if item.split in chosen]
 
 
-def scope_of(truth: Dataset, other: Dataset, split: str | None, patterns: Patterns) -> Scope:
+def scope_of(
+    truth: Dataset, other: Dataset, split: str | None, patterns: Patterns, *, are_files: bool
+) -> Scope:
+    """Two files that the user gave, each with one image, are a pair whatever their names."""
     wanted = in_split(truth, split)
     pairs = pair_items(wanted, other.items, patterns)
+    if are_files and not patterns and len(wanted) == len(other.items) == 1:
+        pairs = [Pair(wanted[0], other.items[0])]
     scope = Scope(pairs)
     ours = {id(pair.truth) for pair in pairs}
     theirs = {id(pair.other) for pair in pairs}

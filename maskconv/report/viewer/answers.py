@@ -136,10 +136,12 @@ def item(catalog: Catalog, number: int, focus: Focus = NO_FOCUS) -> Json:
     remarks += map(_oddity, entry.oddities)
     twins = [twin for twin in entry.twins[: _TWINS + 1] if twin != number][:_TWINS]
     size = found.truth.whole_size if found.truth else found.photo and found.photo.size
+    if found.truth and found.truth.slice:
+        size = found.truth.slice.true_size
     return card(catalog, number, Query()) | {
         "size": size,
         "slice": _slice(found.truth),
-        "isReduced": bool(found.truth and found.truth.reduced_from),
+        "isStretched": bool(found.truth and found.truth.size != size),
         "about": [printable(text) for text in _about(entry, found)],
         "photo": drawing.photo_uri(found.photo),
         "truth": found.truth and drawing.layer(catalog, found.truth, found.legend),
@@ -198,10 +200,14 @@ def _marks(finding: Finding, entry: Entry, truth: Regions | None) -> Json:
     flags, outlines = marks.pointed_at(truth, marks.for_file(finding, entry.item.path))
     if flags is None and not outlines:
         return {}
+    box = marks.close_up(truth.size, flags, outlines)
+    if box and truth.slice:
+        stretch = np.tile(np.divide(truth.slice.true_size, truth.size), 2)
+        box = tuple(np.multiply(box, stretch).tolist())
     return {
         "slots": [] if flags is None else np.unique(truth.slots[flags]).tolist(),
         "outlines": [np.nan_to_num(np.array(points, float)).tolist() for points in outlines],
-        "box": marks.close_up(truth.size, flags, outlines),
+        "box": box,
     }
 
 

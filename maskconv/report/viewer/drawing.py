@@ -133,7 +133,7 @@ def thumbnail(catalog: Catalog, entry: Entry, show: str, label: int | None) -> b
     if side is None or found.truth is None:
         image = _small_photo(found.photo, None) or Image.new("RGB", (4, 3), NO_CLASS)
         return pictures.encoded(image, "JPEG", quality=85)
-    size = pictures.fitted((0, 0, *found.truth.size), _SIDE)
+    size = pictures.fitted((0, 0, *found.truth.size), _SIDE, found.truth.aspect)
     small = _scaled(side, size)
     preview = previews.colored(small, found.legend, catalog.backgrounds)
     if found.photo and found.photo.size == found.truth.size:

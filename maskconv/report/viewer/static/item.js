@@ -101,11 +101,15 @@ function listIn(selector, children) {
   one(selector).parentNode.hidden = !children.length;
 }
 
+// A slice is stretched to its true proportions, but counted in voxels.
+const countedSize = () => item.slice ? item.truth.size : item.size;
+
 const pixelsOf = (layer, label) => (layer?.regions ?? [])
   .reduce((sum, region) => sum + (region.label === label ? region.pixels : 0), 0);
 
 function legendRow({ label, name, color, iou }) {
-  const pixels = pixelsOf(item.truth, label), share = 100 * pixels / (item.size[0] * item.size[1]);
+  const [width, height] = countedSize();
+  const pixels = pixelsOf(item.truth, label), share = 100 * pixels / (width * height);
   const amount = share < 0.1 ? counted(pixels, "pixel") : `${share.toFixed(1)}%`;
   const box = Object.assign(make("input"), { type: "checkbox", checked: !looks.hidden.has(label) });
   const row = element("label", "choice", box, swatch(color), make("span", name, "title"),
@@ -174,7 +178,9 @@ stage.onPoint((x, y) => {
   };
   const predicted = item.predicted ? [", predicted as ", ...said(item.predicted)] : [];
   // A slice is shown upright, and a place is named as the file counts it.
-  const [column, row] = [x, y].map(Math.floor).map((n, axis) => item.slice?.flips[axis] ? item.size[axis] - 1 - n : n);
+  const size = countedSize();
+  const [column, row] = [x, y].map((n, axis) => Math.floor(n * size[axis] / item.size[axis]))
+    .map((n, axis) => item.slice?.flips[axis] ? size[axis] - 1 - n : n);
   one("#pointer").replaceChildren(`x=${column}, y=${row}: `, ...said(item.truth), ...predicted);
 });
 

@@ -29,7 +29,7 @@ function roomWith(columns) {
 function newPane(kind, position) {
   const canvas = Object.assign(make("canvas"), { width: room[0], height: room[1] });
   const photo = position && item.photo ? item.photo.cloneNode() : item.photo;
-  if (photo && item.isReduced) [photo.width, photo.height] = item.size;
+  if (photo && item.isStretched) [photo.width, photo.height] = item.size;
   const box = element("div", `pane ${kind}`, photo ?? "", canvas);
   const key = kind === "difference" ? differenceKey(overview.differences) : [];
   if (item.predicted) box.append(element("p", "", make("b", TITLES[kind]), " ", ...key));
