@@ -40,21 +40,21 @@ class Naming(NamedTuple):
     of_kinds: Mapping[str, str]  # the class in a layer that lacks the attribute
     note: str = ""
 
-    def labels(self, one: Placed) -> tuple[Sequence[str], Ints]:
+    def labels(self, entry: Placed) -> tuple[Sequence[str], Ints]:
         """The classes, and each feature's place among them. The first is for those without one."""
-        layer = one.layer
+        layer = entry.layer
         codes = np.zeros(layer.total, np.int64)
-        column = _column(one, self.attribute)
+        column = _column(entry, self.attribute)
         if column is None:
-            return [self.of_kinds.get(one.kind, "")], codes
+            return [self.of_kinds.get(entry.kind, "")], codes
         codes[column.features] = column.codes + 1
         return ["", *column.values], codes
 
 
-def _column(one: Placed, attribute: str | None) -> Column | None:
+def _column(entry: Placed, attribute: str | None) -> Column | None:
     """A shapefile may spell it in capitals."""
-    columns = {name.casefold(): column for name, column in one.layer.columns.items()}
-    column = one.layer.columns.get(attribute or "", columns.get((attribute or "").casefold()))
+    columns = {name.casefold(): column for name, column in entry.layer.columns.items()}
+    column = entry.layer.columns.get(attribute or "", columns.get((attribute or "").casefold()))
     return column if attribute and column and column.values else None
 
 
@@ -66,11 +66,11 @@ def naming(placed: Sequence[Placed], options: Options, path: str) -> Naming:
         return Naming(None, by_layer if options.class_from == "layer" else as_one)
     examples = _examples(placed)
     fitting = _fitting(placed)
-    has_kinds = len(by_layer) > 1 and not all(one.layer.is_from_qupath for one in placed)
+    has_kinds = len(by_layer) > 1 and not all(entry.layer.is_from_qupath for entry in placed)
     attribute = options.class_attribute or _sure(fitting, has_kinds=has_kinds)
-    if attribute and any(_column(one, attribute) for one in placed):
+    if attribute and any(_column(entry, attribute) for entry in placed):
         note = f"The classes are the attribute {attribute!r}."
-        lacking = by_layer.keys() - {one.kind for one in placed if _column(one, attribute)}
+        lacking = by_layer.keys() - {entry.kind for entry in placed if _column(entry, attribute)}
         of_kinds = {kind: by_layer[kind] for kind in sorted(lacking)} if has_kinds else {}
         if of_kinds:
             note += f" A layer without it is a class of its own: {some(of_kinds.values())}."
@@ -105,7 +105,7 @@ def naming(placed: Sequence[Placed], options: Options, path: str) -> Naming:
 
 def _names_of_kinds(placed: Sequence[Placed]) -> dict[str, str]:
     """Without the words that all have: `site_roads` and `site_water` give roads and water."""
-    words = {one.kind: one.kind.split("_") for one in placed}
+    words = {entry.kind: entry.kind.split("_") for entry in placed}
     if len(words) == 1:
         (kind,) = words
         return {kind: kind if placed[1:] else placed[0].layer.name or placed[0].key.split("/")[-1]}
@@ -116,7 +116,7 @@ def _names_of_kinds(placed: Sequence[Placed]) -> dict[str, str]:
 
 
 def _examples(placed: Sequence[Placed]) -> dict[str, str]:
-    columns = (pair for one in placed for pair in one.layer.columns.items())
+    columns = (pair for entry in placed for pair in entry.layer.columns.items())
     return {name: column.values[0] for name, column in columns if column.values}
 
 
@@ -132,14 +132,14 @@ def _fitting(placed: Sequence[Placed]) -> list[str]:
     """The attributes whose values behave like classes, the likeliest first."""
     by_name: dict[str, list[Column]] = {}
     spellings: dict[str, str] = {}
-    for one in placed:
-        for name, column in one.layer.columns.items():
+    for entry in placed:
+        for name, column in entry.layer.columns.items():
             if column.values and not _NEVER.fullmatch(_letters(name)):
                 by_name.setdefault(spellings.setdefault(name.casefold(), name), []).append(column)
-    is_qupath = all(one.layer.is_from_qupath for one in placed)
+    is_qupath = all(entry.layer.is_from_qupath for entry in placed)
     if is_qupath and QUPATH_CLASS in by_name:
         return [QUPATH_CLASS]
-    total = sum(one.layer.total for one in placed)
+    total = sum(entry.layer.total for entry in placed)
     fitting = []
     for name, columns in by_name.items():
         values = len(set().union(*(column.values for column in columns)))
@@ -171,15 +171,17 @@ def require_no_rivals(by_scene: Mapping[Scene, Sequence[Placed]], path: str) -> 
         if not _coincide(first.cuts[scene].boxes, second.cuts[scene].boxes):
             continue
         is_by_kind = first.kind != second.kind
-        every = dict.fromkeys(one for own in by_scene.values() for one in own)
-        names = {one: one.kind if is_by_kind else one.layer.name or one.key for one in every}
+        every = dict.fromkeys(entry for own in by_scene.values() for entry in own)
+        names = {
+            entry: entry.kind if is_by_kind else entry.layer.name or entry.key for entry in every
+        }
         both = list(dict.fromkeys(names.values()))
         answers = [
             Answer(
                 {"layer": [n for n in both if n != names[other]]},
-                effect=f"takes {one.layer.name or one.key}",
+                effect=f"takes {entry.layer.name or entry.key}",
             )
-            for one, other in ((first, second), (second, first))
+            for entry, other in ((first, second), (second, first))
         ]
         answers.append(Answer({"layer": both}, effect="draws both, with the later one on top"))
         message = (
@@ -189,8 +191,8 @@ def require_no_rivals(by_scene: Mapping[Scene, Sequence[Placed]], path: str) -> 
         raise question(path, message, "", answers)
 
 
-def _described(one: Placed) -> str:
-    return f"{one.layer.path} ({one.layer.name})" if one.layer.name else one.layer.path
+def _described(entry: Placed) -> str:
+    return f"{entry.layer.path} ({entry.layer.name})" if entry.layer.name else entry.layer.path
 
 
 def _pairs(by_scene: Mapping[Scene, Sequence[Placed]]) -> Iterator[tuple[Scene, Placed, Placed]]:

@@ -223,7 +223,7 @@ def _children(feature: _Feature, properties: dict[str, Any]) -> list[Raw]:
     children = [*(feature.childObjects or ()), *(feature.children or ())]
     for key in sorted(_CHILD_KEYS):
         if isinstance(inner := properties.get(key), list):
-            children += (Raw(json.encode(one)) for one in inner if isinstance(one, dict))
+            children += (Raw(json.encode(child)) for child in inner if isinstance(child, dict))
     return children
 
 

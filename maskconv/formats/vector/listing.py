@@ -75,8 +75,8 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
     paths = [join(folder.root, name) for name in folder.candidates(files.suffixes)]
     shared = files, request.decoding.encoding, folder.is_one_file
     read = dict(zip(paths, runner.map(_layers_in, shared, paths, "reading"), strict=True))
-    layers = [one for own in read.values() for one in own if isinstance(one, Layer)]
-    findings = [one for own in read.values() for one in own if isinstance(one, Finding)]
+    layers = [entry for own in read.values() for entry in own if isinstance(entry, Layer)]
+    findings = [entry for own in read.values() for entry in own if isinstance(entry, Finding)]
     if lacking := [finding for finding in findings if finding.rule == MISSING_EXTRA.name]:
         raise LabelError(lacking[0])
     unreadable = [path for path, own in read.items() if _have_error(own)]
@@ -90,22 +90,22 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
         request = replace(request, options=options)
     photos = [(join(folder.photo_root, name), name) for name in folder.photos]
     scenes = list(runner.map(_scene_of, None, photos, "looking at photos"))
-    findings += (one for one in scenes if isinstance(one, Finding))
-    atlas = Atlas([one for one in scenes if isinstance(one, Scene)])
+    findings += (entry for entry in scenes if isinstance(entry, Finding))
+    atlas = Atlas([entry for entry in scenes if isinstance(entry, Scene)])
     placed = pairing.with_names(layers, folder.root, atlas, folder.patterns)
     placed = pairing.chosen(placed, options.layer)
     pairing.place(placed, atlas, options)
     missed = list(misplaced.judged(placed, atlas, options))
     if not request.is_prediction and not any(o.layer.parts.total or o.layer.grid for o in placed):
-        missed = [misplaced.without_shapes(one.layer) for one in placed]
+        missed = [misplaced.without_shapes(entry.layer) for entry in placed]
         placed = []
     unreadable += (finding.path for finding in missed if finding.severity == "error")
     findings += missed
-    used = [one for one in placed if one.cuts]
+    used = [entry for entry in placed if entry.cuts]
     findings += () if missed else misplaced.photos_astray(used, atlas, options)
-    findings += (finding for one in used for finding in one.layer.without_shape())
+    findings += (finding for entry in used for finding in entry.layer.without_shape())
     # Where a photo has several layers, the others would give it a mask that lacks a class.
-    has_one_each = all(one.is_own for one in used) and len({one.kind for one in placed}) < 2
+    has_one_each = all(entry.is_own for entry in used) and len({entry.kind for entry in placed}) < 2
     if unreadable and not has_one_each:
         used = []
     others = [path for layer in layers for path in (layer.path, *layer.more_files)]
@@ -116,7 +116,7 @@ def open_dataset(files: Files, folder: Folder, request: Request, runner: Runner)
 
 
 def _have_error(found: Sequence[Layer | Finding]) -> bool:
-    return has_error(one for one in found if isinstance(one, Finding))
+    return has_error(entry for entry in found if isinstance(entry, Finding))
 
 
 def _layers_in(shared: tuple[Files, str, bool], path: str) -> Sequence[Layer | Finding]:
@@ -151,33 +151,33 @@ def _with_items(dataset: Dataset, used: Sequence[Placed], request: Request, path
     options: Options = request.options
     order = list(used) if options.layer else _large_shapes_first(used)
     by_scene: dict[Scene, list[Placed]] = {}
-    for one in order:
-        for scene in one.cuts:
-            by_scene.setdefault(scene, []).append(one)
+    for entry in order:
+        for scene in entry.cuts:
+            by_scene.setdefault(scene, []).append(entry)
     by_scene = dict(sorted(by_scene.items(), key=lambda pair: pair[0].name))
     _require_same_proportions(by_scene, options)
     if not options.layer and options.class_from != "none":
         classes.require_no_rivals(by_scene, path)
-    filled = [one for one in used if one.layer.parts.total]
+    filled = [entry for entry in used if entry.layer.parts.total]
     naming = classes.naming(filled, options, path)
 
     shown: dict[tuple[Placed, Scene], Shown] = {}
     uses: dict[str, list[str]] = {}
-    for one in used:
-        labels, codes = naming.labels(one)
-        for scene, cut in one.cuts.items():
+    for entry in used:
+        labels, codes = naming.labels(entry)
+        for scene, cut in entry.cuts.items():
             present, places = np.unique(codes[cut.features], return_inverse=True)
-            where = f" of {one.kind}" if by_scene[scene][1:] else ""
-            shown[one, scene] = own = Shown(
+            where = f" of {entry.kind}" if by_scene[scene][1:] else ""
+            shown[entry, scene] = own = Shown(
                 cut,
-                one.layer.numbers_of(cut.features),
+                entry.layer.numbers_of(cut.features),
                 [labels[code] for code in present.tolist()],
                 places,
                 where,
-                has_marks=one.layer.is_from_qupath,
+                has_marks=entry.layer.is_from_qupath,
             )
             for label, number in own.uses().items():
-                uses.setdefault(label, []).extend([one.layer.path] * number)
+                uses.setdefault(label, []).extend([entry.layer.path] * number)
     if "" in uses and not request.checking and request.labels.unknown == "error":
         raise _on_no_class(uses[""], naming)
     uses.pop("", None)
@@ -188,9 +188,9 @@ def _with_items(dataset: Dataset, used: Sequence[Placed], request: Request, path
         grid = own_layers[0].layer.grid
         slide = options.size or (grid.slide if grid else None)
         slide = None if scene.frame or slide == scene.size else slide
-        stack = Stack(scene.size, scene.frame, [shown[one, scene] for one in own_layers], slide)
+        stack = Stack(scene.size, scene.frame, [shown[entry, scene] for entry in own_layers], slide)
         items.append(_item(scene, keys[scene], own_layers, stack))
-    colors = {name: color for one in reversed(used) for name, color in one.layer.colors.items()}
+    colors = {name: color for entry in reversed(used) for name, color in entry.layer.colors.items()}
     return replace(
         dataset,
         items=items,
@@ -204,12 +204,12 @@ def _large_shapes_first(used: Sequence[Placed]) -> list[Placed]:
     """Files have no order of their own, and a house lies on a field."""
     areas: Counter[str] = Counter()
     shapes: Counter[str] = Counter()
-    for one in used if len({one.kind for one in used}) > 1 else ():
-        for cut in one.cuts.values():
-            areas[one.kind] += int(abs(cut.polygons.signed_areas()).sum())
-            areas[one.kind] += sum(map(area, cut.drawn.values()))
-            shapes[one.kind] += len(cut.features)
-    return sorted(used, key=lambda one: -areas[one.kind] / max(1, shapes[one.kind]))
+    for entry in used if len({entry.kind for entry in used}) > 1 else ():
+        for cut in entry.cuts.values():
+            areas[entry.kind] += int(abs(cut.polygons.signed_areas()).sum())
+            areas[entry.kind] += sum(map(area, cut.drawn.values()))
+            shapes[entry.kind] += len(cut.features)
+    return sorted(used, key=lambda entry: -areas[entry.kind] / max(1, shapes[entry.kind]))
 
 
 def _require_same_proportions(by_scene: Mapping[Scene, Sequence[Placed]], options: Options) -> None:
@@ -246,8 +246,8 @@ def _keys(scenes: Sequence[Scene]) -> dict[Scene, str]:
 
 
 def _item(scene: Scene, key: str, layers: Sequence[Placed], stack: Stack) -> Item:
-    files = (path for one in layers for path in (one.layer.path, *one.layer.more_files))
-    first = min(layers, key=lambda one: one.key)
+    files = (path for entry in layers for path in (entry.layer.path, *entry.layer.more_files))
+    first = min(layers, key=lambda entry: entry.key)
     return Item(
         first.layer.path,
         key,
@@ -260,15 +260,15 @@ def _item(scene: Scene, key: str, layers: Sequence[Placed], stack: Stack) -> Ite
 
 
 def _notes(order: Sequence[Placed], by_scene: Mapping[Scene, Sequence[Placed]]) -> Iterator[str]:
-    kinds = list(dict.fromkeys(one.kind for one in order))
+    kinds = list(dict.fromkeys(entry.kind for entry in order))
     if kinds[1:] and any(own[1:] for own in by_scene.values()):
         yield f"The layers are drawn in this order, which --layer can change: {some(kinds, 12)}."
     outside = thin = 0
-    for one in order:
-        features = np.concatenate([cut.features for cut in one.cuts.values()])
-        outside += len(np.unique(one.layer.parts.features)) - len(np.unique(features))
-        if not one.layer.is_from_qupath:
-            thin += sum(int((cut.kinds != AREA).sum()) for cut in one.cuts.values())
+    for entry in order:
+        features = np.concatenate([cut.features for cut in entry.cuts.values()])
+        outside += len(np.unique(entry.layer.parts.features)) - len(np.unique(features))
+        if not entry.layer.is_from_qupath:
+            thin += sum(int((cut.kinds != AREA).sum()) for cut in entry.cuts.values())
     if outside:
         yield f"Left out {count(outside, 'shape')} that no photo shows."
     if thin:
@@ -276,5 +276,5 @@ def _notes(order: Sequence[Placed], by_scene: Mapping[Scene, Sequence[Placed]]) 
             f"Lines and points ({thin:,}) are drawn one pixel wide, as GDAL draws them. For wider "
             "ones, make them polygons with Vector > Buffer in QGIS."
         )
-    if nuclei := sum(one.layer.nuclei for one in order):
+    if nuclei := sum(entry.layer.nuclei for entry in order):
         yield f"Each cell is drawn whole. Left out the nucleus of {count(nuclei, 'cell')}."

@@ -50,19 +50,21 @@ _TRIED = 12  # layers of each sort, under each reading
 
 def judged(placed: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator[Finding]:
     """A finding for each layer that misses. One reading that mends them is a question instead."""
-    is_alone = len({one.key for one in placed}) == 1
-    missing = [one for one in placed if not one.cuts and (one.layer.parts.total or not placed[1:])]
-    sound = [one for one in placed if one.cuts and one.layer.parts.total]
-    has_a_file_each = bool(sound) and all(one.is_own for one in sound)
+    is_alone = len({entry.key for entry in placed}) == 1
+    missing = [
+        entry for entry in placed if not entry.cuts and (entry.layer.parts.total or not placed[1:])
+    ]
+    sound = [entry for entry in placed if entry.cuts and entry.layer.parts.total]
+    has_a_file_each = bool(sound) and all(entry.is_own for entry in sound)
 
-    def fits(one: Placed, reading: Coordinates) -> bool:
-        return _fits(one, View(one.layer, reading, options.size), atlas, is_alone=is_alone)
+    def fits(entry: Placed, reading: Coordinates) -> bool:
+        return _fits(entry, View(entry.layer, reading, options.size), atlas, is_alone=is_alone)
 
-    for number, one in enumerate(missing):
-        view = View(one.layer, declared(one, atlas, options), options.size)
-        grids = grids_for(one, view, atlas, is_alone=is_alone)
-        is_tried = one.layer.parts.total and (number < _TRIED or grids)
-        readings = [r for r in _others(view.coordinates, atlas) if is_tried and fits(one, r)]
+    for number, entry in enumerate(missing):
+        view = View(entry.layer, declared(entry, atlas, options), options.size)
+        grids = grids_for(entry, view, atlas, is_alone=is_alone)
+        is_tried = entry.layer.parts.total and (number < _TRIED or grids)
+        readings = [r for r in _others(view.coordinates, atlas) if is_tried and fits(entry, r)]
         readings = [r for r in readings if not r.are_pixels] or readings
         for_all = [r for r in readings if all(fits(other, r) for other in sound[:_TRIED])]
         if for_all:
@@ -75,8 +77,10 @@ def judged(placed: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator
 
 def photos_astray(used: Sequence[Placed], atlas: Atlas, options: Options) -> Iterator[Finding]:
     """Where a layer serves many photos, one may get no shape because its own place is wrong."""
-    views = [View(one.layer, declared(one, atlas, options)) for one in used if not one.is_own]
-    labeled = {scene for one in used for scene in one.cuts}
+    views = [
+        View(entry.layer, declared(entry, atlas, options)) for entry in used if not entry.is_own
+    ]
+    labeled = {scene for entry in used for scene in entry.cuts}
     frames = [scene.frame for scene in atlas.scenes if scene in labeled and scene.frame]
     if not views or not frames:
         return
@@ -141,10 +145,10 @@ def _local_zone(atlas: Atlas) -> list[str]:
     return [f"EPSG:{(32601 if latitude > 0 else 32701) + int((longitude + 180) % 360 // 6)}"]
 
 
-def _fits(one: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> bool:
+def _fits(entry: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> bool:
     with suppress(LabelError):  # Without the extra, only some readings can be tried.
         if view.coordinates.are_pixels:
-            scenes = [s for s in grids_for(one, view, atlas, is_alone=is_alone) if s.path]
+            scenes = [s for s in grids_for(entry, view, atlas, is_alone=is_alone) if s.path]
         else:
             scenes = [atlas.scenes[number] for number in view.near(atlas)]
         return any(cuts_on([scene], view) for scene in scenes)

@@ -53,17 +53,17 @@ def with_names(
     by_words: dict[tuple[str, ...], list[str]] = {}
     for name in numbers:
         by_words.setdefault(_words(stem(posixpath.basename(name))), []).append(name)
-    keys = list(dict.fromkeys(one.key for one in placed))
+    keys = list(dict.fromkeys(entry.key for entry in placed))
     pairs = dict(zip(keys, pair(list(map(Label, keys)), numbers, patterns=patterns), strict=True))
-    for one in placed:
-        found = pairs[one.key]
-        inside = [] if patterns else _named_inside(_words(one.key), by_words)
+    for entry in placed:
+        found = pairs[entry.key]
+        inside = [] if patterns else _named_inside(_words(entry.key), by_words)
         names = [found.photo] if found.photo else list(found.candidates)
         if inside and not set(names) & set(inside):
             names = inside
-        one.named = [numbers[name] for name in names]
-        one.is_surely_named = bool(names) and bool(patterns or inside)
-        one.kind = _kind(one, names[0] if names else "")
+        entry.named = [numbers[name] for name in names]
+        entry.is_surely_named = bool(names) and bool(patterns or inside)
+        entry.kind = _kind(entry, names[0] if names else "")
     _tell_kinds_apart(placed, atlas)
     return placed
 
@@ -82,11 +82,11 @@ def _named_inside(words: tuple[str, ...], photos: dict[tuple[str, ...], list[str
     return []
 
 
-def _kind(one: Placed, photo: str) -> str:
-    if one.layer.name:
-        return one.layer.name
+def _kind(entry: Placed, photo: str) -> str:
+    if entry.layer.name:
+        return entry.layer.name
     of_photo = _words(stem(photo))
-    *folders, name = one.key.split("/")
+    *folders, name = entry.key.split("/")
     words = _WORD.findall("/".join([*(f for f in folders if not split_of_folder(f)), name]))
     if photo:
         words = [w for w in words if w.casefold() not in of_photo and not re.search(r"\d", w)]
@@ -95,13 +95,13 @@ def _kind(one: Placed, photo: str) -> str:
 
 def _tell_kinds_apart(placed: Sequence[Placed], atlas: Atlas) -> None:
     """Such as `a_expert1` and `a_expert2`, whose numbers do matter."""
-    uses = Counter((one.kind, *one.named) for one in placed if one.named)
+    uses = Counter((entry.kind, *entry.named) for entry in placed if entry.named)
     crowded = {kind for (kind, *_), number in uses.items() if number > 1}
-    for one in placed:
-        if one.kind in crowded and one.named and not one.layer.name:
-            of_photo = _words(stem(atlas.scenes[one.named[0]].name))
-            words = [word for word in _WORD.findall(one.key) if word.casefold() not in of_photo]
-            one.kind = "_".join(words) or _PLAIN
+    for entry in placed:
+        if entry.kind in crowded and entry.named and not entry.layer.name:
+            of_photo = _words(stem(atlas.scenes[entry.named[0]].name))
+            words = [word for word in _WORD.findall(entry.key) if word.casefold() not in of_photo]
+            entry.kind = "_".join(words) or _PLAIN
 
 
 def chosen(placed: Sequence[Placed], wanted: Sequence[str]) -> list[Placed]:
@@ -110,19 +110,19 @@ def chosen(placed: Sequence[Placed], wanted: Sequence[str]) -> list[Placed]:
         return list(placed)
     result: dict[Placed, None] = {}
     for name in wanted:
-        own = [one for one in placed if name.casefold() in map(str.casefold, one.names)]
+        own = [entry for entry in placed if name.casefold() in map(str.casefold, entry.names)]
         if not own:
-            kinds = list(dict.fromkeys(one.kind for one in placed))
+            kinds = list(dict.fromkeys(entry.kind for entry in placed))
             hint = f"{near_match(name, kinds)}The layers are: {some(kinds, 20)}."
             raise bad_option(f"--layer {name!r} matches no layer", hint)
         result |= dict.fromkeys(own)
     return list(result)
 
 
-def declared(one: Placed, atlas: Atlas, options: Options) -> Coordinates:
+def declared(entry: Placed, atlas: Atlas, options: Options) -> Coordinates:
     """What the user says, or else the file, or else what its photos leave."""
-    layer = one.layer
-    scenes = [atlas.scenes[number] for number in one.named]
+    layer = entry.layer
+    scenes = [atlas.scenes[number] for number in entry.named]
     has_map = any(scene.frame for scene in scenes) if scenes else bool(atlas.systems)
     if options.crs:
         crs = options.crs
@@ -137,39 +137,39 @@ def declared(one: Placed, atlas: Atlas, options: Options) -> Coordinates:
     return Coordinates(crs, options.swap_axes)
 
 
-def grids_for(one: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> list[Scene]:
+def grids_for(entry: Placed, view: View, atlas: Atlas, *, is_alone: bool) -> list[Scene]:
     """Those that need no search on the map: its photos by name, or else a size without a photo."""
-    layer = one.layer
+    layer = entry.layer
     are_pixels = view.coordinates.are_pixels
-    if one.named:
-        return [atlas.scenes[number] for number in one.named]
+    if entry.named:
+        return [atlas.scenes[number] for number in entry.named]
     if are_pixels and view.slide and not (layer.grid and layer.grid.slide):
-        return [Scene(one.key, None, view.slide)]
+        return [Scene(entry.key, None, view.slide)]
     if layer.grid and (are_pixels or not atlas.systems):
-        return [Scene(one.key, None, layer.grid.size, layer.grid.frame)]
+        return [Scene(entry.key, None, layer.grid.size, layer.grid.frame)]
     return list(atlas.scenes) if are_pixels and is_alone and len(atlas.scenes) == 1 else []
 
 
 def place(placed: Sequence[Placed], atlas: Atlas, options: Options) -> None:
     """Gives each its cuts. One that has shapes and gets no cut misses its photo."""
-    is_alone = len({one.key for one in placed}) == 1
+    is_alone = len({entry.key for entry in placed}) == 1
     waiting: dict[Placed, tuple[View, dict[int, Ints]]] = {}
-    for one in placed:
-        view = View(one.layer, declared(one, atlas, options), options.size)
-        grids = grids_for(one, view, atlas, is_alone=is_alone)
-        is_settled = view.coordinates.are_pixels or not one.layer.parts.total
-        if is_settled or (grids and not one.named) or (one.is_surely_named and not is_alone):
-            one.is_own = bool(grids)
-            one.cuts = cuts_on(grids, view, is_told=options.crs is not None)
-        if not one.cuts and not is_settled:
-            waiting[one] = view, view.near(atlas)
+    for entry in placed:
+        view = View(entry.layer, declared(entry, atlas, options), options.size)
+        grids = grids_for(entry, view, atlas, is_alone=is_alone)
+        is_settled = view.coordinates.are_pixels or not entry.layer.parts.total
+        if is_settled or (grids and not entry.named) or (entry.is_surely_named and not is_alone):
+            entry.is_own = bool(grids)
+            entry.cuts = cuts_on(grids, view, is_told=options.crs is not None)
+        if not entry.cuts and not is_settled:
+            waiting[entry] = view, view.near(atlas)
     homes = _homes(waiting)
-    for one, (view, near) in waiting.items():
-        one.is_own = one in homes or not near
-        if one.named and not one.is_own and not one.is_surely_named:
-            one.kind = _kind(one, "")
-        grids = [atlas.scenes[number] for number in homes.get(one, near)]
-        one.cuts = cuts_on(grids, view)
+    for entry, (view, near) in waiting.items():
+        entry.is_own = entry in homes or not near
+        if entry.named and not entry.is_own and not entry.is_surely_named:
+            entry.kind = _kind(entry, "")
+        grids = [atlas.scenes[number] for number in homes.get(entry, near)]
+        entry.cuts = cuts_on(grids, view)
 
 
 def cuts_on(scenes: Sequence[Scene], view: View, *, is_told: bool = False) -> dict[Scene, Cut]:
@@ -199,20 +199,20 @@ def look_like_degrees(layer: Layer) -> bool:
 
 def _homes(waiting: dict[Placed, tuple[View, dict[int, Ints]]]) -> dict[Placed, list[int]]:
     """Where there is a file for each photo, a shape that crosses an edge stays out of the next."""
-    nears = {one: near for one, (_, near) in waiting.items() if near}
-    if all(_stays_on(one.named, near) for one, near in nears.items()):
-        return {one: one.named for one in nears}
-    best = {one: max(near, key=lambda number: len(near[number])) for one, near in nears.items()}
-    keys = {one.key for one in nears}
+    nears = {entry: near for entry, (_, near) in waiting.items() if near}
+    if all(_stays_on(entry.named, near) for entry, near in nears.items()):
+        return {entry: entry.named for entry in nears}
+    best = {entry: max(near, key=lambda number: len(near[number])) for entry, near in nears.items()}
+    keys = {entry.key for entry in nears}
     spellings = {re.sub(r"\d+", "", key) for key in keys}
     is_series = len(keys) > 1 and len(spellings) == 1
-    is_one_each = len({(best[one], one.layer.name) for one in nears}) == len(nears)
-    is_one_each = is_one_each and all(_stays_on([best[one]], nears[one]) for one in nears)
+    is_one_each = len({(best[entry], entry.layer.name) for entry in nears}) == len(nears)
+    is_one_each = is_one_each and all(_stays_on([best[entry]], nears[entry]) for entry in nears)
     if not is_one_each or not (is_series or len(keys) >= _MANY_FILES):
         return {}
-    for one in nears:
-        one.kind = one.layer.name or (_PLAIN if is_series else _kind(one, ""))
-    return {one: _same_place(best[one], near) for one, near in nears.items()}
+    for entry in nears:
+        entry.kind = entry.layer.name or (_PLAIN if is_series else _kind(entry, ""))
+    return {entry: _same_place(best[entry], near) for entry, near in nears.items()}
 
 
 def _stays_on(scenes: Sequence[int], near: dict[int, Ints]) -> bool:
