@@ -12,6 +12,7 @@ import itertools
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -48,8 +49,20 @@ def can_read(page: TiffPage) -> bool:
     if page.compression == COMPRESSION.JPEG:
         is_color = page.photometric == PHOTOMETRIC.YCBCR
         return page.bitspersample == 8 and page.shaped[-1] in ((3,) if is_color else (1, 3))
+    if page.compression == COMPRESSION.ZSTD and not has_zstandard():
+        return False
     is_plain = page.photometric != PHOTOMETRIC.YCBCR
     return is_plain and page.compression in _LOSSLESS and page.predictor in (1, 2, 3)
+
+
+@cache
+def has_zstandard() -> bool:
+    """Pillow is built without it for Windows, and would call such a file damaged."""
+    try:
+        Image.new("L", (1, 1)).save(io.BytesIO(), "TIFF", compression="zstd")
+    except OSError:
+        return False
+    return True
 
 
 def require_all(page: TiffPage, file_size: int) -> None:

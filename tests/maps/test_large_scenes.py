@@ -14,6 +14,7 @@ import maskconv
 from maskconv.files import photo_pixels
 from maskconv.files.photo_windows import PhotoWindows
 from maskconv.files.raster import Window
+from maskconv.files.tiff_segments import has_zstandard
 from maskconv.pixels import packed, runs
 from maskconv.report import previews, regions
 
@@ -71,6 +72,10 @@ def test_windows_are_those_of_gdal(layout, make_large):
     pixels = noise("a", SIZE, 3, np.uint8 if is_jpeg else np.uint16)
     pixels[:40, :70] = 0
     expected = opened(geotiff("a.tif", pixels, **layout))[0]
+    if layout.get("compress") == "zstd" and not has_zstandard():
+        (finding,) = findings_of(photo_pixels.decode, Path("a.tif").read_bytes(), "a.tif", 10**6)
+        assert finding.rule == "unsupported-image" and "ZSTD" in finding.message.upper()
+        return
     whole = photo_pixels.decode(Path("a.tif").read_bytes(), "a.tif", 10**6)
     # GDAL's JPEG decoder fills in the colors of noise in another way than Pillow's.
     assert np.array_equal(whole, load("a.tif") if is_jpeg else expected)
