@@ -31,6 +31,12 @@ SQUARE = [[2, 2], [8, 2], [8, 8], [2, 8]]
 RING = [2, 2, 8, 2, 8, 8, 2, 8]
 
 
+def mostly_long(cases, quick):
+    """`make test` runs the first few of these cases, and `make test-long` the others."""
+    marks = [()] * quick + [pytest.mark.long] * len(cases)
+    return [pytest.param(case, marks=mark) for case, mark in zip(cases, marks, strict=False)]
+
+
 def need(module):
     """CI names in MASKCONV_REQUIRE what it installed, so that nothing is skipped there."""
     if module.partition(".")[0] in os.environ.get("MASKCONV_REQUIRE", "").split():

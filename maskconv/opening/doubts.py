@@ -16,7 +16,8 @@ from maskconv.opening.options import Opening
 from maskconv.opening.survey import Survey
 from maskconv.palette.derived import BLACK, WHITE, voc_color
 from maskconv.palette.loading import DERIVED, saved_palette
-from maskconv.palette.rows import DEFAULT_IGNORE
+from maskconv.palette.mapping import MapOptions
+from maskconv.palette.rows import DEFAULT_IGNORE, whole_number
 from maskconv.pixels.repair import NEARLY
 from maskconv.questions import Answer, Question, question
 from maskconv.rules.mask_set import ClassTable
@@ -52,6 +53,14 @@ class Asked(NamedTuple):
 
 def _classes_in(values: Collection[int]) -> list[int]:
     return sorted(value for value in values if value >= 0 and value not in (DEFAULT_IGNORE, 65535))
+
+
+def are_all_named(values: Collection[int], mapping: MapOptions) -> bool:
+    """As 0, 1, 2 and 4 are by `--map 1=core,2=edema,4=rim`. Then 3 is no class that is absent."""
+    classes = set(_classes_in(values)) - {0}
+    named = {whole_number(old) for old, new in mapping.map if whole_number(new) is None}
+    has_gaps = max(classes, default=0) > len(classes)
+    return has_gaps and named - {0} == classes and not mapping.reduce_zero_label
 
 
 def are_indices(values: Collection[int]) -> bool:

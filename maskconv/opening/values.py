@@ -224,7 +224,10 @@ def _by_values(survey: Survey, asked: Asked) -> Meaning:
     values = survey.values
     name = options.source
     if options.mapping.has_values:
-        return Meaning(name or ("index" if doubts.are_indices(values) else "ids"))
+        keeps_gaps = doubts.are_indices(values) and not doubts.are_all_named(
+            values, options.mapping
+        )
+        return Meaning(name or ("index" if keeps_gaps else "ids"))
     if name == "ids" and not options.is_prediction:
         doubts.require_no_steps(survey, asked)
     if name or options.is_prediction:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import cli, load, words_of
+from builders import cli, load, mostly_long, words_of
 from random_datasets import write_dataset
 
 SEEDS = range(int(os.environ.get("MASKCONV_LAYOUTS", 150)))
@@ -57,7 +57,7 @@ def outcomes(truth, words, asked):
         yield from outcomes(truth, command, [*asked, finding["message"]])
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", mostly_long(SEEDS, 30))
 def test_a_run_gives_the_truth_or_asks(seed, record_property):
     truth = write_dataset(seed)
     faults = []

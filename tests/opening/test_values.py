@@ -349,3 +349,17 @@ def test_a_table_may_call_its_grays_indices():
     write("d/classes.csv", "class_idx,class_name\n0,background\n127,Ignore\n255,Lung\n")
     assert names(converted()) == ["background", "Lung"]
     assert np.array_equal(load("out/p0.png"), blocks(255, 1))
+
+
+@pytest.mark.parametrize(
+    ("pairs", "names", "written"),
+    [
+        ("1=core,2=edema,4=rim", ["background", "core", "edema", "rim"], (0, 1, 2, 3)),
+        ("4=rim", ["background", "class_1", "class_2", "class_3", "rim"], (0, 1, 2, 4)),
+    ],
+)
+def test_a_name_for_every_value_closes_the_gaps(pairs, names, written):
+    save("in/a.png", stripes(0, 1, 2, 4))
+    report = maskconv.convert("in", "out", map=pairs)
+    assert [row.name for row in report.classes] == names
+    assert np.array_equal(load("out/a.png"), stripes(*written))

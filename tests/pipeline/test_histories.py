@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import cli, contents, load, save, write
+from builders import cli, contents, load, mostly_long, save, write
 from folders import (
     NAMES,
     TARGETS,
@@ -148,7 +148,10 @@ class History:
             assert wrong_masks("o") == []
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MASKCONV_HISTORIES", 72))))
+SEEDS = range(int(os.environ.get("MASKCONV_HISTORIES", 72)))
+
+
+@pytest.mark.parametrize("seed", mostly_long(SEEDS, 12))
 def test_no_history_loses_a_byte_or_mixes_splits_or_numbers(seed):
     history = History(seed)
     while history.made < 7:

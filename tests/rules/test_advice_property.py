@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import load, save, stripes
+from builders import load, mostly_long, save, stripes
 from following import follow_all
 from PIL import Image
 
@@ -78,7 +78,7 @@ SPOILERS["0 and 255 in three channels"] = tripled(SPOILERS["0 and 255"])
 
 @pytest.mark.parametrize("counted", [True, False], ids=["num-classes", "no count"])
 @pytest.mark.parametrize("share", [1, 0.5], ids=["all", "some"])
-@pytest.mark.parametrize("kind", SPOILERS)
+@pytest.mark.parametrize("kind", mostly_long(SPOILERS, 1))
 def test_the_true_masks_come_back_or_each_unusable_one_is_named(kind, share, counted):
     for seed in range(SEEDS):
         rng = np.random.default_rng([seed, list(SPOILERS).index(kind)])

@@ -100,7 +100,7 @@ def test_channels_are_chosen_and_predictions_are_scaled_back():
         volume(f"data/labels/{case}.nii.gz", organs(shift=case))
     asked = {"slices": "axial", "trainer": "paddleseg", "resize": "40x32", "workers": 1}
     (question,) = findings_of(maskconv.convert, "data", "out", **asked)
-    assert "--bands 1,2,3" in question.command_lines[0]
+    assert question.commands[0][-2:] == ("--bands", "1,2,3")
     assert not errors(maskconv.convert("data", "out", bands="4,1,2", **asked))
     maskconv.convert(as_predictions("[!i]*/**/*.png"), "back", stitch="out", report="a.html")
     assert maskconv.compare("data", "back").comparison.pixels_differing == 0
