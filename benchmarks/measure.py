@@ -18,6 +18,7 @@ import psutil
 
 MEMORY_CAP = 12 << 30  # of address space, for each process
 _PATIENCE = 6  # After three runs, a command that has taken this many seconds has had its turns.
+_SLOW = 25  # With this many, it has had them even before.
 
 
 class Timing(NamedTuple):
@@ -53,7 +54,8 @@ def measure(*commands: Command, repeats: int = 5, cpu: bool = False) -> list[Tim
     runs: list[list[Timing]] = [[] for _ in commands]
     for _ in range(repeats):
         for command, own in zip(commands, runs, strict=True):
-            if len(own) < 3 or sum(run.seconds for run in own) < _PATIENCE:
+            spent = sum(run.seconds for run in own)
+            if spent < (_PATIENCE if own[2:] else _SLOW):
                 own.append(_run(command, cpu, watched=not own))  # Watching memory takes time.
     return [own[0]._replace(runs=[run.seconds for run in own]) for own in runs]
 

@@ -163,5 +163,5 @@ def test_fix_names_the_drives_where_a_config_spans_two():
         pytest.skip("needs the checkout and the temporary folder on two Windows drives")
     config, scenes = paddleseg(), SAMPLES / "scenes"
     edit("data/train.txt", "images/0.jpg", str(scenes / "photos/street_01.jpg"))
-    result = cli(["fix", "--config", config, "-o", "fixed"])
+    result = cli(["fix", "--config", config, "--images", str(scenes / "photos"), "-o", "fixed"])
     assert result.exit_code == 2 and ROOT.drive in result.output and not os.path.exists("fixed")

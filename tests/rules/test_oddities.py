@@ -13,7 +13,8 @@ from maskconv.pixels.specks import first_speck
 
 
 def noted(report, words):
-    return [note.replace(os.sep, "/") for note in report.notes if words in note]
+    notes = [note.replace(os.sep, "/") for note in report.notes]
+    return [note for note in notes if words in note]
 
 
 def test_odd_shapes_are_noted_and_fail_nothing():
