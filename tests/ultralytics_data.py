@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -47,9 +48,9 @@ def linked(*folders):
     os.mkdir("store")
     for folder in folders:
         os.rename(f"data/{folder}", f"store/{folder}")
-        try:
+        with suppress(OSError):
             os.symlink(os.path.abspath(f"store/{folder}"), f"data/{folder}", True)
-        except OSError:
+        if not os.path.islink(f"data/{folder}"):  # Wine makes none, and raises nothing.
             pytest.skip("needs the right to make links")
 
 

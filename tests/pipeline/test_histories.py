@@ -124,6 +124,9 @@ class History:
                 self.displaced.add(self.mine.pop(path))
 
     def judge(self, result, flag, before):
+        if result.exit_code == 1 and "error empty-split" in result.output:
+            assert "val" not in {name for own in splits_in("o").values() for name in own}
+            return  # The only photo of val has left the source.
         if flag == "--resume" and result.exit_code:
             expected = ("outdated-file", "cannot-resume", "output-exists")
             assert any(rule in result.output for rule in expected), result.output

@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,7 +13,6 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from builders import (
-    MASKCONV,
     SAMPLES,
     cli,
     contents,
@@ -27,6 +25,7 @@ from builders import (
     write,
 )
 from pages import CONTRAST, press
+from processes import start
 from volume_data import cases, organs, volume
 
 from maskconv import convert, open_masks
@@ -142,8 +141,9 @@ def test_it_answers_only_its_own_host_its_token_and_its_items(view):
     viewer = view(small_set())
     address = urlsplit(viewer.address)
     assert address.hostname == "127.0.0.1"
-    own = need("psutil").Process().net_connections()
-    assert {c.laddr.ip for c in own if c.laddr.port == address.port} == {"127.0.0.1"}
+    if os.name != "nt":  # Wine does not say which sockets a process has.
+        own = need("psutil").Process().net_connections()
+        assert {c.laddr.ip for c in own if c.laddr.port == address.port} == {"127.0.0.1"}
     assert request(viewer, "overview", Host="localhost:9000")[0] == 200  # through a tunnel
     for host in ("example.invalid", f"127.0.0.1.example.invalid:{address.port}"):
         assert request(viewer, "overview", Host=host)[0] == 403
@@ -338,9 +338,7 @@ def test_only_the_cards_near_the_window_exist(view, visit):
 def test_the_command_prints_its_address_opens_it_and_stops_at_ctrl_c():
     opener = write("opener.py", "import sys\nprint('opened', sys.argv[1], flush=True)")
     environment = os.environ | {"BROWSER": f"{sys.executable} {opener} %s"}
-    words = [*MASKCONV, "view", small_set(), "--find", "val/c"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(words, env=environment, text=True, **pipes) as process:
+    with start("view", small_set(), "--find", "val/c", env=environment) as process:
         try:
             *_, address, opened = (process.stdout.readline().strip() for _ in range(4))
         finally:

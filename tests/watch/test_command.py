@@ -161,7 +161,7 @@ def test_the_same_seed_gives_the_same_losses_until_the_steps_are_done():
     words = ["random_flip", "--workers", "2" if sys.platform == "linux" else "0"]
     losses = training()(*words)
     result = run(*MASKCONV, "watch", "--steps", 10, sys.executable, "train.py", *words)
-    *printed, _, _, verdict = result.stdout.splitlines()
+    *printed, verdict, _, _ = result.stdout.splitlines()
     assert printed == [f"loss {loss}" for loss in losses[:10]] and len(set(losses)) == 12
     assert (result.returncode, verdict) == (0, "No faults found. 10 good batches seen.")
 
