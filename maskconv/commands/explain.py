@@ -14,12 +14,15 @@ from maskconv.messages import near_match
 from maskconv.model import Rule
 from maskconv.options import bad_option
 
+# The readers of volumes are among these, and cannot be imported without their extra.
+_WITHOUT_RULES = re.compile(r"\.(cli|report|__|files\.volumes\.(nifti|nrrd_files))")
+
 
 @cache
 def catalog() -> dict[str, Rule]:
     """Every rule by name. Each is declared beside its code, so they are gathered from there."""
     names = [module.name for module in pkgutil.walk_packages(maskconv.__path__, "maskconv.")]
-    modules = [import_module(name) for name in names if not re.search(r"\.(cli|report|__)", name)]
+    modules = [import_module(name) for name in names if not _WITHOUT_RULES.search(name)]
     rules = [v for module in modules for v in vars(module).values() if isinstance(v, Rule)]
     return {rule.name: rule for rule in sorted(rules, key=lambda rule: rule.name)}
 
