@@ -114,8 +114,11 @@ def test_the_readme_runs_without_the_extras_and_with_them(source, scripts):
     pip = [sys.executable, "-m", "pip", "--python", scripts.parent]
     place = source(pip[:3])
     address = place.resolve().as_uri() if isinstance(place, Path) else place
+    address = address.replace("git+file://", "git+file://localhost")  # Old pips need a host.
     shutil.copytree(SAMPLES, "samples")
-    needing = [[scripts / "maskconv", "check", f"samples/{name}"] for name in ("volumes", "maps")]
+    check = [scripts / "maskconv", "check"]
+    # That CRS lies within a meter of the sample's own, but has to be reprojected.
+    needing = [[*check, "samples/volumes"], [*check, "samples/maps", "--crs", "EPSG:25833"]]
 
     succeed(*pip, "install", "--no-compile", f"maskconv @ {address}")
     run_the_readme(scripts)
