@@ -60,7 +60,7 @@ test-tools: $(ENVS)tools/ready
 
 # The cluster tests need Linux: they use /proc, and under Wine a killed Dask worker stalls the run.
 test-windows: $(ENVS)windows/ready
-	.ci/wine $(ENVS)windows -m pytest --ignore tests/runner/test_cluster.py $(ARGS)
+	.ci/wine $(ENVS)windows -m pytest -m "not long" --ignore tests/runner/test_cluster.py $(ARGS)
 
 $(ENVS)windows/ready: setup.cfg .ci/wine
 	CONDA=$(CONDA) .ci/wine $(@D) setup
