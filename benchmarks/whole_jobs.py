@@ -81,14 +81,18 @@ def for_ultralytics(setup: Setup) -> Iterator[Row]:
     return _rows("`--for ultralytics`", ours, rivals, _require_same_rows)
 
 
+def _writers_of_masks(setup: Setup, src: Path, photos: str) -> dict[str, Command]:
+    return {
+        "A plain script": peer("plain_masks", src, setup.work, photos),
+        "Datumaro": peer("datumaro_masks", src, setup.work, photos),
+        "supervision": peer("supervision_masks", src, setup.work, photos),
+    }
+
+
 def for_mmseg(setup: Setup) -> Iterator[Row]:
     src = _dataset(setup)
     ours = both("convert", src, "--for", "mmseg", out=setup.ours)
-    rivals = {
-        "A plain script": peer("plain_masks", src, setup.work),
-        "Datumaro": peer("datumaro_masks", src, setup.work),
-        "supervision": peer("supervision_masks", src, setup.work),
-    }
+    rivals = _writers_of_masks(setup, src, "jpg")
     return _rows("`--for mmseg`", ours, rivals, _require_same_masks)
 
 
@@ -96,11 +100,7 @@ def for_nnunet(setup: Setup) -> Iterator[Row]:
     """nnU-Net takes no JPEG, so each photo is decoded and saved as a PNG."""
     src = _dataset(setup)
     ours = both("convert", src, "--for", "nnunet", out=setup.ours.with_name("Dataset001_Bench"))
-    rivals = {
-        "A plain script": peer("plain_masks", src, setup.work, "png"),
-        "Datumaro": peer("datumaro_masks", src, setup.work, "png"),
-        "supervision": peer("supervision_masks", src, setup.work, "png"),
-    }
+    rivals = _writers_of_masks(setup, src, "png")
     return _rows("`--for nnunet`", ours, rivals, _require_same_masks)
 
 

@@ -194,19 +194,13 @@ def _look_at(task: Task, item: Item) -> _Look:
     try:
         if item.photo.path and is_volume(item.photo.path):
             # A detached header may be the same for every patient.
-            is_header = item.photo.path.lower().endswith(".nhdr")
-            data = (
-                item.photo.path.encode(errors="replace")
-                if is_header
-                else read_bytes(item.photo.path)
-            )
-            return _Look(sha256(data).digest(), bytes(SIDE * SIDE))
+            pieces = byte_pieces(item.photo.path)
+            if item.photo.path.lower().endswith(".nhdr"):
+                pieces = iter([item.photo.path.encode(errors="replace")])
+            return _Look(_digest(pieces), bytes(SIDE * SIDE))
         if item.photo.path and _is_a_large_scene(item.photo.path):
             small = large_thumbnail(item.photo.path, task.reading.decoding.max_pixels)
-            summary = sha256()
-            for piece in byte_pieces(item.photo.path):
-                summary.update(piece)
-            return _Look(summary.digest(), small.tobytes())
+            return _Look(_digest(byte_pieces(item.photo.path)), small.tobytes())
         if item.photo.path:
             data = read_bytes(item.photo.path)
         elif embedded := task.format.read(item, task.reading, Log(item)).embedded:
@@ -218,7 +212,14 @@ def _look_at(task: Task, item: Item) -> _Look:
         return _Look(is_too_large=any(f.rule == TOO_MANY_PIXELS.name for f in error.findings))
     except MemoryError:
         return _Look(is_too_large=True)
-    return _Look(sha256(data).digest(), small.tobytes())
+    return _Look(_digest([data]), small.tobytes())
+
+
+def _digest(pieces: Iterable[bytes]) -> bytes:
+    summary = sha256()
+    for piece in pieces:
+        summary.update(piece)
+    return summary.digest()
 
 
 def _is_a_large_scene(path: str) -> bool:

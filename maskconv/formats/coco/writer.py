@@ -206,6 +206,12 @@ def document(images: Sequence[Done], writing: Writing) -> Iterator[bytes]:
     return document_of(images, range(1, len(images) + 1), names)
 
 
+def image_entry(image_id: int, image: Done) -> dict[str, Any]:
+    width, height = image.size
+    name = image.destination.photo_name
+    return {"id": image_id, "file_name": name, "width": width, "height": height}
+
+
 def document_of(
     images: Sequence[Done], image_ids: Sequence[int], names: Mapping[int, str]
 ) -> Iterator[bytes]:
@@ -217,10 +223,7 @@ def document_of(
         "categories": [
             {"id": number, "name": name, "supercategory": ""} for number, name in names.items()
         ],
-        "images": [
-            {"id": n, "file_name": destination.photo_name, "width": size[0], "height": size[1]}
-            for n, (_, destination, size, _) in numbered
-        ],
+        "images": [image_entry(number, image) for number, image in numbered],
     }
     yield json_text.encode(head)[:-1] + b',"annotations":['
     number = 0  # The first is 1: pycocotools scores a match with id 0 as a miss.

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Dataset
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import json_text, png
+from maskconv.formats.coco.writer import image_entry
 from maskconv.formats.drawing import Drawn, draw, numbered_objects
 from maskconv.formats.panoptic.reader import Content
 from maskconv.formats.reading import Reading
@@ -220,10 +221,7 @@ def document(images: Sequence[Done], classes: Classes) -> Iterator[bytes]:
                 zip(classes.by_index, category_ids(classes), strict=True)
             )
         ],
-        "images": [
-            {"id": n, "file_name": destination.photo_name, "width": size[0], "height": size[1]}
-            for n, (_, destination, size, _) in numbered
-        ],
+        "images": [image_entry(number, image) for number, image in numbered],
     }
     yield json_text.encode(head)[:-1] + b',"annotations":['
     for position, (number, image) in enumerate(numbered):

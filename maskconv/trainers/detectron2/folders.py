@@ -415,8 +415,9 @@ def _write_panoptic(
     is_stuff = np.array([row.is_stuff for row in classes.by_index])
     tables = (np.arange(len(classes)), is_stuff.cumsum() * is_stuff)
     masks = (partial(_encode_mask, found.drawn.mask, table.tolist()) for table in tables)
+    ids = panoptic.category_ids(classes)
     things = tuple(
-        _annotation(segment, sample.size, classes)
+        _annotation(segment, sample.size, ids[segment.value])
         for segment in found.segments
         if not is_stuff[segment.value]
     )
@@ -430,9 +431,9 @@ def _encode_mask(mask: Mask, value_by_index: list[int]) -> bytes:
     return png.encode(table[mask])
 
 
-def _annotation(segment: panoptic.Segment, size: Size, classes: Classes) -> bytes:
+def _annotation(segment: panoptic.Segment, size: Size, category_id: int) -> bytes:
     fields = {
-        "category_id": panoptic.category_ids(classes)[segment.value],
+        "category_id": category_id,
         "segmentation": to_rle(segment.spans, size),
         "area": area(segment.spans),
         "bbox": bounding_box(segment.spans, size),
