@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import os
+import random
 import shlex
 import shutil
 import struct
@@ -40,8 +41,21 @@ def mostly_long(cases, quick):
 def need(module):
     """CI names in MASKCONV_REQUIRE what it installed, so that nothing is skipped there."""
     if module.partition(".")[0] in os.environ.get("MASKCONV_REQUIRE", "").split():
-        return importlib.import_module(module)
-    return pytest.importorskip(module, exc_type=ImportError)
+        found = importlib.import_module(module)
+    else:
+        found = pytest.importorskip(module, exc_type=ImportError)
+    _seed_all()
+    return found
+
+
+def _seed_all():
+    """Trainers draw weights, crops and scales. A script that trains must set its own seeds."""
+    random.seed(0)
+    np.random.seed(0)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)
+    if "paddle" in sys.modules:
+        sys.modules["paddle"].seed(0)
 
 
 def write(path, content, encoding="utf-8"):

@@ -31,6 +31,7 @@ def train(package, report, *changes):
     script = Path(need(package).__file__).parent / ".mim" / script
     changes += ("train_dataloader.num_workers=0", "val_dataloader.num_workers=0")
     changes += ("default_hooks.logger.interval=1", "default_hooks.checkpoint=None")
+    changes += ("randomness.seed=1",)
     result = run(sys.executable, script, config, "--work-dir", "work", "--cfg-options", *changes)
     assert result.returncode == 0, result.stdout[-2000:] + result.stderr
     (path,) = Path("work").glob("*/vis_data/scalars.json")

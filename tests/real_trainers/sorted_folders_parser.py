@@ -29,6 +29,7 @@ class Pairs(torch.utils.data.Dataset):
 
 
 if __name__ == "__main__":
+    torch.manual_seed(0)
     loader = torch.utils.data.DataLoader(Pairs("train"), 2, shuffle=True, num_workers=2)
     unused = iter(loader)  # bonnetal starts one that it never reads.
     model, loss = torch.nn.Conv2d(3, 2, 1), torch.nn.CrossEntropyLoss(weight=torch.ones(2))

@@ -40,7 +40,7 @@ def test_the_printed_command_trains_and_validates():
     changes = ["model.backbone.init_cfg=None", "train_cfg.max_epochs=1"]
     changes += ["model.train_cfg.rcnn.sampler.num=16", "model.test_cfg.rpn.max_per_img=20"]
     # Random weights may find no object, and mmdet then logs no score.
-    changes += ["randomness.seed=1", "model.test_cfg.rcnn.score_thr=0.0"]
+    changes += ["model.test_cfg.rcnn.score_thr=0.0"]
     changes += (
         f"{split}_dataloader.dataset.pipeline.{step}.scale=(96,64)"
         for split, step in (("train", 2), ("val", 1))

@@ -17,9 +17,11 @@ import maskconv
 SHAPE = (32, 32, 16)
 NAME = "Dataset007_Organs"
 STEP = """
-import json, math, os, torch
+import json, math, numpy, os, torch
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 
+numpy.random.seed(0)
+torch.manual_seed(0)
 folder = os.path.join(os.environ["nnUNet_preprocessed"], "Dataset007_Organs")
 plans, dataset = (json.load(open(f"{folder}/{n}.json")) for n in ("nnUNetPlans", "dataset"))
 plans["continue_training"] = False

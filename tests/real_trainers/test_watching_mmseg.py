@@ -11,7 +11,7 @@ from watching import assert_clean, assert_named, python_without_maskconv
 def test_mmseg():
     home = Path(need("mmseg").__file__).parent / ".mim"
     _, script, config = shlex.split(INPUTS["awkward"]().convert("mmseg").next_steps[1])
-    changes = ["model.pretrained=None", "train_dataloader.num_workers=1"]
+    changes = ["model.pretrained=None", "train_dataloader.num_workers=1", "randomness.seed=1"]
     command = [python_without_maskconv("environment"), home / script, config, "--work-dir", "work"]
     command += ["--cfg-options", *changes]
     assert_clean(*command, flags=["--steps", "2"])

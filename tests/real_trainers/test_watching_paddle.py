@@ -64,7 +64,9 @@ def test_to_static_still_takes_the_loss(paddle):
 PADDLESEG = """\
 from paddleseg.core import train
 from paddleseg.cvlibs import Config, SegBuilder
+from paddleseg.utils import set_seed
 
+set_seed(10)
 builder = SegBuilder(Config("out/dataset.yml"))
 train(builder.model, builder.train_dataset, optimizer=builder.optimizer, losses=builder.loss,
       iters=3, batch_size=2, num_workers=1)
@@ -75,6 +77,8 @@ def test_paddleseg(python):
     INPUTS["awkward"]().convert("paddleseg")
     command = [python, write("train.py", PADDLESEG)]
     assert_clean(*command)
+    # Only a label that has shrunk is padded.
+    edit("out/dataset.yml", "max_scale_factor: 2.0", "max_scale_factor: 0.75")
     edit(
         "out/dataset.yml",
         "type: RandomPaddingCrop",
@@ -87,8 +91,9 @@ PADDLEDETECTION = """\
 import pycocotools.mask  # After Paddle, its import crashes.
 import paddle
 from ppdet.core.workspace import load_config
-from ppdet.engine import Trainer
+from ppdet.engine import Trainer, set_random_seed
 
+set_random_seed(0)
 Trainer(load_config("solo.yml"), mode="train").train()
 """
 SOLO = """\
