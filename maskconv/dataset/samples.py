@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from maskconv.files.embedded import Embedded
-from maskconv.frames.frame import Frame
+from maskconv.frames.frame import Frame, of_volume
 from maskconv.geometry.shapes import Box, Shape
 from maskconv.model import Counts, Size
 from maskconv.pixels.packed import Rows
@@ -47,6 +47,11 @@ class Sample(Struct, frozen=True):
     @property
     def mask(self) -> Mask | None:
         return None if self.held is None else as_array(self.held)
+
+    @property
+    def is_volume(self) -> bool:
+        """Its reader has then held it against its scan, and against the limit on its size."""
+        return of_volume(self.frame) is not None
 
 
 def layers(objects: Iterable[Object]) -> list[tuple[Object, Shape]]:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.dataset.samples import Object, Sample, count_objects, layers
+from maskconv.files.extras import require_extra
 from maskconv.formats.reading import Reading
+from maskconv.frames.frame import of_volume
+from maskconv.frames.scans import ScanFrame, Voxels, as_mask
 from maskconv.geometry.fills import spans_of
 from maskconv.geometry.paint import paint, what_shows
 from maskconv.geometry.regions import regions
 from maskconv.geometry.shapes import Bitmap
-from maskconv.geometry.spans import Spans, area, by_value
+from maskconv.geometry.spans import Spans, area, by_value, ranges
 from maskconv.messages import count
 from maskconv.model import IGNORE, Counts
 from maskconv.pixels.runs import AnyMask, Mask, as_array, count_values, overwritten
@@ -89,12 +92,22 @@ def numbered_objects(
     countable = classes - set(whole)
     numbers = np.zeros(mask.shape, np.uint32)
     objects: list[Object] = []
-    if sample.mask is None and not sample.by_class:
+    frame = of_volume(sample.frame)
+    if frame and sample.objects and not sample.by_class:
+        objects = [found for found in sample.objects if found.index in countable]
+        numbers = as_mask(object_numbers(objects, frame)).astype(np.uint32)
+    elif sample.mask is None and not sample.by_class:
         numbers, objects = _shown_objects(sample, mask, countable, reading)
     # Each region of a mask is an object. So is one of the class that unlabeled pixels have.
     is_left = numbers == 0
     left = count_values(mask[is_left].reshape(1, -1)).keys() if objects else countable
-    if left & countable:
+    if left & countable and frame:
+        for value in sorted(left & countable):
+            is_own = is_left & (mask == value)
+            own, total = _regions_in_volume(is_own, frame)
+            numbers[is_own] = own[is_own] + len(objects)
+            objects += [Object(value, ())] * total
+    elif left & countable:
         rest = np.where(is_left, mask, reading.classes.ignore_index or 255).astype(np.uint8)
         for value, (x, y, pixels) in regions(rest, left & countable):
             objects.append(Object(value, ()))
@@ -104,6 +117,26 @@ def numbered_objects(
         objects.append(Object(value, (), segment_id=segment_ids.get(value, 0)))
         numbers[mask == value] = len(objects)
     return numbers, objects
+
+
+def object_numbers(objects: Sequence[Object], frame: ScanFrame) -> Voxels:
+    """From 1. The objects of an instance volume do not overlap."""
+    numbers = np.zeros(frame.shape[::-1], np.min_scalar_type(len(objects)))
+    for number, instance in enumerate(objects, 1):
+        for part in instance.parts:
+            assert isinstance(part, Bitmap)
+            starts = part.spans[::2]
+            numbers.reshape(-1)[ranges(starts, part.spans[1::2] - starts)] = number
+    return numbers
+
+
+def _regions_in_volume(flags: NDArray[np.bool_], frame: ScanFrame) -> tuple[Voxels, int]:
+    """Their numbers, and how many there are. Voxels that touch in any way are one region."""
+    require_extra("volumes", "", "a volume is to be parted into objects")
+    from scipy.ndimage import label
+
+    numbers, total = label(frame.stacked(flags), np.ones((3, 3, 3)))
+    return as_mask(numbers), total
 
 
 def _shown_objects(

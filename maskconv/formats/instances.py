@@ -271,8 +271,7 @@ def write(
 ) -> Written:
     drawn = draw(sample, reading, log)
     classes = writing.classes
-    numbered = volumes.numbered_objects if writing.volume_suffix else numbered_objects
-    numbers, objects = numbered(sample, drawn, reading, skipped={classes.background})
+    numbers, objects = numbered_objects(sample, drawn, reading, skipped={classes.background})
     indices = [found.index for found in objects]
     if len(indices) >= IGNORED:
         message = f"has {count(len(indices), 'object')}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,17 +16,15 @@ from numpy.typing import NDArray
 from maskconv.dataset.items import Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.dataset.scans import hold_volumes
-from maskconv.files.extras import require_extra
 from maskconv.files.raster import Raster, unsupported
 from maskconv.files.text import read_bytes
 from maskconv.files.volumes import reading as volume_files
-from maskconv.formats.drawing import Drawn, draw
+from maskconv.formats.drawing import draw
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Destination
 from maskconv.frames.frame import of_volume
 from maskconv.frames.scans import Fit, Match, ScanFrame, Voxels, as_mask, fit, moved
-from maskconv.geometry.shapes import Bitmap
-from maskconv.geometry.spans import Spans, by_value, ranges
+from maskconv.geometry.spans import Spans, by_value
 from maskconv.model import Edit, LabelError, Mark
 from maskconv.options import Decoding
 from maskconv.pixels.runs import ColumnRuns, RowRuns, count_values, first_offset
@@ -139,39 +137,6 @@ def painted(
     assert isinstance(held, ColumnRuns)
     runs = RowRuns(frame.size[::-1], held.values, held.offsets[:-1], np.diff(held.offsets))
     return Sample(frame.size, runs, counts, objects, by_class=by_class, frame=frame)
-
-
-def object_numbers(objects: Sequence[Object], frame: ScanFrame) -> Voxels:
-    """From 1. The objects of an instance volume do not overlap."""
-    numbers = np.zeros(frame.shape[::-1], np.min_scalar_type(len(objects)))
-    for number, instance in enumerate(objects, 1):
-        for part in instance.parts:
-            assert isinstance(part, Bitmap)
-            starts = part.spans[::2]
-            numbers.reshape(-1)[ranges(starts, part.spans[1::2] - starts)] = number
-    return numbers
-
-
-def numbered_objects(
-    sample: Sample, drawn: Drawn, reading: Reading, *, skipped: Collection[int | None]
-) -> tuple[NDArray[np.uint32], list[Object]]:
-    """As for a flat mask. In a volume of classes, voxels that touch in any way are one object."""
-    assert isinstance(sample.frame, ScanFrame)
-    classes = drawn.counts.keys() - {*skipped, reading.classes.ignore_index}
-    if sample.objects and not sample.by_class:
-        objects = [instance for instance in sample.objects if instance.index in classes]
-        return as_mask(object_numbers(objects, sample.frame)).astype(np.uint32), objects
-    require_extra("volumes", "", "a volume is to be parted into objects")
-    from scipy.ndimage import label
-
-    numbers = np.zeros(drawn.mask.shape, np.uint32)
-    objects = []
-    for value in sorted(classes):
-        is_own = drawn.mask == value
-        regions, total = label(sample.frame.stacked(is_own), np.ones((3, 3, 3)))
-        numbers[is_own] = as_mask(regions)[is_own] + len(objects)
-        objects += [Object(value, ())] * total
-    return numbers, objects
 
 
 def encoder(mask: NDArray[Any], sample: Sample, destination: Destination) -> Callable[[], bytes]:

@@ -20,10 +20,9 @@ from maskconv.files.raster import Header, Storage, Window
 from maskconv.files.text import byte_pieces, read_bytes, reading
 from maskconv.formats.writer import Content, PhotoNeeds
 from maskconv.frames.frame import Frame
-from maskconv.messages import count
 from maskconv.model import Size
 from maskconv.pixels.packed import is_large
-from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, MISSING_BAND, SIZE_MISMATCH
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, SIZE_MISMATCH, require_bands
 
 if TYPE_CHECKING:
     from maskconv.files.photo_windows import PhotoWindows
@@ -66,9 +65,7 @@ class PhotoCopy:
             storage = storage._replace(band_names=self.channel_names, may_have_alpha=False)
         if not self.bands or self._is_gray_among_others:
             return storage
-        if max(self.bands) > storage.bands:
-            message = f"has {count(storage.bands, 'band')}, but --bands names {max(self.bands)}"
-            raise MISSING_BAND.error(self.path, message, "Name only bands that every photo has.")
+        require_bands(self.bands, storage.bands, self.path, "band", "photo")
         names = tuple(storage.band_names[n - 1] for n in self.bands if storage.band_names)
         return storage._replace(bands=len(self.bands), may_have_alpha=False, band_names=names)
 

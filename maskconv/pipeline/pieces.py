@@ -24,7 +24,7 @@ from maskconv.frames.scans import ScanFrame
 from maskconv.model import Counts, Size
 from maskconv.pipeline import edits
 from maskconv.pipeline.copies import PhotoCopy, copy_for
-from maskconv.pipeline.scan_copies import ScanCopy, scan_of
+from maskconv.pipeline.scan_copies import ScanCopy, scan_copy, scan_of
 from maskconv.pipeline.targets import Staged, Target, destination_for, save, write_sample
 from maskconv.pixels.runs import count_values, with_counts
 from maskconv.rules.log import Log
@@ -65,7 +65,11 @@ def write_item(
     if bool(frame) != bool(target.writing.volume_suffix):
         message = "is a volume among flat masks" if frame else "is a flat mask among volumes"
         raise unsupported(log.item.path, message, "Leave it out with --exclude.")
-    copy = _copy(sample, source, reading, target, log)
+    copy: PhotoCopy | ScanCopy | None = None
+    if target.writing.copies_photos and frame:
+        copy = scan_copy(log.item, target, reading.decoding.max_pixels)
+    elif target.writing.copies_photos:
+        copy = _photo_copy(sample, source, reading, target, log)
     wanted = target.edits
     item = log.item
     if reading.labels.crowd == "object":
@@ -122,7 +126,7 @@ def _whole(sample: Sample, item: Item, target: Target) -> Whole:
         slide=sample.slide,
         photo=relative(item.photo.path, target.writing.out) if item.photo.path else "",
         lacks_data=sample.no_data is not None,
-        suffix=volumes.suffix_of(item) if of_volume(sample.frame) else "",
+        suffix=volumes.suffix_of(item) if sample.is_volume else "",
     )
 
 
@@ -189,17 +193,11 @@ def _write_slices(
     )
 
 
-def _copy(
+def _photo_copy(
     sample: Sample, source: Format, reading: Reading, target: Target, log: Log
-) -> PhotoCopy | ScanCopy | None:
-    if not target.writing.copies_photos:
-        return None
+) -> PhotoCopy:
     needs = target.writer.photos
     wanted = target.edits
-    if of_volume(sample.frame):
-        scan = scan_of(log.item, reading.decoding.max_pixels, wanted.bands)
-        suffix = needs.suffixes[0] if needs.suffixes else ""
-        return replace(scan, wanted_suffix=suffix, band_files=needs.band_files)
     # The files of several channels become one, since a label or a list can name only one.
     if wanted.changes_photos or log.item.photo.more_paths:
         needs = replace(needs, upright=True)

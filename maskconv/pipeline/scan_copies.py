@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,14 +14,15 @@ import numpy as np
 from maskconv.dataset.items import Item, Photo
 from maskconv.files.listing import split_suffix
 from maskconv.files.raster import Storage
-from maskconv.files.text import read_bytes
+from maskconv.files.text import byte_pieces
 from maskconv.files.volumes import reading as volume_files
 from maskconv.files.volumes.stored import Stored
+from maskconv.formats.writer import Content
 from maskconv.frames.scans import ScanFrame, Voxels
-from maskconv.messages import count
 from maskconv.model import LabelError
+from maskconv.pipeline.targets import Target
 from maskconv.questions import Answer, question
-from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, MISSING_BAND
+from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, require_bands
 
 _AIR = -900  # Hounsfield units. No other kind of scan has much that is so far below 0.
 
@@ -52,10 +53,7 @@ class ScanCopy:
     def _channels(self) -> list[tuple[int, int]]:
         """Each one's file, and its place in that."""
         every = [(n, own) for n, file in enumerate(self.files) for own in range(file.channels)]
-        if self.bands and max(self.bands) > len(every):
-            message = f"has {count(len(every), 'channel')}, but --bands names {max(self.bands)}"
-            hint = "Name only channels that every scan has."
-            raise MISSING_BAND.error(self.photo.paths[0], message, hint)
+        require_bands(self.bands, len(every), self.photo.paths[0], "channel", "scan")
         return [every[number - 1] for number in self.bands] if self.bands else every
 
     @cached_property
@@ -86,19 +84,19 @@ class ScanCopy:
         channels = [self._channel(*channel) for channel in self._channels]
         return np.stack(channels, axis=3) if channels[1:] else channels[0][..., None]
 
-    def contents(self, *_: object) -> list[Callable[[], bytes]]:
+    def contents(self, *_: object) -> list[Content]:
         """For each file of the copy."""
         if self.band_files:
             return [partial(self._of_channel, *channel) for channel in self._channels]
         if self.bands or not self._is_fit(0) or self.files[1:]:
             return [lambda: volume_files.encode(self.voxels, self.frame, self.suffix)]
-        return [partial(read_bytes, self.photo.paths[0])]
+        return [partial(byte_pieces, self.photo.paths[0])]
 
     def _is_fit(self, file: int) -> bool:
         suffix = split_suffix(self.photo.paths[file])[1].lower()
         return suffix == self.suffix and self.files[file].frame == self.frame
 
-    def _of_channel(self, file: int, place: int) -> bytes:
+    def _of_channel(self, file: int, place: int) -> bytes | Iterable[bytes]:
         """A trainer stops at NaN, and may read a TIFF's pages in another way than maskconv."""
         stored = self.files[file]
         is_fit = self._is_fit(file) and stored.is_plain and self.suffix != ".tif"
@@ -106,7 +104,7 @@ class ScanCopy:
         if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
             voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
         elif is_fit:
-            return read_bytes(self.photo.paths[file])
+            return byte_pieces(self.photo.paths[file])
         return volume_files.encode(voxels, self.frame, self.suffix)
 
 
@@ -115,6 +113,13 @@ def scan_of(item: Item, max_pixels: int, bands: tuple[int, ...] | None = None) -
         hint = "Put the scan beside the label, or name its folder with --images."
         raise LABEL_WITHOUT_PHOTO.error(item.path, "has no scan", hint)
     return ScanCopy(item.photo, max_pixels, bands)
+
+
+def scan_copy(item: Item, target: Target, max_pixels: int) -> ScanCopy:
+    """As this target needs it."""
+    needs = target.writer.photos
+    scan = scan_of(item, max_pixels, target.edits.bands)
+    return replace(scan, wanted_suffix=next(iter(needs.suffixes), ""), band_files=needs.band_files)
 
 
 class Scans(NamedTuple):

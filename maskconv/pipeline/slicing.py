@@ -11,7 +11,7 @@ from msgspec import structs
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files import photo_pixels
 from maskconv.files.raster import Header, Scale, Storage
-from maskconv.formats.volumes import object_numbers
+from maskconv.formats.drawing import object_numbers
 from maskconv.frames.scans import ScanFrame, Voxels, in_plane
 from maskconv.geometry.shapes import Bitmap
 from maskconv.geometry.spans import by_value

@@ -22,7 +22,6 @@ from maskconv.formats.format import Format
 from maskconv.formats.located import read_located, with_no_data
 from maskconv.formats.reading import Reading
 from maskconv.formats.writer import Written
-from maskconv.frames.frame import of_volume
 from maskconv.model import Counts, Finding, LabelError, Size
 from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
@@ -119,7 +118,7 @@ def _checked(task: Task, item: Item) -> Outcome:
     )
     if log.failed or task.only_faults:
         return outcome
-    if of_volume(sample.frame):  # In a slice, the tip of every organ is a speck.
+    if sample.is_volume:  # In a slice, the tip of every organ is a speck.
         return outcome
     if task.format.holds.pixels:
         return outcome._replace(oddities=tuple(oddities.in_mask(sample, task.reading.classes)))
@@ -150,13 +149,8 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
     output = Output()
     try:
         sample = read_located(task.format, task.reading, log)
-        if target.edits.resize == PHOTO and not log.failed and not of_volume(sample.frame):
-            sample = fitted_to_photo(sample, task.format, task.reading, log)
-        check_against_photo(sample, task.format, task.reading, log)
-        if target.writer.ignores_no_data or task.reading.is_prediction:
-            sample = with_no_data(sample, task.reading, log)
-        if not (target.edits.tile or target.writer.takes_rows or of_volume(sample.frame)):
-            require_size(sample.size, task.reading.decoding.max_pixels, item.path)
+        if not sample.is_volume:
+            sample = _on_its_photo(sample, task, target, log)
         if not log.failed:
             write_item(sample, task.format, task.reading, target, log, output)
     except (LabelError, MemoryError) as error:
@@ -178,14 +172,23 @@ def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcom
     )
 
 
+def _on_its_photo(sample: Sample, task: Task, target: Target, log: Log) -> Sample:
+    if target.edits.resize == PHOTO and not log.failed:
+        sample = fitted_to_photo(sample, task.format, task.reading, log)
+    check_against_photo(sample, task.format, task.reading, log)
+    if target.writer.ignores_no_data or task.reading.is_prediction:
+        sample = with_no_data(sample, task.reading, log)
+    if not (target.edits.tile or target.writer.takes_rows):
+        require_size(sample.size, task.reading.decoding.max_pixels, log.item.path)
+    return sample
+
+
 def check_against_photo(sample: Sample, source: Format, reading: Reading, log: Log) -> None:
     photo = log.item.photo
     holds = source.holds
-    if of_volume(sample.frame):  # Its reader has laid it on its scan.
-        return
     if any(finding.rule == MASK_OFF_GRID.name for finding in log.findings):  # It names the sizes.
         return
-    if not min(sample.size) or not (photo.path or sample.embedded):
+    if sample.is_volume or not min(sample.size) or not (photo.path or sample.embedded):
         return
 
     def check(name: str, header: Header) -> None:

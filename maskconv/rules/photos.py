@@ -295,6 +295,15 @@ def photos_not_found(
     return LABEL_WITHOUT_PHOTO.at(path, message, hint, as_warning=as_warning)
 
 
+def require_bands(
+    wanted: tuple[int, ...] | None, total: int, path: str, band: str, photo: str
+) -> None:
+    """`wanted` is from --bands. The last two are the words for a band and for a photo."""
+    if wanted and max(wanted) > total:
+        message = f"has {count(total, band)}, but --bands names {max(wanted)}"
+        raise MISSING_BAND.error(path, message, f"Name only {band}s that every {photo} has.")
+
+
 def unlabeled_photos(photos: Iterable[str]) -> Iterator[Finding]:
     for photo in photos:
         yield PHOTO_WITHOUT_LABEL.at(photo, "has no label", "Label it, or move it out of the set.")
