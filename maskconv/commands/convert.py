@@ -31,6 +31,7 @@ from maskconv.options import (
 )
 from maskconv.pipeline import convert as converting
 from maskconv.pipeline.totals import Result
+from maskconv.pipeline.unlabeled_tests import with_unlabeled_tests
 from maskconv.runner.mapping import Runner
 
 Paths = PathLike | Sequence[PathLike]
@@ -205,6 +206,7 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
         sources = call.with_remarks(sources, **_AGAIN)
         asked = conversion(sources, options, output, writer)
         asked = for_trainer.adapted(asked, export, trainer, runner)
+        asked = with_unlabeled_tests(asked, options.selection)
     result, written = converting.convert(asked, runner)
     return result._replace(report=for_trainer.checked(result.report, written, export, runner))
 

@@ -58,7 +58,7 @@ class Entry(NamedTuple):
     files: Mapping[str, str] = {}
     old_key: str = ""
     photo: str = ""  # as a list names it, where it is not copied
-    stamp: str = ""  # identifies its labels and its one file, for --resume
+    stamp: str = ""  # identifies its labels and its files, for --resume
     summary: Any = None  # what the run found in it, for a run that skips it
     content: str = ""  # a digest of its photo, which may return under another name
     photo_bytes: int = 0  # tells a source that was moved from another one with the same names

@@ -213,7 +213,8 @@ class Writer:
     takes_rows: bool = False  # It never holds all of a large mask.
     writes_geotiff: bool = False  # for the mask and the photo of an item on a map
     writes_ids: bool = False  # in place of indices
-    can_skip: bool = False  # on --resume: an item's one file depends on its labels alone
+    # On --resume: an item's files depend on it alone, and its share is at most its set of values.
+    can_skip: bool = False
     needs_unlabeled: bool = True  # whether it needs a value for the pixels that no shape covers
     prefers_objects: bool = False  # to class masks, in a layout that has both
     writes_json: bool = False  # which can hold only valid text as a photo's name

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from maskconv.dataset.splits import SPLIT_OPTIONS
 from maskconv.files.journal import VERSION, Entry
-from maskconv.files.listing import identity, join
+from maskconv.files.listing import SCAN_SUFFIXES, identity, join
 from maskconv.palette.loading import SAVED_PALETTE
 from maskconv.pipeline.output_folder import Author, OutputFolder
 from maskconv.pipeline.plan import Plan
@@ -124,7 +124,10 @@ def _clear_documents(
         if name in planned and author is Author.MASKCONV and not starts_over:
             clearing.orphans[name] = Reason.GONE
         elif name in earlier.left or (name not in documents and name not in planned):
-            clearing.removals[name] = reason if name not in earlier.left else Reason.GONE
+            is_gone = name in earlier.left or name.endswith(
+                SCAN_SUFFIXES
+            )  # A test scan is no list.
+            clearing.removals[name] = Reason.GONE if is_gone else reason
         elif name not in documents:
             continue
         elif author is Author.MASKCONV and is_rearranged:

@@ -111,5 +111,7 @@ def restore(item: Item, skipped: Outcome, entry: Entry) -> Outcome:
         counts=dict(counts),
         objects=dict(objects),
         totals=totals,
+        pieces=tuple(piece._replace(share=frozenset(dict(counts))) for piece in skipped.pieces),
         stamp=entry.stamp,
+        whole=entry.whole,
     )

@@ -159,7 +159,9 @@ def known_records(run: Continuation, plan: Plan, folder: OutputFolder) -> Iterat
             own = (name for name in names if name not in folder.orphans)
             entry = entry._replace(pieces=earlier.pieces, files=folder.on_record(own))
             if position in skippable:
-                entry = entry._replace(stamp=earlier.stamp, summary=earlier.summary)
+                entry = entry._replace(
+                    stamp=earlier.stamp, summary=earlier.summary, whole=earlier.whole
+                )
         if earlier or item.split:
             yield entry
     if history.journal:

@@ -26,7 +26,7 @@ from maskconv.model import Counts, Finding, LabelError, Size
 from maskconv.pipeline import stamps
 from maskconv.pipeline.edits import PHOTO, fitted_to_photo
 from maskconv.pipeline.pieces import Output, Piece, write_item
-from maskconv.pipeline.targets import Staged, Target, destination_for
+from maskconv.pipeline.targets import Staged, Target
 from maskconv.rules import oddities
 from maskconv.rules.log import Log
 from maskconv.rules.oddities import Oddity
@@ -135,14 +135,13 @@ def _note(error: LabelError | MemoryError, log: Log) -> None:
 
 
 def _converted(task: Task, target: Target, item: Item, old_stamp: str) -> Outcome:
-    source_stamp = stamps.of_labels(task.format, item) if target.can_skip else ""
+    is_trial = not (target.scratch or old_stamp)
+    source_stamp = "" if is_trial else stamps.of_source(task.format, item, target)
     if source_stamp and old_stamp.startswith(source_stamp):
-        destination = destination_for(item, item.key, "", target)
-        digest = old_stamp[len(source_stamp) :]
-        if size := stamps.size_if_unchanged(item, destination, digest, target.writing.out):
-            piece = Piece(destination, size)
-            known = {destination.files[0]: Staged(digest, "")}
-            return Outcome((), {}, {}, {}, skipped=True, pieces=(piece,), files=known)
+        known = old_stamp[len(source_stamp) :]
+        if found := stamps.if_unchanged(item, known, target, task.reading.decoding.max_pixels):
+            piece, files = found
+            return Outcome((), {}, {}, {}, skipped=True, pieces=(piece,), files=files)
 
     log = Log(item)
     sample = _NO_SAMPLE

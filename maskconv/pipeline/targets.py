@@ -40,10 +40,10 @@ class Target:
 
     @cached_property
     def can_skip(self) -> bool:
-        if self.writing.volume_suffix:  # It depends on its scan too.
-            return False
+        """The stamp of a flat mask covers only its labels. That of a volume covers its scan too."""
         is_plain = not self.writing.copies_photos and not self.records_pieces
-        return self.writer.can_skip and is_plain and self.edits == Edits()
+        is_covered = is_plain or bool(self.writing.volume_suffix)
+        return self.writer.can_skip and is_covered and self.edits == Edits()
 
 
 def label_names(item: Item, key: str, target: Target) -> tuple[str, ...]:
@@ -99,12 +99,12 @@ def save(
     pairs = zip(destination.files, written.contents, strict=True)
     contents.update((name, content) for name, content in pairs if content)
     return {
-        name: stage(_in_pieces(content()), target.scratch, join(target.writing.out, name))
+        name: stage(in_pieces(content()), target.scratch, join(target.writing.out, name))
         for name, content in contents.items()
     }
 
 
-def _in_pieces(content: bytes | Iterable[bytes]) -> Iterable[bytes]:
+def in_pieces(content: bytes | Iterable[bytes]) -> Iterable[bytes]:
     return [content] if isinstance(content, bytes) else content
 
 

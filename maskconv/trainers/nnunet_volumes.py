@@ -79,5 +79,9 @@ def _with_spacing(
 ) -> Written:
     assert isinstance(sample.frame, ScanFrame)
     written = write(sample, destination, reading, writing, log)
-    text = json.dumps({"spacing": sample.frame.spacing[::-1].tolist()})
-    return written._replace(contents=[*written.contents, text.encode, text.encode])
+    spacing = partial(spacing_file, sample.frame)
+    return written._replace(contents=[*written.contents, spacing, spacing])
+
+
+def spacing_file(frame: ScanFrame) -> bytes:
+    return json.dumps({"spacing": frame.spacing[::-1].tolist()}).encode()

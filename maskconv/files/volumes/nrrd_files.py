@@ -63,6 +63,7 @@ def describe(path: str) -> Stored:
         is_interleaved,
         segments=tuple(_segments(header)),
         is_plain=len(sizes) == len(axes) == 3 and data_file is None,
+        data_file="" if data_file is None else path,
         remarks={key: value for key, value in header.items() if key.startswith("Segment")},
     )
 
