@@ -6,9 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from maskconv.dataset.items import Item
 from maskconv.files.listing import VOLUME_SUFFIXES
-from maskconv.formats.masks.paint_counts import count_paints
 from maskconv.formats.masks.values import CHANNELS
 from maskconv.messages import some
 from maskconv.model import IGNORE, Rule
@@ -17,7 +15,7 @@ from maskconv.opening.survey import Survey
 from maskconv.palette.derived import BLACK, WHITE, voc_color
 from maskconv.palette.loading import DERIVED, saved_palette
 from maskconv.palette.mapping import MapOptions
-from maskconv.palette.rows import DEFAULT_IGNORE, whole_number
+from maskconv.palette.rows import DEFAULT_IGNORE, FEW_CLASSES, whole_number
 from maskconv.pixels.repair import NEARLY
 from maskconv.questions import Answer, Question, question
 from maskconv.rules.mask_set import ClassTable
@@ -36,7 +34,6 @@ OBJECT_NUMBERS = Rule(
     "number the objects, as Cellpose does. A trainer would take each number for a class.",
 )
 
-_FEW_CLASSES = 28  # A value below this can be an index, however few of the others occur.
 _HALF_WAY = math.ceil(math.dist(BLACK, WHITE) / 2) + 1
 _WAYS = {"index": "as indices", "ids": "as the table's ids", "rgb": "by their colors"}
 
@@ -65,7 +62,7 @@ def are_all_named(values: Collection[int], mapping: MapOptions) -> bool:
 
 def are_indices(values: Collection[int]) -> bool:
     classes = _classes_in(values)
-    limit = min(DEFAULT_IGNORE, max(_FEW_CLASSES, 3 * len(classes)))
+    limit = min(DEFAULT_IGNORE, max(FEW_CLASSES, 3 * len(classes)))
     return max(classes, default=0) < limit and all(0 <= value < 256 for value in values)
 
 
@@ -146,7 +143,7 @@ def _ids(asked: Asked, pairs: Mapping[int, object], effect: str, **more: object)
 
 
 def _by_rank(asked: Asked, classes: Sequence[int], ignored: Sequence[int], effect: str) -> Answer:
-    if len(classes) > _FEW_CLASSES and not ignored and classes[-1] == DEFAULT_IGNORE:
+    if len(classes) > FEW_CLASSES and not ignored and classes[-1] == DEFAULT_IGNORE:
         return _ids(asked, {DEFAULT_IGNORE: "id_255"}, effect)  # The same, in fewer words.
     pairs: dict[int, object] = {value: n for n, value in enumerate(classes) if value != n}
     pairs |= dict.fromkeys(ignored, "ignore")
@@ -183,10 +180,10 @@ def _gaps(survey: Survey, asked: Asked) -> Question:
 def _nearest_areas(survey: Survey) -> dict[int, int]:
     """For each value, the one that it is noise of, or else itself. 127 and 128 are one gray."""
     areas = sorted(survey.values - survey.specks)
-    is_near_an_end = all(min(n, DEFAULT_IGNORE - n) in range(_FEW_CLASSES + 1) for n in areas)
+    is_near_an_end = all(min(n, DEFAULT_IGNORE - n) in range(FEW_CLASSES + 1) for n in areas)
     if is_near_an_end and {0, DEFAULT_IGNORE} <= set(areas) and len(areas) <= 5:
         areas = [0, DEFAULT_IGNORE]
-    levels = [value for value in areas if value < _FEW_CLASSES or value - 1 not in areas]
+    levels = [value for value in areas if value < FEW_CLASSES or value - 1 not in areas]
     if are_indices(levels) and levels != [0, DEFAULT_IGNORE]:
         return {value: value for value in survey.values}
     return {value: min(levels, key=lambda n: abs(n - value)) for value in sorted(survey.values)}
@@ -222,8 +219,8 @@ def _readings_with_255(classes: Sequence[int], asked: Asked) -> Iterator[Answer]
     as_class = _by_rank(asked, with_white, [], effect)
     effect = "ignores 255, and numbers the other values from 0 without gaps"
     as_void = _ids(asked, {DEFAULT_IGNORE: "ignore"}, effect)
-    yield from (as_class, as_void) if classes[-1] >= _FEW_CLASSES else (as_void, as_class)
-    if len(classes) == 2 and classes[0] == 0 and classes[1] >= _FEW_CLASSES:
+    yield from (as_class, as_void) if classes[-1] >= FEW_CLASSES else (as_void, as_class)
+    if len(classes) == 2 and classes[0] == 0 and classes[1] >= FEW_CLASSES:
         effect = f"makes 255 the one class beside the background, and ignores {classes[1]}"
         yield _by_rank(asked, [0, DEFAULT_IGNORE], classes[1:], effect)
 
@@ -385,15 +382,8 @@ def colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Question:
     return question(asked.path, message, advice, answers)
 
 
-def _solid_colors(survey: Survey) -> tuple[set[tuple[int, int, int]], bool]:
-    """The colors that fill an area, and whether the edges between them are damaged."""
-    counted = [count_paints((True, survey.max_pixels), Item(path)) for path in survey.sampled]
-    solid = {paint.color for paints in counted for paint in paints.solid if paint.color}
-    return solid, any(paints.damaged for paints in counted)
-
-
 def _are_blended(survey: Survey) -> bool:
-    return len(survey.seen) > 8 and _solid_colors(survey)[1]
+    return len(survey.seen) > 8 and any(paints.damaged for paints in survey.paints)
 
 
 def is_two_tone(survey: Survey) -> bool:
@@ -401,7 +391,7 @@ def is_two_tone(survey: Survey) -> bool:
     shown = {pixel.color for pixel in survey.seen if pixel.color}
     if not shown or any(max(color) - min(color) > NEARLY for color in shown):
         return False
-    solid, _ = _solid_colors(survey)
+    solid = {paint.color for paints in survey.paints for paint in paints.solid if paint.color}
     is_plain = all(min(math.dist(c, BLACK), math.dist(c, WHITE)) < NEARLY for c in solid)
     return is_plain and max(map(max, shown)) > 200
 
@@ -419,7 +409,7 @@ def soft(survey: Survey, table: ClassTable | None, asked: Asked) -> Question:
         options = {"unknown": "repair"}
         if not (table and table.classes.value_by_color):
             options["palette"] = DERIVED
-        effect = "makes a class of each color that fills an area, and repairs the edges"
+        effect = "makes a class of each color that is no blend of others, and repairs the edges"
     return question(
         asked.path, cause, advice, [Answer({"source": "rgb", **options}, effect=effect)]
     )

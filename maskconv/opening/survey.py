@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskconv.dataset.image_folders import GLANCE_PIXELS, split_of_folder
+from maskconv.dataset.items import Item
 from maskconv.files.images import read_raster
 from maskconv.files.large_images import read_bands
 from maskconv.files.listing import IMAGE_SUFFIXES, join, list_files, size_of_file, with_suffix
@@ -20,10 +21,11 @@ from maskconv.files.raster import TOO_MANY_PIXELS, Raster
 from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.masks.meaning import Seen, seen_in
+from maskconv.formats.masks.paint_counts import PaintCounts, count_paints
 from maskconv.formats.masks.values import in_channel
 from maskconv.frames.frame import of_volume
 from maskconv.model import LabelError
-from maskconv.palette.rows import DEFAULT_IGNORE
+from maskconv.palette.rows import DEFAULT_IGNORE, FEW_CLASSES
 from maskconv.pixels.edges import blended_values
 from maskconv.pixels.looks import Looks, looks_of, pieces_of
 from maskconv.pixels.lookup import packed_colors
@@ -109,6 +111,10 @@ class Survey:
                 limit = self.max_pixels if is_volume(path) else GLANCE_PIXELS
                 raster = read_raster(path, min(self.max_pixels, limit))
                 yield in_channel(raster, self.channel, path)
+
+    @cached_property
+    def paints(self) -> list[PaintCounts]:
+        return [count_paints((True, self.max_pixels), Item(path)) for path in self.sampled]
 
     @cached_property
     def are_photos(self) -> bool:
@@ -214,7 +220,7 @@ def void_nearby(root: str, survey: Survey) -> str | None:
             for path in paths[:: len(paths) // _NEIGHBORS + 1]:
                 held = _held_in(glance, path) or Held()
                 classes = held.values - {0, DEFAULT_IGNORE}
-                if DEFAULT_IGNORE in held.values and classes and max(classes) < 28:
+                if DEFAULT_IGNORE in held.values and classes and max(classes) < FEW_CLASSES:
                     return path
     return None
 

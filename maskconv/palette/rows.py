@@ -20,6 +20,7 @@ BAD_PALETTE = Rule(
 )
 
 DEFAULT_IGNORE = 255
+FEW_CLASSES = 28  # A lower value is more likely an index than a gray, whichever others occur.
 IGNORE_NAME = "__ignore__"
 BACKGROUND_NAMES = ("background", "_background_", "__background__")
 _OTHER_WIDTHS = re.compile("[\u3000\uff00-\uffef]+")  # as Chinese and Japanese keyboards type

@@ -14,6 +14,7 @@ from maskconv.palette.own_form import parse_index
 from maskconv.palette.rows import (
     BAD_PALETTE,
     DEFAULT_IGNORE,
+    FEW_CLASSES,
     Row,
     fold,
     is_background,
@@ -48,7 +49,6 @@ _LINE_FORMS = {
 
 Lines = list[tuple[str, str]]  # place, text
 
-_DARK = 28  # A lower number is more likely a class's index than its gray.
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 10  # lines that are not blank
 # Tables use these titles for a class's name, and for its number.
@@ -95,7 +95,7 @@ def row_from_cells(cells: dict[str, str], path: str, place: str) -> Row:
     name = fold(cells["name"])
     # Under another name, 255 may be the foreground of a mask of 0 and 255.
     is_void = number == -1 or (number == DEFAULT_IGNORE and name in VOID_NAMES)
-    is_ignored_gray = name == "ignore" and not written_index and (source_id or 0) >= _DARK
+    is_ignored_gray = name == "ignore" and not written_index and (source_id or 0) >= FEW_CLASSES
     if is_void or is_ignored_gray:
         index = IGNORE
     elif written_index:
@@ -360,7 +360,7 @@ def _choose_columns(columns: list[_Column], path: str, place: str) -> dict[str, 
 def _are_grays(column: _Column) -> bool:
     """Such as 0, 127 and 255. Whatever their title, no model has such indices."""
     numbers = [whole_number(cell) or 0 for cell in column.cells]
-    return any(_DARK + 3 * len(numbers) <= number < DEFAULT_IGNORE for number in numbers)
+    return any(FEW_CLASSES + 3 * len(numbers) <= number < DEFAULT_IGNORE for number in numbers)
 
 
 def _numbers_the_classes(column: _Column) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskconv.pixels.edges import interior
-from maskconv.pixels.lookup import Packed, unpack
+from maskconv.pixels.lookup import Packed
+from maskconv.pixels.mixing import NO_MIX, Floats, distance_from_mixes, rgb_of, squared_distances
 from maskconv.pixels.runs import Ints, find_runs
 
-Floats = NDArray[np.float32]
 Choices = NDArray[np.int32]  # row numbers in an array of palette colors
 
 # How far JPEG moves a flat color, with room to spare. Real palettes have colors 20 apart.
@@ -31,17 +31,6 @@ class Nearest(NamedTuple):
     distance: Floats
 
 
-def _rgb(colors: Packed) -> Floats:
-    return unpack(colors)[..., :3].astype(np.float32)
-
-
-def _squared_distances(points: Floats, palette: Floats) -> Floats:
-    # Spelled out, since a matrix product rounds differently from one processor to the next.
-    red, green, blue = ((points[:, None, c] - palette[None, :, c]) ** 2 for c in range(3))
-    total: Floats = red + green + blue
-    return total
-
-
 def _weighted(rgb: Floats) -> Floats:
     weighted: Floats = (rgb[:, None, :] * _LUMA_CHROMA).sum(axis=2)
     return weighted
@@ -55,7 +44,7 @@ def nearest(colors: Packed, palette: Floats) -> Nearest:
     squared = np.empty(len(distinct), np.float32)
     for start in range(0, len(distinct), _CHUNK):
         part = slice(start, start + _CHUNK)
-        distances = _squared_distances(_rgb(distinct[part]), palette)
+        distances = squared_distances(rgb_of(distinct[part]), palette)
         choice[part] = distances.argmin(axis=1)
         squared[part] = distances.min(axis=1)
 
@@ -71,6 +60,8 @@ def repair(colors: Packed, palette: Floats, near: Nearest) -> Choices:
     solid = interior(near.choice, 1) & (near.distance <= DRIFT)
     sure = np.where(solid | exact, near.choice, _UNSURE).astype(np.int32)
     sure.flat[_exact_blends(palette, near.choice, exact, solid)] = _UNSURE
+    unmixed = _unmixed(colors, palette, near)
+    sure.flat[unmixed] = near.choice.flat[unmixed]
 
     pending = np.flatnonzero(sure == _UNSURE)
     while len(pending):
@@ -82,6 +73,20 @@ def repair(colors: Packed, palette: Floats, near: Nearest) -> Choices:
     return sure
 
 
+def _unmixed(colors: Packed, palette: Floats, near: Nearest) -> Ints:
+    """The pixels that no mix of the other colors explains. A thin object has no other sure ones."""
+    offsets = np.flatnonzero(near.distance)
+    distinct, first, slots = np.unique(colors.flat[offsets], return_index=True, return_inverse=True)
+    chosen = near.choice.flat[offsets[first]]
+    distances = np.zeros(len(distinct), np.float32)
+    for choice in np.unique(chosen) if len(palette) > 1 else ():
+        others = np.delete(palette, choice, axis=0)
+        is_chosen = chosen == choice
+        distances[is_chosen] = distance_from_mixes(rgb_of(distinct[is_chosen]), others)
+    is_unmixed = distances > np.maximum(NO_MIX, near.distance.flat[offsets[first]])
+    return offsets[is_unmixed[slots]]
+
+
 def _decide(colors: Packed, palette: Floats, sure: Choices, pending: Ints) -> Choices:
     decided = np.empty(len(pending), np.int32)
     padded = np.pad(sure, _REACH, constant_values=_UNSURE)
@@ -89,7 +94,7 @@ def _decide(colors: Packed, palette: Floats, sure: Choices, pending: Ints) -> Ch
     for start in range(0, len(pending), _CHUNK):
         offsets = pending[start : start + _CHUNK]
         close = _close_by(padded, offsets, len(palette))
-        distances = _squared_distances(_weighted(_rgb(colors.flat[offsets])), targets)
+        distances = squared_distances(_weighted(rgb_of(colors.flat[offsets])), targets)
         best = np.where(close, distances, np.inf).argmin(axis=1)
         decided[start : start + _CHUNK] = np.where(close.any(axis=1), best, _UNSURE)
     return decided

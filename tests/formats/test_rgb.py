@@ -108,6 +108,58 @@ def test_a_large_unknown_area_is_a_missing_class(mode):
         Palette.load(COLORS).to_index(image, unknown=mode)
 
 
+PURE = {"background": [0, 0, 0], "artery": [255, 0, 0], "crossing": [0, 255, 0]}
+
+
+def with_small_class(side, quality=75):
+    """A JPEG whose class 2 has only squares of this side, or lines if it is 1."""
+    mask = np.zeros((96, 128), np.uint8)
+    mask[8:40, 8:120] = 1
+    for left in range(13, 110, 19):
+        mask[53 : 53 + (side if side > 1 else 40), left : left + side] = 2
+    save("in/a.jpg", colored(mask, PURE), quality=quality)
+    return mask
+
+
+@pytest.mark.parametrize("quality", [50, 75, 95])
+@pytest.mark.parametrize("side", [1, 7])
+def test_a_class_of_small_objects_is_no_jpeg_noise(side, quality):
+    mask = with_small_class(side, quality)
+    lacking = dict(list(PURE.items())[:2])
+    report = convert("in", "rgb", palette=lacking, unknown="repair")
+    assert "missing class" in only(report, "unknown-color").message
+    assert not os.path.exists("out/a.png")
+
+    assert convert("in", "rgb", out="auto", palette="auto", unknown="repair").num_classes == 3
+    found = np.array([0, 2, 1])[load("auto/a.png")]  # Green comes before red.
+    assert np.mean(found[mask == 2] == 2) > 0.9 and np.mean(found != mask) < 0.01
+
+
+def test_repair_keeps_the_small_objects_of_a_known_class():
+    mask = with_small_class(3)
+    assert convert("in", "rgb", palette=PURE, unknown="repair").ok
+    assert np.mean(load("out/a.png")[mask == 2] == 2) > 0.9
+
+
+def test_a_tolerance_says_that_small_areas_are_no_class():
+    with_small_class(7)
+    lacking = dict(list(PURE.items())[:2])
+    assert convert("in", "rgb", palette=lacking, unknown="repair", tolerance=442).ok
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_false_colors_of_jpeg_are_no_class(seed):
+    rng = np.random.default_rng(seed)
+    corners = [[r, g, b] for r in (0, 255) for g in (0, 255) for b in (0, 255)]
+    colors = dict(zip("abc", rng.permutation(corners).tolist(), strict=False))
+    mask = np.kron(rng.integers(0, 3, (4, 4)), np.ones((43, 43))).astype(np.uint8)
+    for place in rng.integers(0, len(mask), 6):
+        mask[place : place + 1 + place % 2] = rng.integers(3)
+    save("in/a.jpg", colored(mask, colors), quality=50)
+    assert convert("in", "rgb", palette=colors, unknown="repair").ok
+    assert convert("in", "rgb", out="auto", palette="auto", unknown="repair").num_classes == 3
+
+
 def test_exchanged_red_and_blue_are_named():
     save("in/a.png", colored(stripes(0, 1, 2))[..., ::-1].copy())
     assert "--order bgr" in only(convert("in", "rgb", palette=COLORS), "swapped-channels").hint

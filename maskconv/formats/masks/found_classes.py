@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from maskconv.dataset.counts import SetCounts
 from maskconv.dataset.items import Dataset, Item
 from maskconv.files.listing import nothing_found
@@ -18,6 +20,7 @@ from maskconv.palette.classes import Classes, from_rows
 from maskconv.palette.derived import BLACK, VOID_COLOR
 from maskconv.palette.presets import PRESETS
 from maskconv.palette.rows import Row
+from maskconv.pixels.mixing import NO_MIX, distance_from_mixes, squared_distances
 from maskconv.pixels.repair import DRIFT
 from maskconv.runner.mapping import Runner
 
@@ -84,7 +87,29 @@ def _class_paints(counted: Sequence[PaintCounts]) -> tuple[Counter[Paint], Count
     areas = [paint for paint in pixels if paint in solid]
     for paint in [paint for paint in pixels if paint not in solid and is_blend(paint, areas)]:
         del pixels[paint]
+    if not by_id:
+        _add_spots(counted, pixels, holders)
     return pixels, holders
+
+
+def _add_spots(
+    counted: Sequence[PaintCounts], pixels: Counter[Paint], holders: Counter[Paint]
+) -> None:
+    """A color that is small in one file may fill an area in another, or be purer in another."""
+    spots = [spot for file in counted for spot in file.spots]
+    if not spots:
+        return
+    points = np.array([spot.color for spot in spots], np.float32)
+    paints = [paint for paint in pixels if paint.color]
+    while True:
+        palette = np.array([paint.color for paint in paints], np.float32)
+        distances = distance_from_mixes(points, palette)
+        if distances.max() <= NO_MIX:
+            break
+        paints.append(Paint(spots[distances.argmax()].color, None))
+    for spot, choice in zip(spots, squared_distances(points, palette).argmin(axis=1), strict=True):
+        pixels[paints[choice]] += spot.pixels
+        holders[paints[choice]] += 1
 
 
 def _id_rows(

@@ -20,7 +20,8 @@ from maskconv.model import Color, Counts, Finding, LabelError
 from maskconv.palette.derived import BLACK
 from maskconv.pixels.alpha import find_strokes
 from maskconv.pixels.edges import blended_values, solid_areas
-from maskconv.pixels.lookup import OPAQUE, packed_colors, unpack
+from maskconv.pixels.lookup import OPAQUE, packed_colors
+from maskconv.pixels.mixing import Spot, foreign_spots, rgb_of
 from maskconv.pixels.repair import DRIFT, nearest
 from maskconv.pixels.runs import bands, count_values, find_runs, total_by_value
 from maskconv.rules.log import Log
@@ -50,6 +51,7 @@ class PaintCounts(NamedTuple):
     damaged: bool = False
     is_photo: bool = False
     findings: tuple[Finding, ...] = ()
+    spots: Sequence[Spot] = ()  # of a damaged mask: the colors that fill only small areas
 
 
 def count_paints(shared: tuple[bool | None, int], item: Item) -> PaintCounts:
@@ -104,10 +106,13 @@ def _by_color(raster: Raster, path: str, *, with_ids: bool) -> PaintCounts:
     gray = colormap is not None and raster.colormap is None
     thin = len(blended) > 0 if gray else len(counts) - len(solid) > max(_MANY, 2 * len(solid))
     damaged = bool(raster.lossy) or thin
+    spots = []
     if damaged:
+        held = np.array(list(counts), np.uint32)
         counts = Counter(_around_solid(counts, solid))
-        if 2 * counts.total() < total or len(solid) > 256:
+        if not solid or 2 * counts.total() < total or len(solid) > 256:
             return PaintCounts({}, is_photo=True)
+        spots = foreign_spots(pixels, colormap, held, rgb_of(np.array(sorted(solid), np.uint32)))
     elif 4 * sum(runs[color] for color in counts.keys() - solid) < runs.total():
         # Blending leaves a run on every edge. Where most edges are crisp, thin colors are objects.
         solid |= {color for color, number in counts.items() if number >= _STRAY}
@@ -120,7 +125,7 @@ def _by_color(raster: Raster, path: str, *, with_ids: bool) -> PaintCounts:
         return Paint((red, green, blue), stored if with_ids and not damaged else None)
 
     painted = {paint(color): number for color, number in counts.items()}
-    return PaintCounts(painted, frozenset(map(paint, solid)), total, damaged)
+    return PaintCounts(painted, frozenset(map(paint, solid)), total, damaged, spots=spots)
 
 
 def _around_solid(counts: Counts, solid: set[int]) -> Counts:
@@ -130,7 +135,7 @@ def _around_solid(counts: Counts, solid: set[int]) -> Counts:
     centers = np.array(sorted(solid), np.uint32)
     colors = np.array(list(counts), np.uint32)
     pixels = np.array(list(counts.values()))
-    near = nearest(colors, unpack(centers)[:, :3].astype(np.float32))
+    near = nearest(colors, rgb_of(centers))
     close = near.distance <= DRIFT
     totals = np.bincount(near.choice[close], pixels[close], len(centers)).astype(np.int64)
     return dict(zip(centers.tolist(), totals.tolist(), strict=True))

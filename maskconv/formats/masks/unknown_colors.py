@@ -23,6 +23,7 @@ from maskconv.pixels.lookup import (
     packed_colors,
     unpack,
 )
+from maskconv.pixels.mixing import Spot, foreign_spots
 from maskconv.pixels.repair import DRIFT, NEARLY, nearest, repair
 from maskconv.pixels.runs import AnyMask, Mask, as_array, bands, count_values
 from maskconv.rules.labels import LabelOptions
@@ -170,7 +171,18 @@ def _can_snap(
         hint = f"Use --tolerance {math.ceil(distances.max())}, or add the colors to the palette."
         log.add(UNKNOWN_COLOR, message, hint, position(int(stray.first[0]), width))
         return False
+    if options.tolerance is None and (
+        spots := foreign_spots(pixels, colormap, unknown.colors, _palette_of(reading))
+    ):
+        _refuse(_of_spots(spots), width, "", reading, log, "small areas are a missing class: ")
+        return False
     return True
+
+
+def _of_spots(spots: list[Spot]) -> Unknown:
+    colors = np.array([pack(spot.color) for spot in spots], np.uint32)
+    pixels = np.array([spot.pixels for spot in spots])
+    return Unknown(colors, pixels, np.array([spot.first for spot in spots]))
 
 
 def _snap(mask: Mask, pixels: Mask, colormap: Mask | None, reading: Reading) -> int:
