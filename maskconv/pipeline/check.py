@@ -95,6 +95,7 @@ def check(
         is_sound = not has_error(f for f in review.findings if f.rule not in skip)
         if is_sound and not around.only_faults:
             findings += losses.check_something_left(total)
+            findings += losses.check_none_inverted(total)
     for source in sources[:1]:
         texts = [i.path for s in sources if not s.format.holds.pixels for i in s.dataset.items]
         findings = with_encoding_advice(findings, texts, source.reading.decoding.encoding)

@@ -126,7 +126,8 @@ def convert(asked: Conversion, runner: Runner) -> Finished:
     totals[0].states.update(done=-finished.unwritten, failed=finished.unwritten)
     totals[0].counts.totals.update(finished.totals)
     findings += [*check_sharing(_photo_uses(asked)), *check_kept(writing.out, folder.displaced)]
-    findings += (finding for total in totals for finding in losses.check_something_left(total))
+    for total in totals:
+        findings += [*losses.check_something_left(total), *losses.check_none_inverted(total)]
     notes = [*run.notes, *scaling.notes, *plan.notes, *finished.notes, *losses.joined_names(totals)]
     if staying := len(run.others.staying):
         notes.append(

@@ -1,4 +1,4 @@
-"""What a whole source has lost or joined on its way, once all of its items are read."""
+"""What a whole source has lost, joined or exchanged, once all of its items are read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from maskconv.model import Finding, Rule, has_error
 from maskconv.pipeline.totals import Totals
+from maskconv.rules.inverted import check_inverted
 from maskconv.rules.labels import notes_on_joined
 
 NOTHING_LEFT = Rule(
@@ -63,6 +64,11 @@ def _has_labels(totals: Totals) -> bool:
     if not totals.source.format.holds.pixels and reading.unlabeled not in counts.objects:
         blank.add(reading.unlabeled)
     return any(pixels for value, pixels in counts.pixels.items() if value not in blank)
+
+
+def check_none_inverted(totals: Totals) -> Iterator[Finding]:
+    if len(totals.counts.pixels) == 2:
+        yield from check_inverted(totals.shares)
 
 
 def joined_names(totals: Sequence[Totals]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from maskconv.dataset.items import Item
 from maskconv.model import FileCounts, Finding, Report, has_error
 from maskconv.opening.source import Source
 from maskconv.pipeline.steps import Outcome
+from maskconv.rules.inverted import share_of_class
 from maskconv.rules.oddities import Oddity
 
 _FIRST_FILES = 12
@@ -46,6 +47,7 @@ class Totals:
     written: dict[str, list[Item]] = field(default_factory=dict)  # by split
     oddities: dict[str, list[tuple[Item, Oddity]]] = field(default_factory=dict)  # by kind
     pieces: int = 0  # that were written
+    shares: dict[str, float] = field(default_factory=dict)  # of the class, in masks of two values
 
     def add(self, item: Item, outcome: Outcome, skip: Collection[str] = ()) -> None:
         """A check counts what it could read of a faulty item. A conversion counts what it wrote."""
@@ -58,6 +60,8 @@ class Totals:
         if not failed:
             self.examples.add(item, outcome)
             self.pieces += 0 if outcome.skipped else len(outcome.pieces)
+            if self.source.format.holds.pixels and (share := share_of_class(outcome.counts)):
+                self.shares[item.path] = share
             if item.split and outcome.pieces:
                 self.written.setdefault(item.split, []).append(item)
         if checking or not failed:

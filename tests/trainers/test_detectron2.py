@@ -32,6 +32,12 @@ RULE_CASES = {
 }
 
 
+def test_a_folder_of_masks_is_checked_with_the_names_of_its_classes():
+    made = maskconv.convert(SAMPLES / "cvat", "out", trainer="detectron2", target="index")
+    names = [row.name for row in made.classes]
+    assert [row.name for row in check(config="out/register.py").classes] == names
+
+
 def test_a_clean_script_is_read_and_not_run():
     report = detectron2(("cfg = ", "img = open('ran', 'w')\ncfg = "))
     assert rules(report) == [] and report.num_classes == 2 and not Path("ran").exists()

@@ -25,6 +25,7 @@ from maskconv.trainers.config import (
     SKIPPED_PHOTO,
     Config,
     LabelFile,
+    classes_named,
     place_of,
 )
 from maskconv.trainers.detectron2.script import from_script, from_yaml, read_script
@@ -177,6 +178,7 @@ def recognizes(tree: Section) -> bool:
 
 def read(config: Config, tree: Section) -> None:
     own: dict[Any, Settings] = {}
+    pixel_classes: dict[Any, tuple[Any, ...]] = {}
     if isinstance(tree, Settings):
         script = read_script(config.path, config.encoding)
         if not script.datasets and not script.changes:
@@ -187,6 +189,7 @@ def read(config: Config, tree: Section) -> None:
             return
         settings = from_script(config, script)
         own = script.datasets
+        pixel_classes = script.pixel_classes
     else:
         settings = from_yaml(config, tree)
     datasets = list(_datasets(config, settings, own))
@@ -199,6 +202,7 @@ def read(config: Config, tree: Section) -> None:
             config.not_checked.append(f"the files of {name}, which holds another kind of labels")
     if trains_on_masks or architecture == "SemanticSegmentor":
         _expect_masks(config, settings)
+        _expect_names(config, pixel_classes.get(datasets[0][0], ()) if datasets else ())
     elif any(is_panoptic(arguments) for _, arguments, _ in datasets):
         config.expect(loader=Loader(rotates=True, decoder="pillow"))
         config.not_checked.append("the number of classes, which panoptic models count differently")
@@ -255,6 +259,15 @@ def _expect_masks(config: Config, settings: Settings) -> None:
         ignore_index=ignore if type(ignore) is int else DEFAULT_IGNORE,
         loader=Loader(rotates=True, decoder="pillow", reads_gray=True),
     )
+
+
+def _expect_names(config: Config, names: tuple[Any, ...]) -> None:
+    """The model is made without them, so they count only where they fit it."""
+    expected = config.expected
+    if len(names) == expected.num_classes and UNKNOWN not in names:
+        classes = classes_named(names, expected.ignore_index)
+        if classes.ignore_index == expected.ignore_index:
+            config.expect(mask_classes=classes)
 
 
 def _expect_objects(config: Config, settings: Settings, architecture: Any) -> None:

@@ -53,6 +53,7 @@ class Base(NamedTuple):
 @dataclass
 class Script:
     datasets: dict[Any, Settings] = field(default_factory=dict)  # the arguments of each, by name
+    pixel_classes: dict[Any, tuple[Any, ...]] = field(default_factory=dict)  # by dataset
     # In order. A setting's key is such as "MODEL.MASK_ON".
     changes: list[tuple[str | Base, Any, Place]] = field(default_factory=list)
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)  # not yet followed
@@ -156,6 +157,7 @@ def _called(node: ast.AST) -> str:
 
 def _note_call(reader: Expressions, call: ast.Call, script: Script) -> bool:
     name = _called(call)
+    _note_pixel_classes(reader, call, script)
     if name == "register_coco_instances":
         arguments = _arguments(reader, call)
         script.datasets[_hashable(arguments.get("name"))] = arguments
@@ -180,6 +182,15 @@ def _note_call(reader: Expressions, call: ast.Call, script: Script) -> bool:
     else:
         return False
     return True
+
+
+def _note_pixel_classes(reader: Expressions, call: ast.Call, script: Script) -> None:
+    """As in `MetadataCatalog.get("pets").set(stuff_classes=["background", "cat"])`."""
+    given = {word.arg: word.value for word in call.keywords}
+    match call.func:
+        case ast.Attribute(ast.Call(args=[dataset]), "set") if "stuff_classes" in given:
+            if isinstance(names := reader.value(given["stuff_classes"]), list | tuple):
+                script.pixel_classes[_hashable(reader.value(dataset))] = tuple(names)
 
 
 def _hashable(name: Any) -> Any:
