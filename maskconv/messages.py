@@ -18,6 +18,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}"
 
 
+def unit_of(is_volume: bool) -> str:
+    """What labels are counted in."""
+    return "voxel" if is_volume else "pixel"
+
+
 def some(things: Iterable[object], most: int = 6) -> str:
     texts = [str(thing) for thing in things]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""

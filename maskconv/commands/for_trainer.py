@@ -74,8 +74,9 @@ def _with_table(
     rows = list(dict.fromkeys((item.old_key, item.key, item.path) for item in changed))
     if not rows:
         return finished
+    noun = "case" if writing.volume_suffix else "photo"
     note = (
-        f"The trainer needs other names for {count(len(rows), 'photo')}. "
+        f"The trainer needs other names for {count(len(rows), noun)}. "
         f"{join(writing.out, RENAMED)} has the old and the new ones."
     )
     documents = {**finished.documents, RENAMED: [table_of_names(rows)]}

@@ -189,7 +189,7 @@ def _quotas(shares: Split, total: int) -> dict[str, int]:
     return quotas
 
 
-def describe(drawn: Drawn, shares: Split) -> Iterator[str]:
+def describe(drawn: Drawn, shares: Split, noun: str = "image") -> Iterator[str]:
     """The real counts, and why they differ from the shares."""
     total = len(drawn.splits)
     if not total:
@@ -198,9 +198,9 @@ def describe(drawn: Drawn, shares: Split) -> Iterator[str]:
     real = [f"{sizes[name] / total:.0%}" for name, _ in shares]
     wanted = [f"{share:.0%}" for _, share in shares]
     parts = [f"{n} has {sizes[n]:,} ({r})" for (n, _), r in zip(shares, real, strict=True)]
-    note = f"Of {count(total, 'image')}, {_listed(parts)}."
+    note = f"Of {count(total, noun)}, {_listed(parts)}."
     if real != wanted:
-        reasons = drawn.reasons or [f"{count(total, 'image')} cannot be divided more exactly"]
+        reasons = drawn.reasons or [f"{count(total, noun)} cannot be divided more exactly"]
         note += f" That is not {_listed(wanted)}, because {', and '.join(reasons)}."
     yield note
     if drawn.is_cut:

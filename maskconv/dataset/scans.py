@@ -21,7 +21,12 @@ from maskconv.model import LabelError
 
 _LABEL_WORD = r"(seg|segs|segm|segmentations?|gt|truth|labels?|labelmap|masks?)"
 LABEL_WORD = re.compile(rf"(?<![a-z]){_LABEL_WORD}[-_. ]?\d*$|^{_LABEL_WORD}(?![a-z])", re.I)
-_LAST_WORD = re.compile(r"(.*?)([^\W_]+)")
+_MODALITY = r"t1(?:c|ce|gd|n|w)?|t2(?:f|w|star)?|flair|pd|adc|dwi|ct|pet|suv"
+# What comes before a channel's word, the word, and what follows it.
+_CHANNEL_WORDS = (
+    re.compile(r"(.*?)([^\W_]+)()"),
+    re.compile(rf"(.*?)(?<![^\W_])({_MODALITY})([-_. ][^/]*)", re.IGNORECASE),
+)
 _OPENED = 5
 _MOST_VISITS = 4  # of a patient, on average
 _SEQUENCE = re.compile(r"t[12]", re.IGNORECASE)
@@ -37,15 +42,21 @@ class ScanFiles(NamedTuple):
 def with_channels_joined(album: Album, labels: Sequence[str]) -> dict[str, ScanFiles]:
     """Scans such as `a_t1` and `a_flair`, by the name of the first.
 
-    The last word of a name is a channel's if no label has that word, and most cases have it.
+    A word is a channel's if no label has it, and most cases do. It is the last of its name, or
+    else a modality, as in `flair_a`.
     """
     of_labels = {word.casefold() for name in labels for word in re.split(r"[\W_]+", name)}
+    ways = (_joined_by(pattern, album, of_labels) for pattern in _CHANNEL_WORDS)
+    return next(filter(None, ways), {})
+
+
+def _joined_by(pattern: re.Pattern[str], album: Album, of_labels: set[str]) -> dict[str, ScanFiles]:
     cases: dict[tuple[str, str], set[str]] = {}
     for name in album.names:
         start, suffix = split_suffix(name)
-        match = _LAST_WORD.fullmatch(start)
+        match = pattern.fullmatch(start)
         if match and not match[2].isdecimal() and match[2].casefold() not in of_labels:
-            cases.setdefault((match[1], suffix), set()).add(match[2])
+            cases.setdefault((match[1], match[3] + suffix), set()).add(match[2])
     uses = Counter(word for words in cases.values() for word in words)
     channels = sorted(word for word in uses if 2 * uses[word] > len(cases))
     # `img1` and `img2` are two cases.
@@ -53,9 +64,9 @@ def with_channels_joined(album: Album, labels: Sequence[str]) -> dict[str, ScanF
     if len(kinds) < 2:
         return {}
     scans = {}
-    for (start, suffix), words in cases.items():
+    for (start, end), words in cases.items():
         if not words.isdisjoint(channels):
-            names = [start + word + suffix for word in channels]
+            names = [start + word + end for word in channels]
             paths = tuple(join(album.folder, name) for name in names)
             scans[names[0]] = ScanFiles(paths, tuple(channels))
     few = list(scans.values())[:3]

@@ -58,7 +58,7 @@ def draw(sample: Sample, reading: Reading, log: Log) -> Drawn:
         contested=ignore or 0,
     )
     if reading.unlabeled is None and not reading.checking and painted.uncovered:
-        message = f"has {count(painted.uncovered, 'pixel')} without a class"
+        message = f"has {count(painted.uncovered, log.unit)} without a class"
         hint = "The palette has no background. Add --unlabeled ignore, or name their class."
         log.add(UNKNOWN_LABEL, message, hint)
     if painted.uncovered and ignore is not None and reading.unlabeled == ignore:

@@ -218,7 +218,7 @@ def _packed(pixels: dict[int, Spans], log: Log) -> Iterator[Found]:
         if name := _cityscapes_names().get(label_id):
             yield value, name, spans, FIRST_CITYSCAPES_THING <= value < 1000
         else:
-            message = f"holds {value} ({count(area(spans), 'pixel')}), which is no Cityscapes id"
+            message = f"holds {value} ({count(area(spans), log.unit)}), which is no Cityscapes id"
             log.add(UNKNOWN_ID, message, "Use the file as Cityscapes publishes it.", values=[value])
 
 
@@ -234,7 +234,7 @@ def _numbered(
         elif value <= len(content.labels):
             yield value, content.labels[value - 1], spans, False
         else:
-            message = f"holds {value} ({count(area(spans), 'pixel')}), which {TABLE} does not list"
+            message = f"holds {value} ({count(area(spans), log.unit)}), which {TABLE} does not list"
             log.add(UNKNOWN_ID, message, "Add its class to that file.", values=[value])
 
 

@@ -131,7 +131,7 @@ def painted(
     objects: Sequence[Object], frame: ScanFrame, reading: Reading, log: Log, *, by_class: bool
 ) -> Sample:
     """Spans along the rows of a mask are spans down the columns of its transpose."""
-    drawing = Log(log.item, totals=log.totals)
+    drawing = Log(log.item, totals=log.totals, slice_height=frame.shape[1])
     held, counts, _ = draw(Sample(frame.size[::-1], objects=objects), reading, drawing)
     log.findings += (replace(finding, mark=Mark()) for finding in drawing.findings)
     assert isinstance(held, ColumnRuns)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from maskconv.files.listing import VOLUME_SUFFIXES
+from maskconv.files.volumes.reading import is_volume
 from maskconv.formats.masks.values import CHANNELS
 from maskconv.messages import some
 from maskconv.model import IGNORE, Rule
@@ -190,6 +191,8 @@ def _nearest_areas(survey: Survey) -> dict[int, int]:
 
 
 def _without_noise(survey: Survey, asked: Asked, names: Sequence[str] = ()) -> Iterator[Answer]:
+    if is_volume(survey.paths[0]):  # No JPEG has blurred it, and 41 to 49 may be nine organs.
+        return
     nearest = _nearest_areas(survey)
     levels = sorted(set(nearest.values()))
     noise = [value for value in nearest if value not in levels]

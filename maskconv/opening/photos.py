@@ -20,7 +20,7 @@ from maskconv.dataset.photos import (
     pair_with_album,
     without_label,
 )
-from maskconv.dataset.scans import ScanFiles
+from maskconv.dataset.scans import ScanFiles, hold_volumes
 from maskconv.files.listing import IMAGE_SUFFIXES, SCAN_SUFFIXES, join
 from maskconv.formats.format import Format
 from maskconv.messages import count
@@ -79,7 +79,8 @@ def arranged(
     photos = album or beside
     is_whole = not options.takes_all and not options.selection.exclude
     if photos and is_whole and (left := without_label(photos, items)):
-        notes.append(f"No label was read for {count(len(left), 'photo')}, such as {left[0]}.")
+        noun = "scan" if hold_volumes(items) else "photo"
+        notes.append(f"No label was read for {count(len(left), noun)}, such as {left[0]}.")
     result = replace(dataset, items=items, notes=notes)
     result = with_declared_splits(result, everything, options)
     if keeps_keys:

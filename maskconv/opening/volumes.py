@@ -205,9 +205,21 @@ def _fitting(
     rest = [name for name in labels if name not in beside]
     free = album._replace(names=sorted(set(album.names).difference(beside.values())))
     fitting = fitting_photos(root, rest, free, patterns, declared) if rest and free.names else {}
+    fitting = {label: _named_by(label, scans) for label, scans in fitting.items()}
     if not (fitting or beside or patterns or album.names[1:]):
         beside = _of_one_scan(labels, album.names[0])
     return fitting | {label: (scan,) for label, scan in beside.items()}
+
+
+def _named_by(label: str, scans: tuple[str, ...]) -> tuple[str, ...]:
+    """Of scans that fit equally, `a_T2w_seg` belongs to `a_T2w`."""
+    base = stem(posixpath.basename(label))
+    return tuple(scan for scan in scans if _starts_with_scan(base, scan)) or scans
+
+
+def _starts_with_scan(name: str, scan: str) -> bool:
+    start = re.escape(stem(posixpath.basename(scan)).removesuffix("_0000"))
+    return re.match(rf"{start}(?![^\W_])", name, re.IGNORECASE) is not None
 
 
 def _in_case_folders(root: str, labels: Sequence[str], album: Album) -> dict[str, str]:
@@ -232,8 +244,8 @@ def _of_one_scan(labels: Sequence[str], scan: str) -> dict[str, str]:
     base = posixpath.basename(scan)
     names = [stem(posixpath.basename(label)) for label in labels]
     if any(found.photo for found in pair(list(map(Label, names)), [base], nearby=True)):
-        own = re.compile(rf"{re.escape(stem(base).removesuffix('_0000'))}(?![^\W_])", re.IGNORECASE)
-        return {label: scan for label, name in zip(labels, names, strict=True) if own.match(name)}
+        pairs = zip(labels, names, strict=True)
+        return {label: scan for label, name in pairs if _starts_with_scan(name, scan)}
     numbers = _numbers(re.sub(r"(?i)(?<![a-z])t[12](?!\d)", "", base))
     return {
         label: scan

@@ -10,6 +10,7 @@ from maskconv.dataset import new_split
 from maskconv.dataset.groups import connected, group_of
 from maskconv.dataset.items import Item
 from maskconv.dataset.new_split import Member
+from maskconv.dataset.scans import hold_volumes
 from maskconv.dataset.splits import Split, SplitOptions
 from maskconv.dataset.twin_names import before_augmenting
 from maskconv.formats.writer import Writing
@@ -96,7 +97,7 @@ def with_splits(
         }
         findings += new_split.check_filled(drawn, shares, writing.out)
         findings += new_split.check_labeled(drawn.splits, labeled, writing.out)
-        notes += new_split.describe(drawn, shares)
+        notes += new_split.describe(drawn, shares, "volume" if hold_volumes(items) else "image")
     elif writing.volume_suffix and twins.groups:
         everything = [
             item._replace(group=n) for item, n in zip(everything, twins.groups, strict=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from maskconv.messages import count, shorten
+from maskconv.messages import count, shorten, unit_of
 from maskconv.model import IGNORE, Comparison, Finding, ItemScores, ObjectScores
 from maskconv.report.summary import percent
 
@@ -89,7 +89,7 @@ def confusions(comparison: Comparison, most: int | None) -> list[Confusion]:
 
 
 def unit(comparison: Comparison) -> str:
-    return "voxel" if comparison.item_hd95 else "pixel"
+    return unit_of(bool(comparison.item_hd95))
 
 
 def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:
@@ -98,7 +98,7 @@ def headline(comparison: Comparison, findings: Sequence[Finding] = ()) -> str:
             least = finding.facts["min_iou"]
             return f"The mean IoU is {score(comparison.mean_iou)}, which fails --min-iou {least}"
     if not comparison.pixels:
-        return "No pixels could be compared"
+        return f"No {unit(comparison)}s could be compared"
     if not comparison.pixels_differing:
         return f"No {unit(comparison)} differs in the {count(comparison.files, 'file')} compared"
     return f"The labels differ, with a mean IoU of {score(comparison.mean_iou)}"

@@ -10,7 +10,7 @@ import numpy as np
 from maskconv.dataset.samples import Sample
 from maskconv.dataset.scans import holds_volume
 from maskconv.frames.frame import of_volume
-from maskconv.messages import command_line, count, path_word
+from maskconv.messages import command_line, count, path_word, unit_of
 from maskconv.model import IGNORE, Color, Comparison
 from maskconv.palette.rows import is_background
 from maskconv.pipeline.comparing.counting import Drawn, Sides, read_pair
@@ -65,7 +65,8 @@ def files(compared: Compared, space: Space) -> Rows:
         facts |= {
             f"{ours}>{theirs}": pixels for ours, theirs, pixels in scored_pair.confused.tolist()
         }
-        text = f"mean IoU {said.score(own.mean_iou)}, {count(own.pixels_differing, 'pixel')} wrong"
+        wrong = count(own.pixels_differing, unit_of(bool(own.hd95)))
+        text = f"mean IoU {said.score(own.mean_iou)}, {wrong} wrong"
         for _, name, dice, distance in said.by_case([own]):
             apart = "on one side only" if distance is None else f"HD95 {said.length(distance)} mm"
             text += f"; {name}: Dice {said.score(dice)}, {apart}"

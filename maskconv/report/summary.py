@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextvars import ContextVar
 
-from maskconv.messages import command_line, count
+from maskconv.messages import command_line, count, unit_of
 from maskconv.model import Command, DatasetSummary, Finding, LineToType, Report
 
 # What the user typed, while a command runs. A call from Python has none.
@@ -135,8 +135,7 @@ def _folder(path: str) -> str:
 
 def unit(report: Report) -> str:
     """What the labels are counted in."""
-    are_volumes = report.datasets and all(dataset.holds_volumes for dataset in report.datasets)
-    return "voxel" if are_volumes else "pixel"
+    return unit_of(bool(report.datasets) and all(own.holds_volumes for own in report.datasets))
 
 
 def totals_line(report: Report) -> str:

@@ -106,7 +106,10 @@ def _for_stray_values(findings: Sequence[Finding], known: MaskSet) -> dict[str, 
     if strays and known.values() >= set(range(number)) and known.ignore_index == 255:
         ignore = Convert("index", "index", num_classes=number, unknown="ignore")
         fix = Fix(ignore, tuple(strays), Safety.UNSAFE)
-        hint = "Repaint those pixels, or raise num_classes if they are a class. Or ignore them."
+        hint = (
+            f"Repaint those {known.unit}s, or raise num_classes if they are a class. "
+            "Or ignore them."
+        )
         advice |= dict.fromkeys(strays, Advice(hint, fix))
     return advice
 

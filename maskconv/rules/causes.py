@@ -164,8 +164,8 @@ def _binary(masks: MaskSet) -> Iterator[Finding]:
     fix = None
     if masks.void_in:
         hint = (
-            f"{masks.void_in} shows that 255 is void, so no pixel here has a class but the "
-            "background. If 255 is a class here after all, give it that class's index with "
+            f"{masks.void_in} shows that 255 is void, so no {masks.unit} here has a class but "
+            "the background. If 255 is a class here after all, give it that class's index with "
             "`maskconv remap --num-classes N --map OLD=NEW`."
         )
     elif masks.num_classes is None and others == {1}:
@@ -196,7 +196,7 @@ def _minus_one(masks: MaskSet) -> Iterator[Finding]:
     files = masks.where(lambda held: masks.bad(held) == [-1])
     if files and 0 in masks.values():
         hint, fix = _remap(masks, files, {-1: IGNORE})
-        what = "-1, which labelme and others store for the pixels to ignore"
+        what = f"-1, which labelme and others store for the {masks.unit}s to ignore"
         yield _cause(VALUE_OUT_OF_RANGE, files, what, hint, [-1], fix=fix)
 
 
@@ -312,8 +312,8 @@ def _void(masks: MaskSet) -> Iterator[Finding]:
     ignore = "no ignore value" if masks.ignore_index is None else f"{masks.ignore_index} to ignore"
     what = f"255; valid are 0 to {(masks.num_classes or 256) - 1}, with {ignore}"
     hint = (
-        "255 usually marks void pixels. If it does here, the masks are right: set the trainer's "
-        "ignore value to 255. If it is a class, give it an index with "
+        f"255 usually marks void {masks.unit}s. If it does here, the masks are right: set the "
+        "trainer's ignore value to 255. If it is a class, give it an index with "
         "`maskconv remap --num-classes N --map OLD=NEW`."
     )
     yield _cause(VALUE_OUT_OF_RANGE, masks.where(lambda held: 255 in held), what, hint, [255])
@@ -336,7 +336,7 @@ def _too_small(masks: MaskSet) -> Iterator[Finding]:
     hint = (
         f"Set num_classes to {needed}{masks.setting}: the background counts as a class. If "
         f"{needed - 1} marks void, make it the ignore value instead. If 0 marks unlabeled "
-        "pixels, convert the masks with --reduce-zero-label, and keep num_classes."
+        f"{masks.unit}s, convert the masks with --reduce-zero-label, and keep num_classes."
     )
     what = f"{some(extra)}, but num_classes is {masks.num_classes}"
     yield _cause(NUM_CLASSES_TOO_SMALL, files, what, hint, extra)

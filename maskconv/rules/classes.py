@@ -45,10 +45,10 @@ def _names(rows: Sequence[ClassStats]) -> str:
     return some((f"{row.name!r} (index {row.index})" for row in rows), 10)
 
 
-def check_empty(rows: Sequence[ClassStats], path: str) -> Iterator[Finding]:
+def check_empty(rows: Sequence[ClassStats], path: str, unit: str = "pixel") -> Iterator[Finding]:
     if empty := [row for row in rows if not row.files]:
         hint = "Add examples, or remove the class and lower num_classes."
-        yield EMPTY_CLASS.at(path, f"no file has pixels of {_names(empty)}", hint)
+        yield EMPTY_CLASS.at(path, f"no file has {unit}s of {_names(empty)}", hint)
 
 
 def gaps_in(values: Collection[int]) -> list[int]:

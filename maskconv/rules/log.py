@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from maskconv.dataset.items import Item
+from maskconv.messages import unit_of
 from maskconv.model import Command, Edit, Finding, Fix, Mark, Point, Rule, has_error, joint_message
 
 
@@ -20,6 +21,10 @@ class Log:
     totals: Counter[str] = field(default_factory=Counter)
     traits: Hashable = None  # what its format's rules over the whole set need to know
     slice_height: int = 0  # of a volume, whose places name a slice
+
+    @property
+    def unit(self) -> str:
+        return unit_of(bool(self.slice_height))
 
     @property
     def failed(self) -> bool:

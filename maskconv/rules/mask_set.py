@@ -59,6 +59,7 @@ class MaskSet:
     colored: Mapping[str, Paints] = field(default_factory=dict)
     lossy: Mapping[str, Paints] = field(default_factory=dict)
     void_in: str | None = None  # a file outside the set that shows 255 to be void
+    unit: str = "pixel"  # as in `Log`
 
     @cached_property
     def held(self) -> dict[str, Values]:

@@ -75,8 +75,8 @@ def out_of_range(
     return sorted(v for v in values if not 0 <= v < limit and v != ignore_index)
 
 
-def held(values: list[int], counts: Counts) -> str:
-    return some(f"{value} ({count(counts[value], 'pixel')})" for value in values)
+def held(values: list[int], counts: Counts, unit: str = "pixel") -> str:
+    return some(f"{value} ({count(counts[value], unit)})" for value in values)
 
 
 def first_position(mask: Rows, values: list[int], slice_height: int = 0) -> str:
@@ -89,13 +89,13 @@ def check_values(
     if bad := out_of_range(counts, num_classes, ignore_index):
         last = 255 if num_classes is None else num_classes - 1
         ignore = "no ignore value" if ignore_index is None else f"{ignore_index} to ignore"
-        hint = "Repaint those pixels, or raise num_classes if they are a class."
-        message = f"holds {held(bad, counts)}; valid are 0 to {last}, with {ignore}"
+        hint = f"Repaint those {log.unit}s, or raise num_classes if they are a class."
+        message = f"holds {held(bad, counts, log.unit)}; valid are 0 to {last}, with {ignore}"
         where = first_position(as_rows(mask), bad, log.slice_height)
         log.add(VALUE_OUT_OF_RANGE, message, hint, where, values=bad)
     elif list(counts) == [ignore_index]:
         hint = "Label it, or remove it and its photo from the set."
-        log.add(ALL_IGNORED, f"every pixel is the ignore value {ignore_index}", hint)
+        log.add(ALL_IGNORED, f"every {log.unit} is the ignore value {ignore_index}", hint)
 
 
 def check_storage(raster: Raster, counts: Counts, log: Log, *, reads_gray: bool) -> None:

@@ -143,7 +143,10 @@ def _id_doubt(masks: MaskSet, moves: Moves, *, listed: bool) -> str:
     if listed:
         return ""
     if few := sorted(set(masks.bad(moves)) - masks.areas):
-        return f"So few pixels hold {some(few)} that they may be either a class or stray pixels."
+        return (
+            f"So few {masks.unit}s hold {some(few)} that they may be either a class or stray "
+            f"{masks.unit}s."
+        )
     faulty = {value for held in masks.paths if masks.bad(held) for value in held}
     if apart := sorted(masks.values() - faulty):
         return f"The masks with {some(apart)} may number the classes in another way than these."

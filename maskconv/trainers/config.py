@@ -314,7 +314,7 @@ def report_unknown_values(log: Log, which: str, advice: str) -> None:
     def for_the_trainer(finding: Finding) -> Finding:
         values = finding.facts["values"]
         pixels = dict(zip(values, finding.facts["pixels"], strict=True))
-        message = f"holds {held(values, pixels)}, which {which}"
+        message = f"holds {held(values, pixels, log.unit)}, which {which}"
         return UNKNOWN_ID.at(
             finding.path, message, advice, finding.location, facts=finding.facts, mark=finding.mark
         )

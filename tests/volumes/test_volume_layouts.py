@@ -65,6 +65,11 @@ def brats_2023(case):
     return [scan(f"{start}-{name}.nii.gz") for name in ("t1c", "t1n", "t2f", "t2w")]
 
 
+def modality_first(case):
+    volume(f"data/pat{case:04}_1/OTMultiClass.nii.gz", organs(shift=case))
+    return [scan(f"data/pat{case:04}_1/{name}_normalized.nii.gz") for name in ("Flair", "T1c")]
+
+
 def kits(case):
     volume(f"data/case_{case:05}/segmentation.nii.gz", organs(shift=case))
     scan("data/case_00299/imaging.nii.gz")
@@ -122,7 +127,7 @@ def without_telling_names(case):
 
 LAYOUTS = [
     *(nnunet, decathlon, brats, brats_2023, kits, lits, lits_on_kaggle, acdc, btcv),
-    *(totalsegmentator, slicer, slicer_in_one_folder, without_telling_names),
+    *(totalsegmentator, slicer, slicer_in_one_folder, without_telling_names, modality_first),
 ]
 
 
@@ -169,6 +174,13 @@ def test_the_channels_keep_their_names_and_their_voxels(layout, names):
     copies = sorted(Path("out/imagesTr").iterdir())[: len(names)]
     ours, theirs = (np.stack(list(map(voxels_of, own)), 3).squeeze() for own in (copies, paths))
     assert np.array_equal(ours, theirs)
+
+
+def test_a_label_that_starts_with_the_name_of_a_scan_gets_that_scan():
+    scans = [scan(f"data/sub-01/anat/sub-01_{name}.nii.gz") for name in ("T1w", "T2star", "T2w")]
+    volume("data/derivatives/labels/sub-01/anat/sub-01_T2w_seg-manual.nii.gz", organs())
+    (item,) = maskconv.open_masks("data/derivatives/labels", images="data")
+    assert np.array_equal(item.image.T, voxels_of(scans[2]))
 
 
 def test_a_missing_channel_is_an_error():

@@ -13,10 +13,12 @@ from tifffile import PHOTOMETRIC, TiffFile, imwrite
 
 from maskconv.files import tiff
 from maskconv.files.volumes.stored import CUT_SHORT, Packed, Stored
+from maskconv.files.xml_tree import parse_xml
 from maskconv.frames.scans import ScanFrame, Voxels, unplaced
 
-# As ImageJ spells them, in millimeters.
+# As ImageJ and OME spell them, in millimeters.
 _UNITS = {"mm": 1.0, "um": 0.001, "micron": 0.001, "\\u00B5m": 0.001, "nm": 1e-6, "cm": 10.0}
+_UNITS |= {"microns": 0.001, "\u00b5m": 0.001, "\u03bcm": 0.001}
 # tifffile's letters for the axes. Q and I stand for pages of which nothing more is known.
 _STACKS = {f"{across}{rest}" for across in "ZQIT" for rest in ("YX", "YXS", "CYX")}
 
@@ -41,7 +43,7 @@ def describe(path: str) -> Stored | None:
             return None
         depth = len(file.series) if is_one_by_one else series.shape[0]
         channels = series.sizes.get("channel", page.samplesperpixel)
-        frame = _frame(file, (page.imagewidth, page.imagelength, depth))
+        frame = _frame(file, path, (page.imagewidth, page.imagelength, depth))
         last = file.pages[-1]
         if max(map(add, last.dataoffsets, last.databytecounts)) > file.filehandle.size:
             raise EOFError(CUT_SHORT)
@@ -58,12 +60,26 @@ def describe(path: str) -> Stored | None:
         return Stored(frame, dtype, slabs, channels, is_interleaved=channels > 1)
 
 
-def _frame(file: TiffFile, shape: tuple[int, int, int]) -> ScanFrame:
+def _frame(file: TiffFile, path: str, shape: tuple[int, int, int]) -> ScanFrame:
+    if file.ome_metadata and (spacing := _ome_spacing(file.ome_metadata, path)):
+        return unplaced(shape, spacing, _UNITS["um"])
     known: dict[str, Any] = file.imagej_metadata or {}
     if known.get("unit") not in _UNITS:
         return unplaced(shape, (1, 1, 1))
     across, down = (1 / (dots or 1) for dots in file.pages.first.resolution)
     return unplaced(shape, (across, down, known.get("spacing") or 1), _UNITS[known["unit"]])
+
+
+def _ome_spacing(text: str, path: str) -> list[float]:
+    """In micrometers, which is OME's default. It is empty unless each axis has one."""
+    elements = parse_xml(text, path).descendants()
+    known = next((own.attributes for own in elements if "PhysicalSizeX" in own.attributes), {})
+    spacing = []
+    for axis in "XYZ":
+        size = float(known.get(f"PhysicalSize{axis}", 0))
+        unit = _UNITS.get(known.get(f"PhysicalSize{axis}Unit", "um"), 0)
+        spacing.append(size * (unit / _UNITS["um"]))
+    return spacing if min(spacing) > 0 else []
 
 
 def _pages(path: str, channels: int) -> Iterator[Voxels]:

@@ -111,7 +111,7 @@ def write(
     ids = id_by_value(writing.classes)
     if not counts.keys() <= ids.keys():
         hint = "Add a row with `index: ignore` and an unused `id` to the palette."
-        log.add(UNKNOWN_ID, "has ignore pixels, and the palette has no id for them", hint)
+        log.add(UNKNOWN_ID, f"has ignore {log.unit}s, and the palette has no id for them", hint)
         return Written(counts, {})
     dtype = np.uint8 if max(ids.values()) < 256 else np.uint16
     if writing.volume_suffix:

@@ -113,6 +113,8 @@ def _inspect(values: Rows, counts: Counts, raster: Raster, reading: Reading, log
         top = max(0, (len(values) - rows) // 2)
         middle = values[top : top + rows]
         blended = blended_values(middle, find_runs(middle))
+        if blended and log.slice_height:  # A few slices may show only the rim of a class.
+            blended = blended_values(values[:], find_runs(values[:]))
     own = () if raster.colormap is None else raster.colormap[:, :3]
     colors = tuple((n, own[n].tobytes()) for n in sorted(counts) if 0 <= n < len(own))
     log.traits = Traits(frozenset(counts), frozenset(areas_in(counts)), blended, colors)

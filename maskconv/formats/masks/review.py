@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from maskconv.dataset.scans import hold_volumes
 from maskconv.files.large_images import read_bands
 from maskconv.formats.masks.colors import colors_of
 from maskconv.formats.nearby_tables import tables_beside
 from maskconv.formats.review import Counted, Review
+from maskconv.messages import unit_of
 from maskconv.model import LabelError, Rule, has_error
 from maskconv.palette.classes import numbered_classes
 from maskconv.pixels.edges import solid_areas
@@ -50,7 +52,9 @@ def _known(counted: Counted, expected: Expectation) -> MaskSet:
         tables = [table for table in beside if number in (None, len(table.classes))]
     groups = counted.counts.paths_by_traits
     known = mask_set(groups, number, expected.ignore_index, expected.setting, tuple(tables))
-    return replace(known, void_in=counted.dataset.void_in)
+    return replace(
+        known, void_in=counted.dataset.void_in, unit=unit_of(hold_volumes(counted.dataset.items))
+    )
 
 
 def _review(counted: Counted, expected: Expectation, known: MaskSet) -> Review:
@@ -71,7 +75,9 @@ def _review(counted: Counted, expected: Expectation, known: MaskSet) -> Review:
         if is_counted:
             findings += spread.check_gaps(known, where)
         else:
-            findings += spread.check_empty([row for row in rows if row.index != ignore], where)
+            findings += spread.check_empty(
+                [row for row in rows if row.index != ignore], where, known.unit
+            )
         findings += spread.check_splits(rows, counts.present_by_split(classes), where)
     if is_counted:
         rows = tuple(row for row in rows if row.files)

@@ -212,7 +212,7 @@ def map_to_indices(
         table = {-1: reading.ignore_index, **table}
     if unknown := sorted(counts.keys() - table.keys()):
         ignoring = reading.labels.unknown == "ignore"
-        message = f"holds {masks.held(unknown, counts)}, which the palette does not list"
+        message = f"holds {masks.held(unknown, counts, log.unit)}, which the palette does not list"
         hint = (
             "If it is a class, add a row with that `id` to the palette. Only if it is none, add "
             "--unknown ignore."

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from maskconv.messages import count, dimensions, printable, shorten
+from maskconv.dataset.scans import holds_volume
+from maskconv.messages import count, dimensions, printable, shorten, unit_of
 from maskconv.model import IGNORE, Finding
 from maskconv.pipeline.comparing.doubts import Doubt
 from maskconv.report import comparison, marks, summary
@@ -97,7 +98,7 @@ def _figure(catalog: Catalog, entry: Entry, query: Query) -> str:
     """The number by which the cards are sorted, or else the largest classes."""
     label = query.label
     if query.sort == "confused":
-        return count(choosing.confused(entry, query), "pixel")
+        return count(choosing.confused(entry, query), unit_of(holds_volume(entry.item)))
     if query.sort in ("large", "small"):
         return f"{summary.percent(choosing.share(catalog, entry, label))} of the image"
     score = choosing.score(catalog, entry, label)

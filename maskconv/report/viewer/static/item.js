@@ -87,7 +87,7 @@ function describe() {
   one("#name").textContent = item.name;
   one("#item-figure").textContent = [item.split, item.figure].filter(Boolean).join(" · ");
   one("#paths").replaceChildren(...item.about.map(text => make("p", text)));
-  one("#pointer").textContent = "Point at a pixel to see its class.";
+  one("#pointer").textContent = `Point at a ${unit()} to see its class.`;
   one("#panes").hidden = !item.predicted;
   looks.stressed = undefined;
   listIn("#legend", item.classes.map(legendRow));
@@ -103,6 +103,7 @@ function listIn(selector, children) {
 
 // A slice is stretched to its true proportions, but counted in voxels.
 const countedSize = () => item.slice ? item.truth.size : item.size;
+const unit = () => item.slice ? "voxel" : "pixel";
 
 const pixelsOf = (layer, label) => (layer?.regions ?? [])
   .reduce((sum, region) => sum + (region.label === label ? region.pixels : 0), 0);
@@ -110,12 +111,12 @@ const pixelsOf = (layer, label) => (layer?.regions ?? [])
 function legendRow({ label, name, color, iou }) {
   const [width, height] = countedSize();
   const pixels = pixelsOf(item.truth, label), share = 100 * pixels / (width * height);
-  const amount = share < 0.1 ? counted(pixels, "pixel") : `${share.toFixed(1)}%`;
+  const amount = share < 0.1 ? counted(pixels, unit()) : `${share.toFixed(1)}%`;
   const box = Object.assign(make("input"), { type: "checkbox", checked: !looks.hidden.has(label) });
   const row = element("label", "choice", box, swatch(color), make("span", name, "title"),
     make("span", iou ? `IoU ${iou}` : amount, "soft"));
   const stress = own => { looks.stressed = own; stage.redraw(); };
-  row.title = `${name}: ${counted(pixels, "pixel")}`;
+  row.title = `${name}: ${counted(pixels, unit())}`;
   row.addEventListener("pointerenter", event => event.pointerType === "mouse" && box.checked && stress(label));
   row.addEventListener("pointerleave", () => stress(undefined));
   box.addEventListener("change", () => {
