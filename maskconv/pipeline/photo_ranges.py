@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from maskconv.files.listing import join
 from maskconv.files.raster import Scale
-from maskconv.files.text import read_bytes
+from maskconv.files.text import ENCODING, read_as_utf8
 from maskconv.messages import count
-from maskconv.model import Rule
+from maskconv.model import LabelError, Rule
 from maskconv.pipeline.output import OUTPUT_EXISTS
 from maskconv.pipeline.resuming import CANNOT_RESUME
 from maskconv.pipeline.second_run import Continuation
@@ -214,6 +214,7 @@ def _require_every_band(
 
 NAME = "photo_scale.json"
 
+_BOTH_AT_ONCE = "Convert both sources with one command, or choose another folder with -o."
 _FORMULA = "clip(round((value - low) / (high - low) * 255), 0, 255)"
 
 
@@ -234,8 +235,12 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
     needed = target.writer.photos.scale
     earlier = run.history.journal
     path = join(target.writing.out, NAME)
-    is_recorded = earlier is not None and NAME in earlier.files and os.path.isfile(path)
+    was_scaled = earlier is not None and NAME in earlier.files
+    is_recorded = was_scaled and os.path.isfile(path)
     recorded = _read(path) if is_recorded else None
+    if needed and was_scaled and not recorded and run.others.staying:
+        message = f"holds another source's photos, and {NAME} no longer says how they were scaled"
+        raise OUTPUT_EXISTS.error(target.writing.out, message, _BOTH_AT_ONCE)
     is_new = "bands" in run.differences or "window" in run.differences
     if is_new and not run.others.staying:
         recorded = None
@@ -260,8 +265,7 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
                 f"holds another source's photos, scaled from {_range(recorded)}, and the new ones "
                 f"need {_range(scale)}"
             )
-            hint = "Convert both sources with one command, or choose another folder with -o."
-            raise OUTPUT_EXISTS.error(target.writing.out, message, hint)
+            raise OUTPUT_EXISTS.error(target.writing.out, message, _BOTH_AT_ONCE)
         notes.append(
             f"New photos fall outside the earlier scale of {_range(recorded)}, so all were scaled "
             "anew. A model that was trained on this folder needs the old scale, or new training."
@@ -277,8 +281,8 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
 
 def _read(path: str) -> Scale | None:
     try:
-        record = msgspec.json.decode(read_bytes(path), type=_Record)
-    except msgspec.MsgspecError:
+        record = msgspec.json.decode(read_as_utf8(path, ENCODING), type=_Record)
+    except (msgspec.MsgspecError, LabelError):
         return None
     return Scale(record.low, record.high) if record.low < record.high else None
 

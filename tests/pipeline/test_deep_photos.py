@@ -232,6 +232,12 @@ def test_one_folder_never_holds_two_scales():
     assert "scaled from 300 to 3360" in refusal("mmseg", "bright", overwrite=True).message
     assert contents("out") == before
 
+    record = Path("out/photo_scale.json")
+    record.write_text(record.read_text(), "utf-8-sig")  # as Notepad saves it
+    assert "scaled from 300 to 3360" in refusal("mmseg", "bright", overwrite=True).message
+    record.unlink()
+    assert "how they were scaled" in refusal("mmseg", "bright", overwrite=True).message
+
 
 @pytest.mark.parametrize("suffix", [".tif", ".png"])
 def test_a_fourth_band_is_a_question_that_bands_answers(suffix):

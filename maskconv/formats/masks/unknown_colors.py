@@ -174,7 +174,14 @@ def _can_snap(
     if options.tolerance is None and (
         spots := foreign_spots(pixels, colormap, unknown.colors, _palette_of(reading))
     ):
-        _refuse(_of_spots(spots), width, "", reading, log, "small areas are a missing class: ")
+        _refuse(
+            _of_spots(spots),
+            width,
+            "",
+            reading,
+            log,
+            "a color that is no blend is a missing class: ",
+        )
         return False
     return True
 
