@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from maskconv.files.listing import join
 from maskconv.files.raster import Scale
-from maskconv.files.text import ENCODING, read_as_utf8
+from maskconv.files.text import read_as_utf8
 from maskconv.messages import count
 from maskconv.model import LabelError, Rule
+from maskconv.options import ENCODING
 from maskconv.pipeline.output import OUTPUT_EXISTS
 from maskconv.pipeline.resuming import CANNOT_RESUME
 from maskconv.pipeline.second_run import Continuation
