@@ -17,9 +17,11 @@ from maskconv.commands.shared import Results, Workers
 from maskconv.dataset.folders import Selection
 from maskconv.files.listing import is_inside
 from maskconv.formats.table import PLAIN_MASKS, format_named, is_shortcut
+from maskconv.formats.writer import Writer
 from maskconv.model import Report, Size
 from maskconv.opening.choosing import choose
 from maskconv.opening.options import Opening, Stitching
+from maskconv.opening.origins import with_origins
 from maskconv.opening.source import Source
 from maskconv.options import (
     ENCODING,
@@ -147,17 +149,19 @@ def _paths(src: Paths, runner: Runner) -> list[str]:
     return paths
 
 
-def _opened(call: Call, options: Opening, runner: Runner) -> list[Source]:
+def _opened(call: Call, options: Opening, writer: Writer, runner: Runner) -> list[Source]:
     stitching = call.build(Stitching)
     if stitching.stitch is None:
         if stitching != Stitching():
             raise not_applicable("min_score", "--stitch")
-        return shared.opened(call.paths, options, runner)
+        return list(map(with_origins, shared.opened(call.paths, options, runner)))
     from maskconv.opening.stitching import open_stitched
 
     stitching = replace(stitching, stitch=shared.path_for(stitching.stitch, runner))
     images = options.images and shared.path_for(options.images, runner)
-    return [open_stitched(call.paths, stitching, replace(options, images=images), runner)]
+    options = replace(options, images=images)
+    keeps_objects = not writer.joins_objects
+    return [open_stitched(call.paths, stitching, options, runner, keeps_objects=keeps_objects)]
 
 
 def _to_format(call: Call, target: str, runner: Runner) -> Result:
@@ -176,7 +180,7 @@ def _to_format(call: Call, target: str, runner: Runner) -> Result:
     if not call.paths[1:] and "stitch" not in call.given:
         options = replace(options, rewritten=rewritten_format(output, options))
     with call.asking():
-        sources = _opened(call, options, runner)
+        sources = _opened(call, options, writer_for(target), runner)
     sources = call.with_remarks(sources, **_AGAIN)
     writer = writer_for(target, rewrites=sources[0].name == options.rewritten)
     with call.asking():
@@ -202,7 +206,7 @@ def _for_trainer(call: Call, trainer: str, runner: Runner) -> Result:
         out=output.folder,
     )
     with call.asking():
-        sources = _opened(call, options, runner)
+        sources = _opened(call, options, writer, runner)
         sources = call.with_remarks(sources, **_AGAIN)
         asked = conversion(sources, options, output, writer)
         asked = for_trainer.adapted(asked, export, trainer, runner)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from maskconv.frames.frame import Frame
-from maskconv.model import Finding
+from maskconv.frames.maps import MapFrame
+from maskconv.model import Finding, Size
 
 
 class Photo(NamedTuple):
@@ -23,6 +24,14 @@ class Photo(NamedTuple):
     @property
     def paths(self) -> tuple[str, ...]:
         return (self.path, *self.more_paths) if self.path else ()
+
+
+class Origin(NamedTuple):
+    """Where a label of this size lies, although neither its file nor its photo says so."""
+
+    size: Size
+    frame: MapFrame | None = None
+    slide: Size | None = None  # as in `Sample`
 
 
 class Item(NamedTuple):
@@ -41,6 +50,7 @@ class Item(NamedTuple):
     frame: Frame | None = None  # where neither its label file nor its photo has to tell it
     shares: tuple[tuple[str, float], ...] = ()  # of the splits, where its own tiles are shared out
     label_suffix: str = ""  # in place of the writer's own, for an output that holds a frame
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)

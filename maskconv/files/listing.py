@@ -20,7 +20,7 @@ NO_INPUT = Rule(
 )
 
 JPEG_SUFFIXES = (".jpg", ".jpeg")
-TIFF_SUFFIXES = (".tif", ".tiff")
+TIFF_SUFFIXES = (".tif", ".tiff", ".gtif", ".gtiff", ".geotiff")
 IMAGE_SUFFIXES = (".png", ".bmp", *TIFF_SUFFIXES, ".webp", ".gif", *JPEG_SUFFIXES)
 ARRAY_SUFFIXES = (".npy", ".npz")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")

@@ -46,7 +46,7 @@ def detections(sample: Sample, reading: Reading, log: Log) -> list[Object]:
             _report_ignored("it", log, part.place)
     if all(found.index not in erasers for found in kept):
         return kept
-    return list(_with_holes_cut(kept, erasers, sample.size, log))
+    return list(with_holes_cut(kept, erasers, sample.size, log))
 
 
 def _report_ignored(what: str, log: Log, location: str = "") -> None:
@@ -64,7 +64,7 @@ def _regions(sample: Sample, mask: Mask, reading: Reading, log: Log) -> Iterator
         yield Object(index, [Bitmap(from_patch(patch, sample.size[1]))])
 
 
-def _with_holes_cut(
+def with_holes_cut(
     objects: Sequence[Object], erasers: Sequence[int | None], size: Size, log: Log
 ) -> Iterator[Object]:
     stack = layers(objects)

@@ -30,8 +30,15 @@ NO_DATA_KEPT = Rule(
 
 def read_located(source: Format, reading: Reading, log: Log) -> Sample:
     """The format's sample, on the grid of its photo if that has a frame."""
+    sample = _on_its_photo(source.read(log.item, reading, log), reading, log)
+    origin = log.item.origin
+    if origin is None or sample.frame or sample.size != origin.size:
+        return sample
+    return structs.replace(sample, frame=origin.frame, slide=origin.slide)
+
+
+def _on_its_photo(sample: Sample, reading: Reading, log: Log) -> Sample:
     item = log.item
-    sample = source.read(item, reading, log)
     if sample.frame or not min(sample.size):
         return sample
     own = frame_of_label(item)

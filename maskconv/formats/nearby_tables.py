@@ -72,6 +72,7 @@ _NAMED_COLOR = re.compile(r'"\s*:\s*(\[\s*\d{1,3}\s*,\s*\d{1,3}\s*,\s*\d{1,3}\s*
 _SENTENCE = re.compile(r"\s\S+\s.*[.!?:]$|[\u3002\uff01\uff1f\uff1a]$")
 _KEY_OF_LABELS = re.compile(
     r'"(shapes|images|annotations|objects|regions|result|imagePath)"\s*:|<annotations?[\s>]'
+    r'|"type"\s*:\s*"Feature(Collection)?"'
 )
 _MARKED_UP_CLASS = re.compile(r"""(<(class|label|category)\b|\bitem\s*\{)[^/}]{0,200}\bid\W+\d""")
 _TITLE_OF_PHOTOS = re.compile(r"(?<![a-z])(image|img|file|photo|patient|case)(.?(name|id|path))?\b")

@@ -1,4 +1,4 @@
-"""`--stitch`: predictions in any format, read as one index mask for each whole that they show."""
+"""`--stitch`: predictions in any format, read as one sample for each whole that they show."""
 
 from __future__ import annotations
 
@@ -52,17 +52,23 @@ class _Predictions(NamedTuple):
     format: Format
     reading: Reading
     min_score: float
+    keeps_objects: bool
 
 
-def stitched_format(source: Format, reading: Reading, min_score: float) -> Format:
-    """`source` and `reading` are those of the predictions."""
+def stitched_format(
+    source: Format, reading: Reading, min_score: float, *, keeps_objects: bool
+) -> Format:
+    """`source` and `reading` are those of the predictions. `keeps_objects` holds for the output."""
+    predictions = _Predictions(
+        source, reading, min_score, keeps_objects and not source.holds.pixels
+    )
     return Format(
         title="stitched predictions",
-        holds=Holds(pixels=True),
+        holds=Holds(pixels=True),  # Objects too have their classes by number, as in a mask.
         open=source.open,
         palette=source.palette,
         fingerprint=partial(_fingerprint, source),
-        read=partial(_read, _Predictions(source, reading, min_score)),
+        read=partial(_read, predictions),
         options=source.options,
         unknown_modes=source.unknown_modes,
     )
@@ -78,6 +84,8 @@ def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> 
     content: Predicted = item.content
     whole = content.whole
     frame = of_volume(whole.frame)
+    if predictions.keeps_objects and not frame and (found := _objects(predictions, reading, log)):
+        return found
     if frame and whole.plane:
         mask = _of_slices(predictions, content, frame, reading, log)
     else:
@@ -89,7 +97,22 @@ def _read(predictions: _Predictions, item: Item, reading: Reading, log: Log) -> 
         return Sample(whole.size, frame=frame)
     mask = _renumbered(mask, reading)
     size = frame.size if frame else whole.size
-    return Sample(size, mask, count_values(mask), frame=whole.frame, slide=whole.slide)
+    return Sample(size, mask, count_values(mask), frame=whole.frame)
+
+
+def _objects(predictions: _Predictions, reading: Reading, log: Log) -> Sample | None:
+    """None if each object is all of one class, so that only the pixels can be joined."""
+    from maskconv.formats.stitched_objects import joined_objects
+
+    content: Predicted = log.item.content
+    whole = content.whole
+    first = next(_samples(predictions, content.pieces, Log(log.item)), None)
+    if first and first[1].by_class:
+        return None
+    _require_room(predictions, content, reading, log)
+    samples = ((piece, own) for piece, own, _ in _samples(predictions, content.pieces, log))
+    objects = list(joined_objects(samples, whole, reading, log))
+    return Sample(whole.size, objects=objects, frame=whole.frame)
 
 
 def _of_slices(
@@ -111,11 +134,8 @@ def _of_slices(
 def _joined(
     predictions: _Predictions, content: Predicted, reading: Reading, log: Log
 ) -> Rows | None:
-    item = log.item
     whole = content.whole
-    max_pixels = reading.decoding.max_pixels
-    for size in () if _is_joined_in_rows(whole, max_pixels) else (whole.size, whole.cut_size):
-        require_size(size, max_pixels, item.path)
+    _require_room(predictions, content, reading, log)
     # No class has this value, so that the gaps between the tiles can be told.
     ignore = predictions.reading.classes.ignore_index
     masks = _masks(predictions, content.pieces, log)
@@ -124,10 +144,20 @@ def _joined(
     else:
         tiles = ((piece.left, piece.top, as_array(held)) for piece, held in masks)
         mask = gathered(mosaic.joined(tiles, whole.cut_size, ignore or 0), whole.cut_size)
-    if ignore is None and len(content.pieces) < len(whole.pieces):
+    return None if mask is None or log.failed else nearest_rows(mask, whole.size)
+
+
+def _require_room(
+    predictions: _Predictions, content: Predicted, reading: Reading, log: Log
+) -> None:
+    """For its pixels, and for a value where it has no prediction."""
+    whole = content.whole
+    max_pixels = reading.decoding.max_pixels
+    for size in () if _is_joined_in_rows(whole, max_pixels) else (whole.size, whole.cut_size):
+        require_size(size, max_pixels, log.item.path)
+    if predictions.reading.classes.ignore_index is None and len(content.pieces) < len(whole.pieces):
         hint = "Predict every tile of it, or set ignore_index: 255 in the palette."
         log.add(VALUE_OUT_OF_RANGE, "is predicted in part, and there is no ignore value", hint)
-    return None if mask is None or log.failed else nearest_rows(mask, whole.size)
 
 
 def _is_joined_in_rows(whole: Whole, max_pixels: int) -> bool:
@@ -142,21 +172,35 @@ def _is_joined_in_rows(whole: Whole, max_pixels: int) -> bool:
 def _masks(
     predictions: _Predictions, pieces: Sequence[tuple[PlacedPiece, Item]], log: Log
 ) -> Iterator[tuple[PlacedPiece, AnyMask]]:
-    """From the top down. A faulty one is reported, and left out."""
-    for piece, item in sorted(pieces, key=lambda pair: pair[0].top):
+    for piece, sample, item in _samples(predictions, pieces, log):
         own = Log(item, totals=log.totals)
-        mask = None
-        try:
-            mask = _mask(predictions, piece, own)
-        except LabelError as error:
-            own.findings += error.findings
-        # What is odd in a label, such as a shape that others hide, is usual in a prediction.
-        log.findings += (finding for finding in own.merged() if finding.severity == "error")
-        if mask is not None and not own.failed:
+        mask = draw(sample, predictions.reading, own).held
+        if _passes(own, log):
             yield piece, mask
 
 
-def _mask(predictions: _Predictions, piece: PlacedPiece, log: Log) -> AnyMask | None:
+def _samples(
+    predictions: _Predictions, pieces: Sequence[tuple[PlacedPiece, Item]], log: Log
+) -> Iterator[tuple[PlacedPiece, Sample, Item]]:
+    """From the top down. A faulty one is reported, and left out."""
+    for piece, item in sorted(pieces, key=lambda pair: pair[0].top):
+        own = Log(item, totals=log.totals)
+        sample = None
+        try:
+            sample = _sample(predictions, piece, own)
+        except LabelError as error:
+            own.findings += error.findings
+        if _passes(own, log) and sample:
+            yield piece, sample, item
+
+
+def _passes(own: Log, log: Log) -> bool:
+    """What is odd in a label, such as a shape that others hide, is usual in a prediction."""
+    log.findings += (finding for finding in own.merged() if finding.severity == "error")
+    return not own.failed
+
+
+def _sample(predictions: _Predictions, piece: PlacedPiece, log: Log) -> Sample | None:
     reading = replace(predictions.reading, size_of_truth=piece.size)
     sample = predictions.format.read(log.item, reading, log)
     if log.failed:
@@ -169,7 +213,7 @@ def _mask(predictions: _Predictions, piece: PlacedPiece, log: Log) -> AnyMask | 
     kept = confident(sample, predictions.min_score)
     if unsure := len(sample.objects) - len(kept.objects):
         log.totals["predictions_below_min_score"] += unsure
-    return draw(kept, reading, log).held
+    return kept
 
 
 def _renumbered(mask: Rows, reading: Reading) -> Rows:

@@ -77,7 +77,7 @@ def joined_parts(first: Parts, second: Parts) -> Parts:
     )
 
 
-def meeting(boxes: Floats, box: Floats) -> NDArray[np.bool_]:
+def meeting(boxes: Floats | Ints, box: Floats | Ints) -> NDArray[np.bool_]:
     """Which of the boxes touch this one."""
     meets: NDArray[np.bool_] = (boxes[:, 0] <= box[2]) & (boxes[:, 2] >= box[0])
     meets &= (boxes[:, 1] <= box[3]) & (boxes[:, 3] >= box[1])

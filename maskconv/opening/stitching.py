@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from maskconv.dataset.items import Dataset, Item, Photo
+from maskconv.dataset.items import Dataset, Item, Origin, Photo
 from maskconv.dataset.photos import Unpaired, open_album, pair_with_album
 from maskconv.files import journal, piece_record
 from maskconv.files.images import read_header
@@ -60,7 +60,12 @@ _BEGINNING = re.compile(r"^[^\W\d_]+[-_. ]")
 
 
 def open_stitched(
-    paths: Sequence[str], stitching: Stitching, options: Opening, runner: Runner
+    paths: Sequence[str],
+    stitching: Stitching,
+    options: Opening,
+    runner: Runner,
+    *,
+    keeps_objects: bool,
 ) -> Source:
     given = stitching.stitch or ""
     if paths[1:]:
@@ -90,7 +95,9 @@ def open_stitched(
         found.notes,
         other_files=[record],
     )
-    kind = stitched_format(predictions.format, predictions.reading, stitching.min_score)
+    kind = stitched_format(
+        predictions.format, predictions.reading, stitching.min_score, keeps_objects=keeps_objects
+    )
     reading = replace(predictions.reading, purpose=options.purpose)
     source = Source(predictions.name, kind, dataset, reading, paths[0], table, album=album)
     return palettes.with_shared([replace(source, unpaired=unpaired)], options, runner)[0]
@@ -297,6 +304,7 @@ def _item(content: Predicted, path: str, folder: str) -> Item:
         more_files=tuple(files),
         frame=whole.frame,
         label_suffix=whole.suffix,
+        origin=Origin(whole.size, slide=whole.slide) if whole.slide else None,
     )
 
 

@@ -12,6 +12,7 @@ from maskconv.files.world_files import may_place_an_image
 from maskconv.formats.located import frame_of_label, frame_of_photo
 from maskconv.frames.maps import MapFrame
 from maskconv.model import LabelError
+from maskconv.opening.source import items_of
 from maskconv.pipeline.second_run import Continuation
 from maskconv.runner.mapping import Runner
 
@@ -56,5 +57,6 @@ def needs_record(run: Continuation, *, has_frames: bool) -> bool:
     edits = run.target.edits
     is_edited = bool(edits.tile or edits.slices) or isinstance(edits.resize, tuple)
     loses_frames = has_frames and not writer.keeps_frames
+    has_origins = any(item.origin for item in items_of(run.sources))
     has_earlier = any(entry.whole for entry in run.others.staying)
-    return is_edited or loses_frames or has_earlier or writer.rename is not None
+    return is_edited or loses_frames or has_origins or has_earlier or writer.rename is not None

@@ -24,6 +24,7 @@ _TOTALS = {
     "masks_resampled": "masks put on their photo's grid with nearest neighbor",
     "tiles_without_data": "tiles that have no data at all, left out",
     "predictions_below_min_score": "predictions below --min-score, left out",
+    "objects_joined_without_overlap": "objects joined across tiles that do not overlap",
     "shapes_ignored": "shapes set to the ignore value",
     "ignore_pixels_lost": "ignored pixels that this format cannot keep",
     "ignore_shapes_lost": "ignored shapes that this format cannot keep",

@@ -146,3 +146,21 @@ def test_outlines_from_a_smaller_copy_lie_on_the_slide():
     assert "No pixel differs" in succeeds("compare in outlines --size 128x96")
     succeeds("convert outlines -o out")
     assert mask_of("slide").shape == (24, 32) and mask_of("slide").sum() == 18 * 13
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["in --size 128x96 --tile 16 -o t", "t --stitch t -o m"],
+        ["in --size 128x96 -o m"],
+        ["in --size 128x96 -o t", "t --to labelme -o l", "l -o m"],
+    ],
+)
+def test_a_later_run_still_knows_the_slide(steps):
+    photo("in/slide.png", (32, 24))
+    write("in/slide.geojson", collection(annotation(box(8, 8, 80, 60, IN_PIXELS))))
+    for step in [*steps, "m --to geojson -o outlines"]:
+        succeeds(f"convert {step}")
+    (found,) = load_json("outlines/slide.geojson")["features"]
+    corners = {tuple(point) for point in found["geometry"]["coordinates"][0]}
+    assert corners == {(8, 8), (80, 8), (80, 60), (8, 60)}

@@ -348,3 +348,14 @@ def test_results_with_other_ids_get_no_flag_that_stitching_lacks():
     (finding,) = findings_of(stitch, "p.json", stitch="t/annotations/val.json")
     assert "77" in finding.message and "--stitch" in finding.advice
     assert "--first-id" not in finding.advice and "--other-palette" not in finding.advice
+
+
+@pytest.mark.parametrize("options", [{"png": True}, {"trainer": "mmseg"}])
+def test_outlines_of_png_tiles_lie_on_their_map(options):
+    dataset()
+    cut(resize="140x90", tile=70, **options)
+    (mask,) = [path for path in Path("t").rglob("south_x70_y20.png") if load(path).ndim == 2]
+    assert maskconv.convert(mask, "g", target="geojson").ok
+    document = load_json("g/south_x70_y20.geojson")
+    assert document["pixel_grid"]["transform"] == [0.25, 0, 700_017.5, 0, -0.25, 3_699_995]
+    assert document["crs"]["properties"]["name"].endswith("32616")

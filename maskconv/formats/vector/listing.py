@@ -13,7 +13,7 @@ import numpy as np
 
 from maskconv.dataset.folders import Folder, key_for
 from maskconv.dataset.image_folders import is_photo_folder
-from maskconv.dataset.items import Dataset, Item, Photo
+from maskconv.dataset.items import Dataset, Item, Origin, Photo
 from maskconv.files.extras import MISSING_EXTRA, has_extra
 from maskconv.files.images import read_header
 from maskconv.files.listing import join
@@ -185,11 +185,9 @@ def _with_items(dataset: Dataset, used: Sequence[Placed], request: Request, path
     keys = _keys(list(by_scene))
     items = []
     for scene, own_layers in by_scene.items():
-        grid = own_layers[0].layer.grid
-        slide = options.size or (grid.slide if grid else None)
-        slide = None if scene.frame or slide == scene.size else slide
-        stack = Stack(scene.size, scene.frame, [shown[entry, scene] for entry in own_layers], slide)
-        items.append(_item(scene, keys[scene], own_layers, stack))
+        stack = Stack(scene.size, scene.frame, [shown[entry, scene] for entry in own_layers])
+        item = _item(scene, keys[scene], own_layers, stack)
+        items.append(item._replace(origin=_on_its_slide(scene, own_layers[0].layer, options)))
     colors = {name: color for entry in reversed(used) for name, color in entry.layer.colors.items()}
     return replace(
         dataset,
@@ -198,6 +196,11 @@ def _with_items(dataset: Dataset, used: Sequence[Placed], request: Request, path
         label_uses=uses,
         content={path: colors},
     )
+
+
+def _on_its_slide(scene: Scene, layer: Layer, options: Options) -> Origin | None:
+    slide = options.size or (layer.grid.slide if layer.grid else None)
+    return None if scene.frame or slide in (None, scene.size) else Origin(scene.size, slide=slide)
 
 
 def _large_shapes_first(used: Sequence[Placed]) -> list[Placed]:

@@ -61,7 +61,6 @@ class Stack(NamedTuple):
     size: Size
     frame: MapFrame | None
     layers: Sequence[Shown]  # the bottom one first
-    slide: Size | None = None  # as in `Sample`
 
 
 def fingerprint(item: Item) -> bytes:
@@ -82,7 +81,7 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
 
         require_room(stack.size, item.photo.path, max_pixels, item.path)
     objects = [found for shown in stack.layers for found in _objects(shown, reading, log)]
-    return Sample(stack.size, objects=objects, frame=stack.frame, slide=stack.slide)
+    return Sample(stack.size, objects=objects, frame=stack.frame)
 
 
 def _objects(shown: Shown, reading: Reading, log: Log) -> Iterator[Object]:
