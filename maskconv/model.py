@@ -59,10 +59,11 @@ class Convert:
     first_id: int | None = None
     mend: bool = False
     palette_from: str | None = None  # a mask from which to create the palette first
+    onto: str | None = None  # a photo on whose grid the mask is put
 
     def keywords(self) -> dict[str, Any]:
         """Those of `maskconv.convert` that are set."""
-        given = asdict(replace(self, palette_from=None))
+        given = asdict(replace(self, palette_from=None, onto=None))
         return {name: value for name, value in given.items() if value}
 
 

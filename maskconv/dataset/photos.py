@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
+from maskconv.dataset import other_photos
 from maskconv.dataset.folders import names_under
 from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.pairing import Label, Patterns, pair
@@ -86,7 +87,8 @@ def open_album(
     root = os.path.abspath(folder)
     names = [n for n in with_suffix(everything, suffixes) if join(root, n) not in labels]
     if not names:
-        raise nothing_found(folder, "photos", everything, "Give --images the photos' folder.")
+        hint = other_photos.advice_on(everything) or "Give --images the photos' folder."
+        raise nothing_found(folder, "photos", everything, hint)
     return Album(folder, names)
 
 

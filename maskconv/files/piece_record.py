@@ -97,7 +97,7 @@ def folder_above(folder: str) -> str | None:
 
 def is_record(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
-        return _FORMAT.encode() in file.read(100)
+        return _FORMAT.encode() in file.read()
     return False
 
 

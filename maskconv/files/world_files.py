@@ -84,8 +84,13 @@ def _text(path: str) -> str:
 
 
 def _world_transform(path: str) -> Transform:
-    # Some programs write the decimal comma of their language.
-    a, d, b, e, c, f = _six_numbers(_text(path).replace(",", ".").split()[:6], path)
+    lines = list(filter(str.strip, _text(path).splitlines()))
+    # By lines, so that "700 000" is not taken for two of the numbers.
+    words = lines[:6] if lines[5:] else " ".join(lines).split()
+    # Some programs write the decimal comma of their language. Beside a point, it marks thousands.
+    if not any("." in word for word in words):
+        words = [word.replace(",", ".") for word in words]
+    a, d, b, e, c, f = _six_numbers(words, path)
     return _usable(chained((a, b, c, d, e, f), (1, 0, -0.5, 0, 1, -0.5)), path)
 
 

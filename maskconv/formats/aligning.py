@@ -17,8 +17,9 @@ from maskconv.frames.grids import Grid
 from maskconv.frames.maps import MapFrame, Transform
 from maskconv.frames.projection import offline
 from maskconv.messages import dimensions
-from maskconv.model import Size
+from maskconv.model import Convert, Fix, Safety, Size
 from maskconv.palette.classes import require_ignore
+from maskconv.palette.rows import DEFAULT_IGNORE
 from maskconv.pixels.packed import Rows, gathered
 from maskconv.pixels.runs import AnyMask, Mask, as_array, as_rows, count_values
 from maskconv.rules.log import Log
@@ -28,7 +29,14 @@ _BAND = 1 << 20  # pixels
 
 
 def aligned(
-    sample: Sample, own: MapFrame, photo: Grid, name: str, reading: Reading, log: Log
+    sample: Sample,
+    own: MapFrame,
+    photo: Grid,
+    name: str,
+    reading: Reading,
+    log: Log,
+    *,
+    can_fix: bool = False,
 ) -> Sample:
     """On the grid of the file `name`, or else with an error in the log."""
     mask = Grid(own, sample.size)
@@ -43,7 +51,8 @@ def aligned(
     may_overlap = is_other_crs or grids.overlap(mask, photo)
     is_exact = may_overlap and not is_other_crs and grids.is_exact(mask, photo)
     # With another size, its pixels cannot be meant to lie on the photo's one for one.
-    is_clear = is_exact and mask.size != photo.size and not reading.checking
+    has_one_reading = is_exact and mask.size != photo.size
+    is_clear = has_one_reading and not reading.checking
     if sample.held is not None and may_overlap and (wanted == "map" or is_clear):
         filler = 0
         if is_other_crs or not grids.covers(mask, photo):
@@ -61,8 +70,24 @@ def aligned(
             return Sample(photo.size, held, counts, frame=photo.frame)
         may_overlap = False
     can_move = may_overlap and not sample.objects
-    _report(mask, photo, name, log, is_other_crs=is_other_crs, can_move=can_move, is_exact=is_exact)
+    fix = _moving(sample, mask, photo, name, reading, log) if can_fix and has_one_reading else None
+    _report(
+        mask, photo, name, fix, log, is_other_crs=is_other_crs, can_move=can_move, is_exact=is_exact
+    )
     return sample
+
+
+def _moving(
+    sample: Sample, mask: Grid, photo: Grid, name: str, reading: Reading, log: Log
+) -> Fix | None:
+    """It is unsafe, since what lies beside the photo is cut off."""
+    # Gaps get 255, which in a black and white mask is the foreground.
+    can_fill = reading.ignore_index == DEFAULT_IGNORE and sample.counts.keys() - {0} != {
+        DEFAULT_IGNORE
+    }
+    if not (can_fill or grids.covers(mask, photo)):
+        return None
+    return Fix(Convert("index", "index", onto=name), (log.item.path,), Safety.UNSAFE)
 
 
 def _is_other_crs(ours: MapFrame, theirs: MapFrame, path: str, name: str) -> bool:
@@ -80,6 +105,7 @@ def _report(
     mask: Grid,
     photo: Grid,
     name: str,
+    fix: Fix | None,
     log: Log,
     *,
     is_other_crs: bool,
@@ -105,8 +131,8 @@ def _report(
         )
     other = "Make sure that the two show one place, and export the mask on that grid."
     message = f"does not lie on the pixels of {name}: {'; '.join(parts)}"
-    facts = {"answers": [{"align": reading} for reading in hints]}
-    log.add(MASK_OFF_GRID, message, " ".join(hints.values()) or other, facts=facts)
+    facts = {"answers": [] if fix else [{"align": reading} for reading in hints]}
+    log.add(MASK_OFF_GRID, message, " ".join(hints.values()) or other, facts=facts, fix=fix)
 
 
 def _resampled(mask: Rows, way: Transform, size: Size, filler: int) -> Iterator[Mask]:

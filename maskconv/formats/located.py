@@ -30,15 +30,16 @@ NO_DATA_KEPT = Rule(
 
 def read_located(source: Format, reading: Reading, log: Log) -> Sample:
     """The format's sample, on the grid of its photo if that has a frame."""
-    sample = _on_its_photo(source.read(log.item, reading, log), reading, log)
+    sample = _on_its_photo(source, reading, log)
     origin = log.item.origin
     if origin is None or sample.frame or sample.size != origin.size:
         return sample
     return structs.replace(sample, frame=origin.frame, slide=origin.slide)
 
 
-def _on_its_photo(sample: Sample, reading: Reading, log: Log) -> Sample:
+def _on_its_photo(source: Format, reading: Reading, log: Log) -> Sample:
     item = log.item
+    sample = source.read(item, reading, log)
     if sample.frame or not min(sample.size):
         return sample
     own = frame_of_label(item)
@@ -51,7 +52,8 @@ def _on_its_photo(sample: Sample, reading: Reading, log: Log) -> Sample:
         return structs.replace(sample, frame=of_photo.resized(size, sample.size))
     from maskconv.formats.aligning import aligned
 
-    return aligned(sample, own, Grid(of_photo, size), path, reading, log)
+    can_fix = reading.checking and source.holds.pixels and not source.holds.needs_palette
+    return aligned(sample, own, Grid(of_photo, size), path, reading, log, can_fix=can_fix)
 
 
 def frame_of_label(item: Item) -> MapFrame | None:

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from maskconv.dataset.items import Item, Origin
-from maskconv.files import piece_record
+from maskconv.files import journal, piece_record
 from maskconv.files.listing import join, relative
 from maskconv.files.piece_record import Whole
 from maskconv.frames.frame import on_map
@@ -17,7 +17,11 @@ def with_origins(source: Source) -> Source:
     """So that outlines from an earlier run's output lie on their map or their slide."""
     dataset = source.dataset
     folder = piece_record.folder_above(dataset.root)
-    if folder is None or not piece_record.is_record(record := join(folder, piece_record.NAME)):
+    if folder is None:
+        return source
+    record = join(folder, piece_record.NAME)
+    # In a folder that maskconv wrote, a file of that name is a record, however damaged.
+    if not (piece_record.is_record(record) or journal.format_in(folder)):
         return source
     by_name: dict[str, dict[str, Origin | None]] = {}
     for key, origin in _origins(piece_record.read(record)):

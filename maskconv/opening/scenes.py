@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from maskconv.dataset.folders import names_under
 from maskconv.dataset.image_folders import is_photo_folder, kind_of_folder
 from maskconv.dataset.photos import Album, open_album
+from maskconv.files.images import read_header
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
     in_photo_folder,
@@ -17,9 +19,11 @@ from maskconv.files.listing import (
     list_files,
     matching,
     relative,
+    size_of_file,
     with_suffix,
 )
 from maskconv.files.text import reading
+from maskconv.model import LabelError
 from maskconv.opening.choosing import NO_OUTPUTS, Choice
 from maskconv.opening.discovery import LabelSet
 from maskconv.opening.images import looks_of_file, sort_images
@@ -28,6 +32,8 @@ from maskconv.opening.plain_masks import album_of, photos_beside
 from maskconv.opening.source import Source
 from maskconv.options import bad_option
 from maskconv.pixels.looks import Looks
+
+_MOST_STRAYS = 12
 
 
 def with_scenes(labels: LabelSet, choice: Choice, options: Opening) -> LabelSet:
@@ -79,6 +85,7 @@ def _photos_among(root: str, names: list[str], known: Album | None) -> list[str]
     """Masks lie on the map too. Where there is nothing else, they give the grid."""
     images = with_suffix(names, IMAGE_SUFFIXES)
     images = [name for name in images if not kind_of_folder(posixpath.dirname(name))] or images
+    images = _without_stray_masks(root, images)
     sure = set(map(os.path.abspath, known.paths())) if known else set()
     paths = {name: os.path.abspath(join(root, name)) for name in images}
     doubted = [n for n, path in paths.items() if path not in sure and not in_photo_folder(n)]
@@ -88,3 +95,19 @@ def _photos_among(root: str, names: list[str], known: Album | None) -> list[str]
     like_masks = sort_images(root, doubted, has_labels=True, is_mixed=False).masks
     masks = {name for name in like_masks if looks_of_file(paths[name]) is Looks.MASK}
     return [name for name in images if name not in masks] or images
+
+
+def _without_stray_masks(root: str, names: list[str]) -> list[str]:
+    """Such as the shapes, drawn once by GDAL. Its group outvotes it, but its file is small."""
+    paths = {join(root, name): name for name in names if not in_photo_folder(name)}
+    by_size = sorted(paths, key=size_of_file)
+    strays = {paths[path] for path in by_size[:-1][:_MOST_STRAYS] if _is_plainly_a_mask(path)}
+    if not strays or looks_of_file(by_size[-1]) is not Looks.PHOTO:
+        return names
+    return [name for name in names if name not in strays]
+
+
+def _is_plainly_a_mask(path: str) -> bool:
+    with suppress(LabelError):
+        return read_header(path).storage.bands == 1 and looks_of_file(path) is Looks.MASK
+    return False

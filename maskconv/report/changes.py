@@ -56,6 +56,8 @@ def _converted(action: Convert, file_type: str) -> Iterator[str]:
         yield _UNKNOWN[action.unknown]
     if action.resize:
         yield "The mask is scaled to the size of its photo."
+    if action.onto:
+        yield "The mask is on the grid of its photo, and ignored where it did not reach."
     if action.remap_ids:
         yield f"The categories are numbered from {action.first_id or 0}, without gaps."
     if action.mend:

@@ -54,6 +54,8 @@ def test_gdals_notes_beside_a_png(crs):
         ("a.PGW", "\ufeff" + WORLD.replace("\n", "\r\n")),
         ("a.pngw", WORLD.replace(".", ",")),
         ("a.wld", WORLD + "\n\n"),
+        ("a.wld", WORLD.replace("\n", " ")),
+        ("a.wld", WORLD + "Made by v1.2, in meters"),
     ],
 )
 def test_a_world_file(name, text):
@@ -87,7 +89,13 @@ def with_world_file(text):
     return maskconv.check("masks", num_classes=3)
 
 
-@pytest.mark.parametrize("text", ["", "1 0 0 -1 5", "0 0 0 0 1 1", "nan 0 0 1 1 1", "a b c d e f"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["", "1 0 0 -1 5", "0 0 0 0 1 1", "nan 0 0 1 1 1", "a b c d e f"],
+        *(WORLD.replace("700000.25", thousands) for thousands in ("700 000.25", "700,000")),
+    ],
+)
 def test_a_broken_world_file_is_named(text):
     (finding,) = [found for found in with_world_file(text).findings if found.severity == "error"]
     assert (finding.rule, Path(finding.path).name) == ("bad-georeferencing", "a.pgw")

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from builders import cli, need, only
-from scenes import GRID, UTM, blocks, geotiff, opened, scene
+from builders import cli, need, only, save, write
+from scenes import GRID, UTM, blocks, geotiff, noise, opened, scene
 
 import maskconv
 
@@ -45,7 +45,7 @@ def test_one_exact_reading_needs_no_question(transform, size):
     assert np.array_equal(written("out"), by_gdal())
     (command,) = only(maskconv.check("d"), "mask-off-grid").commands
     assert cli(command).exit_code == 0
-    assert np.array_equal(written("aligned"), by_gdal())
+    assert np.array_equal(written("fixed-unsafe/masks"), by_gdal())
 
 
 @pytest.mark.parametrize(
@@ -112,3 +112,18 @@ def shifted():
 
 
 RULE_CASES = {"mask-off-grid": ("x=2, y=0", shifted)}
+
+
+def test_fix_moves_a_mask_with_a_world_file_and_changes_nothing_else():
+    pixels = noise("a")
+    pixels[:, :9] = 0
+    geotiff("d/images/a.tif", pixels, nodata=0)
+    save("d/masks/a.png", blocks((60, 50)))
+    write("d/masks/a.pgw", f"0.5 0 0 -0.5 {X - 3.75} {Y + 1.75}")
+    assert cli("fix d -o safe").exit_code == 1
+    assert cli("fix d --unsafe -o fixed").exit_code == 0
+    assert np.array_equal(written("fixed/masks"), blocks((60, 50))[4:28, 8:40])
+
+
+def test_fix_does_not_choose_between_two_readings():
+    assert only(shifted(), "mask-off-grid").fix is None

@@ -393,3 +393,29 @@ def test_a_scene_that_is_cut_short_fails_the_check():
     one_file(A)
     write("in/a.tif", Path("in/a.tif").read_bytes()[:-900])
     assert only(maskconv.check("in"), "damaged-image").path.endswith("a.tif")
+
+
+def test_shapes_in_a_file_that_is_named_like_a_class_table():
+    scene("in/image.tif")
+    geojson("in/labels.json", of_class("car", A))
+    succeeds("convert in -o out")
+    assert has("image", (A, 1))
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".gtif"])
+def test_a_mask_with_the_name_of_the_shapes_is_not_their_photo(suffix):
+    for name in ("spring", "summer", "fall"):
+        scene(f"in/{name}{suffix}")
+    scene(f"in/training{suffix}", pixels=burned([(A, 1)]), nodata=0)
+    geojson("in/training.geojson", A)
+    succeeds("convert in -o out")
+    assert masks_in() == ["fall", "spring", "summer"] and has("fall", (A, 1))
+
+
+@pytest.mark.parametrize("flags", ["", "--images in"])
+@pytest.mark.parametrize(("name", "tool"), [("a.jp2", "Translate"), ("a.SVS", "Export images")])
+def test_a_photo_of_a_type_that_is_not_read_is_named(name, tool, flags):
+    geojson("in/a.geojson", A)
+    write(f"in/{name}", "")
+    result = cli(f"convert in -o out {flags}")
+    assert result.exit_code and f"such as {name}" in result.output and tool in result.output

@@ -164,3 +164,12 @@ def test_a_later_run_still_knows_the_slide(steps):
     (found,) = load_json("outlines/slide.geojson")["features"]
     corners = {tuple(point) for point in found["geometry"]["coordinates"][0]}
     assert corners == {(8, 8), (80, 8), (80, 60), (8, 60)}
+
+
+def test_a_record_that_an_editor_has_changed_is_not_passed_over():
+    test_a_later_run_still_knows_the_slide(["in --size 128x96 -o m"])
+    write("m/pieces.json", dict(reversed(load_json("m/pieces.json").items())))
+    succeeds("convert m --to geojson -o again")
+    assert load_json("again/slide.geojson") == load_json("outlines/slide.geojson")
+    write("m/pieces.json", "")
+    assert "bad-piece-record" in cli("convert m --to geojson -o damaged").output

@@ -13,7 +13,7 @@ from maskconv.commands.conversion import Output, conversion, rewritten_format, w
 from maskconv.commands.fixing.copy import Copy
 from maskconv.commands.palette import draft_palette
 from maskconv.dataset.folders import Folder
-from maskconv.dataset.items import Item
+from maskconv.dataset.items import Item, Photo
 from maskconv.files.atomic import writing
 from maskconv.files.listing import TIFF_SUFFIXES, common_folder, join, relative, split_suffix
 from maskconv.files.text import read_bytes
@@ -85,8 +85,8 @@ def _rewrites_documents(action: Convert | Edit) -> bool:
 
 
 def _comes_last(action: Convert | Edit) -> bool:
-    """A mask is resized only once its values are right."""
-    return isinstance(action, Convert) and action.resize is not None
+    """A mask gets another grid only once its values are right."""
+    return isinstance(action, Convert) and bool(action.resize or action.onto)
 
 
 def _files_of(findings: Sequence[Finding]) -> tuple[str, ...]:
@@ -165,14 +165,19 @@ def _conversion(
 ) -> Conversion:
     """Of exactly these files, and of nothing that lies beside them."""
     call = Call("", (), action.keywords()).but(encoding=decoding.encoding)
+    if action.onto:
+        call = call.but(align="map", no_data="keep")
     output = Output.of(call, out, action.target)
     options = call.opening(decoding=decoding, keeps_folders=True)
     options = replace(options, rewritten=rewritten_format(output, options))
     root = common_folder(map(os.path.abspath, files))
     folder = Folder(root, root, sorted(relative(path, root) for path in files))
     source = open_files(action.source, folder, options, runner)
-    if source.format.holds.pixels and action.resize is None:  # A world file then still fits.
+    if source.format.holds.pixels and not _comes_last(action):  # A world file then still fits.
         source = source.with_dataset(items=list(map(_staying_png, source.dataset.items)))
+    if action.onto:
+        items = [item._replace(photo=Photo(path=action.onto)) for item in source.dataset.items]
+        source = source.with_dataset(items=items)
     writer = writer_for(action.target, rewrites=action.source == options.rewritten)
     return conversion([source], options, output, writer)
 

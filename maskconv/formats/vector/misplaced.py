@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 from msgspec import structs
 
+from maskconv.dataset import other_photos
 from maskconv.files.extras import has_extra
 from maskconv.formats.vector.layers import Layer
 from maskconv.formats.vector.options import PHOTO, PIXELS, QGIS_PIXELS, Options
@@ -259,14 +260,20 @@ def _near(view: View, atlas: Atlas) -> list[int]:
     return [] if view.coordinates.are_pixels else list(view.near(atlas))
 
 
+def _on_photos_beside(path: str) -> str:
+    with suppress(OSError):
+        return other_photos.advice_on(sorted(os.listdir(os.path.dirname(path) or ".")))
+    return ""
+
+
 def _without_photo(view: View, *, are_pixels: bool, is_spare: bool) -> Finding:
     layer = view.layer
-    hint = "Name the photos' folder with --images."
+    hint = _on_photos_beside(layer.path) or "Name the photos' folder with --images."
     if are_pixels and layer.parts.total and abs(view.extent).max() < MAX_COORDINATE:
         far = dimensions((math.ceil(view.extent[2]), math.ceil(view.extent[3])))
         hint += (
-            " For a slide, give its size with --size WxH. QuPath shows it in the tab Image, and "
-            f"the shapes need at least {far}."
+            " For a slide's masks without a photo, give its size with --size WxH. QuPath shows it "
+            f"in the tab Image, and the shapes need at least {far}."
         )
         return UNKNOWN_SIZE.at(layer.path, "has no photo, and records no size", hint, layer.place)
     message = "has no photo to be drawn on"
