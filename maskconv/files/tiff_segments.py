@@ -42,6 +42,7 @@ _JPEG_TABLES = 347
 _SUBSAMPLING = 530
 _INTEGER_DIFFERENCES = 2
 _FLOAT_DIFFERENCES = 3
+_ONE_BYTE_IN_ZSTANDARD = bytes.fromhex("28b52ffd006009000000")
 _TOO_FEW_ROWS = "it holds fewer rows than its header says"
 
 
@@ -58,8 +59,10 @@ def can_read(page: TiffPage) -> bool:
 @cache
 def has_zstandard() -> bool:
     """Pillow is built without it for Windows, and would call such a file damaged."""
-    try:
-        Image.new("L", (1, 1)).save(io.BytesIO(), "TIFF", compression="zstd")
+    tags = {256: [1], 257: [1], 258: [8], 259: [COMPRESSION.ZSTD], 262: [1], 273: [8]}
+    tags[279] = [len(_ONE_BYTE_IN_ZSTANDARD)]
+    try:  # Trying to write one would be shorter, but where that fails, Pillow can crash.
+        load_in_pillow(_file_of(_ONE_BYTE_IN_ZSTANDARD, tags))
     except OSError:
         return False
     return True
