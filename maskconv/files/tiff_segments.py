@@ -59,8 +59,8 @@ def can_read(page: TiffPage) -> bool:
 @cache
 def has_zstandard() -> bool:
     """Pillow is built without it for Windows, and would call such a file damaged."""
-    tags = {256: [1], 257: [1], 258: [8], 259: [COMPRESSION.ZSTD], 262: [1], 273: [8]}
-    tags[279] = [len(_ONE_BYTE_IN_ZSTANDARD)]
+    sizes = {256: [1], 257: [1], 258: [8], 279: [len(_ONE_BYTE_IN_ZSTANDARD)]}
+    tags = {**sizes, 259: [int(COMPRESSION.ZSTD)], 262: [1], 273: [8]}
     try:  # Trying to write one would be shorter, but where that fails, Pillow can crash.
         load_in_pillow(_file_of(_ONE_BYTE_IN_ZSTANDARD, tags))
     except OSError:
