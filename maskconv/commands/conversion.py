@@ -115,8 +115,8 @@ def conversion(
     writer_options = options.formats.of(writer.options)
     summaries = tuple(source.summary for source in sources)
     volume_suffix = _volume_suffix(sources, output.edits, writer)
-    if output.edits.window:
-        writer = replace(writer, photos=replace(writer.photos, scale=output.edits.window))
+    if output.edits.one_window:
+        writer = replace(writer, photos=replace(writer.photos, scale=output.edits.one_window))
     sources = [_prepared(source, writer, writer_options, output.edits) for source in sources]
     # Where the labels of a whole set are one file, that file keeps its name.
     is_one_file = format_named(output.format).holds.one_file

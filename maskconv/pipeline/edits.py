@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from msgspec import structs
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SIDES = ("turned", "stored")
 PHOTO = "photo"
+EACH: Final = "each"
 
 
 def _new_size(given: object) -> object:
@@ -46,16 +47,21 @@ def _band_numbers(given: object) -> tuple[int, ...] | None:
     return tuple(map(int, words))
 
 
-def _window(given: object) -> Scale | None:
+def _window(given: object) -> Scale | Literal["each"] | None:
     """From "-160,240" or (-160, 240)."""
     if given is None:
         return None
+    if str(given).casefold() == EACH:
+        return EACH
     words = given if isinstance(given, tuple | list) else str(given).split(",")
     with suppress(ValueError, TypeError):
         low, high = map(float, words)
         if -math.inf < low < high < math.inf:
             return Scale(low, high)
-    hint = "Give the lower value and the higher one, as in --window -160,240 for soft tissue in CT."
+    hint = (
+        "Give the lower value and the higher one, as in --window -160,240 for soft tissue in CT. "
+        "For MRI, give --window each."
+    )
     raise bad_option(f"--window cannot be {given!r}", hint)
 
 
@@ -89,10 +95,11 @@ class Edits:
     slices: str | None = option(
         None, "Cut volumes and their scans into flat slices, in this plane.", choices=PLANES
     )
-    window: Scale | None = option(
+    window: Scale | Literal["each"] | None = option(
         None,
-        "Give the values of the scans that become black and white in their slices.",
-        "LOW,HIGH",
+        "Give the values of the scans that become black and white in their slices. With `each`, "
+        "every scan gets its own.",
+        "LOW,HIGH|each",
         parse=_window,
     )
 
@@ -109,6 +116,11 @@ class Edits:
         elif not 0 <= self.tile_overlap < self.tile:
             hint = f"Give a number from 0 to {self.tile - 1}, so that each tile adds new pixels."
             raise bad_option(f"--tile-overlap cannot be {self.tile_overlap} here", hint)
+
+    @property
+    def one_window(self) -> Scale | None:
+        """That of all scans."""
+        return self.window if isinstance(self.window, Scale) else None
 
     @property
     def changes_photos(self) -> bool:

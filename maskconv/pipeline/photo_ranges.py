@@ -18,11 +18,13 @@ from maskconv.files.text import read_as_utf8
 from maskconv.messages import count
 from maskconv.model import LabelError, Rule
 from maskconv.options import ENCODING
+from maskconv.pipeline.edits import EACH
 from maskconv.pipeline.output import OUTPUT_EXISTS
 from maskconv.pipeline.resuming import CANNOT_RESUME
+from maskconv.pipeline.scan_copies import PERCENTILES
 from maskconv.pipeline.second_run import Continuation
 from maskconv.pipeline.targets import Target
-from maskconv.questions import Answer, question
+from maskconv.questions import Answer, Question, question
 
 UNLIKE_PHOTOS = Rule(
     "unlike-photos",
@@ -36,6 +38,7 @@ _FEW_LEVELS = 16
 _FLAT = 4  # With fewer of the 256 levels, no picture is left.
 _DIM = 64
 _MANY = 0.25  # of the photos. Fewer may well be empty frames.
+_OWN_SCALES = Answer({"window": EACH})
 
 
 class Range(NamedTuple):
@@ -96,7 +99,7 @@ def _range_of(band: NDArray[Any], missing: NDArray[np.bool_]) -> Range:
 
 
 def scale_for(
-    photos: Sequence[Deep], chosen: tuple[int, ...] | None
+    photos: Sequence[Deep], chosen: tuple[int, ...] | None, *, are_scans: bool = False
 ) -> tuple[Scale | None, list[str]]:
     """With the notes on it. `chosen` are the bands that --bands names."""
     if not photos:
@@ -120,8 +123,9 @@ def scale_for(
         )
         scale = shared
     varied = [photo for photo in photos if photo.is_varied]
-    notes += _on_flat_photos(varied, marks, scale)
-    _require_every_band(varied, marks, scale, chosen)
+    cures = [_OWN_SCALES] if are_scans else []
+    notes += _on_flat_photos(varied, marks, scale, cures)
+    _require_every_band(varied, marks, scale, chosen, cures)
     return scale, notes
 
 
@@ -167,7 +171,9 @@ def _flattening(extent: Scale, scale: Scale) -> str:
     )
 
 
-def _on_flat_photos(photos: Sequence[Deep], marks: Collection[float], scale: Scale) -> list[str]:
+def _on_flat_photos(
+    photos: Sequence[Deep], marks: Collection[float], scale: Scale, cures: Sequence[Answer]
+) -> list[str]:
     """Floats from 0 to 1 would be black beside 16-bit photos. An empty frame is rightly flat."""
     flat = [photo for photo in photos if _levels(_extent(photo.ranges, marks), scale) < _FLAT]
     if not flat:
@@ -182,7 +188,10 @@ def _on_flat_photos(photos: Sequence[Deep], marks: Collection[float], scale: Sca
     first = (of_other_types or flat)[0]
     message = f"has {first.dtype} {_flattening(_extent(first.ranges, marks), scale)}"
     if flat[1:]:
-        message += f". That is so for {count(len(flat), 'photo')}"
+        message += f". That is so for {count(len(flat), 'scan' if cures else 'photo')}"
+    if cures:
+        lead = "The values of MRI differ from scan to scan. Give each scan a scale of its own:"
+        raise Question(UNLIKE_PHOTOS.at(first.path, message, lead), lead, cures)
     hint = (
         "Export all photos with one type and range, or leave some out with --exclude. "
         "--for nnunet takes them as they are."
@@ -191,7 +200,11 @@ def _on_flat_photos(photos: Sequence[Deep], marks: Collection[float], scale: Sca
 
 
 def _require_every_band(
-    photos: Sequence[Deep], marks: Collection[float], scale: Scale, chosen: tuple[int, ...] | None
+    photos: Sequence[Deep],
+    marks: Collection[float],
+    scale: Scale,
+    chosen: tuple[int, ...] | None,
+    cures: Sequence[Answer],
 ) -> None:
     """A band of heights or a PET channel may have a far smaller range than the others."""
     bands = max(len(photo.ranges) for photo in photos)
@@ -209,8 +222,10 @@ def _require_every_band(
     number, extent = next(iter(flat.items()))
     message = f"its band {number} has {_flattening(extent, scale)}"
     lead = "Choose bands with a like range. --for nnunet keeps every band as it is."
+    if cures:
+        lead = "Give each channel a scale of its own, or choose channels with a like range."
     answers = [Answer({"bands": ",".join(map(str, choice))}) for choice in (others, flat)]
-    raise question(photos[0].path, message, lead, answers)
+    raise question(photos[0].path, message, lead, [*cures, *answers])
 
 
 NAME = "photo_scale.json"
@@ -239,6 +254,11 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
     was_scaled = earlier is not None and NAME in earlier.files
     is_recorded = was_scaled and os.path.isfile(path)
     recorded = _read(path) if is_recorded else None
+    is_each = target.edits.window == EACH
+    if earlier and was_scaled and run.others.staying:
+        _require_one_way(is_each, earlier.settings.get("window") == EACH, target.writing.out)
+    if is_each:
+        return _of_each_scan(target, path)
     if needed and was_scaled and not recorded and run.others.staying:
         message = f"holds another source's photos, and {NAME} no longer says how they were scaled"
         raise OUTPUT_EXISTS.error(target.writing.out, message, _BOTH_AT_ONCE)
@@ -275,9 +295,28 @@ def continued(run: Continuation, *, resume: bool) -> Scaling:
         hint = "Move that file out of the folder, and run the command again."
         raise CANNOT_RESUME.error(path, "was edited, and does not cover the photos", hint)
     writer = replace(target.writer, photos=replace(target.writer.photos, scale=scale))
-    content = {**scale._asdict(), "bands": target.edits.bands, "formula": _FORMULA}
-    text = json.dumps(content, indent=2) + "\n"
-    return Scaling(replace(target, writer=writer), {NAME: [text.encode()]}, notes)
+    return Scaling(replace(target, writer=writer), _document(scale._asdict(), target), notes)
+
+
+def _require_one_way(is_each: bool, was_each: bool, out: str) -> None:
+    if is_each != was_each:
+        way = "with" if was_each else "without"
+        message = f"holds another source's photos, scaled {way} --window each"
+        raise OUTPUT_EXISTS.error(out, message, _BOTH_AT_ONCE)
+
+
+def _of_each_scan(target: Target, path: str) -> Scaling:
+    low, high = PERCENTILES
+    note = (
+        f"In each channel of each scan, the values from its percentile {low} to {high} became 0 to "
+        f"255. Scale new scans in the same way before you predict. {path} has the formula."
+    )
+    return Scaling(target, _document({"percentiles_of_each_scan": PERCENTILES}, target), [note])
+
+
+def _document(ends: Mapping[str, object], target: Target) -> dict[str, list[bytes]]:
+    content = {**ends, "bands": target.edits.bands, "formula": _FORMULA}
+    return {NAME: [(json.dumps(content, indent=2) + "\n").encode()]}
 
 
 def _read(path: str) -> Scale | None:

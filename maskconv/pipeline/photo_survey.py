@@ -93,7 +93,7 @@ def survey(
     scale = None
     if not needs.any_bands:
         deep = [Deep(s.path, s.storage.dtype, s.ranges) for s in photos if s.storage.is_deep]
-        scale, notes = scale_for(deep, bands)
+        scale, notes = scale_for(deep, bands, are_scans=bool(edits.slices))
         notes += _on_colors(storage)
     if lacking := [seen.path for seen in photos if seen.lacks_data]:
         notes.append(
@@ -102,7 +102,7 @@ def survey(
         )
     labels_fit = edits.exif or _side_that_labels_fit(photos, len(sources))
     needs = replace(
-        needs, scale=edits.window or scale, drops_alpha=drops_alpha, labels_fit=labels_fit
+        needs, scale=edits.one_window or scale, drops_alpha=drops_alpha, labels_fit=labels_fit
     )
     return Survey(needs, storage, notes)
 

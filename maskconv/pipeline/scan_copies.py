@@ -13,7 +13,7 @@ import numpy as np
 
 from maskconv.dataset.items import Item, Photo
 from maskconv.files.listing import split_suffix
-from maskconv.files.raster import Storage
+from maskconv.files.raster import Scale, Storage
 from maskconv.files.text import byte_pieces
 from maskconv.files.volumes import reading as volume_files
 from maskconv.files.volumes.stored import Stored
@@ -24,6 +24,7 @@ from maskconv.pipeline.targets import Target
 from maskconv.questions import Answer, question
 from maskconv.rules.photos import LABEL_WITHOUT_PHOTO, require_bands
 
+PERCENTILES = (0.5, 99.5)  # that become black and white, where each scan has its own scale
 _AIR = -900  # Hounsfield units. No other kind of scan has much that is so far below 0.
 
 
@@ -84,6 +85,11 @@ class ScanCopy:
         channels = [self._channel(*channel) for channel in self._channels]
         return np.stack(channels, axis=3) if channels[1:] else channels[0][..., None]
 
+    @cached_property
+    def own_scales(self) -> list[Scale]:
+        """For each channel."""
+        return [_own_scale(channel) for channel in np.moveaxis(self.voxels, 3, 0)]
+
     def contents(self, *_: object) -> list[Content]:
         """For each file of the copy."""
         if self.band_files:
@@ -106,6 +112,15 @@ class ScanCopy:
         elif is_fit:
             return byte_pieces(self.photo.paths[file])
         return volume_files.encode(voxels, self.frame, self.suffix)
+
+
+def _own_scale(voxels: Voxels) -> Scale:
+    """A few bright voxels would make all others dark."""
+    values = voxels[np.isfinite(voxels)]
+    if not values.size:
+        return Scale(0, 1)
+    low, high = np.percentile(values, PERCENTILES).tolist()
+    return Scale.spanning(low, high if high > low else values.max().item())
 
 
 def scan_of(item: Item, max_pixels: int, bands: tuple[int, ...] | None = None) -> ScanCopy:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec import structs
@@ -19,6 +20,8 @@ from maskconv.model import Size
 from maskconv.pipeline.scan_copies import ScanCopy
 from maskconv.pixels.runs import count_values
 
+SliceScale = Scale | Literal["each"] | None  # as --window has it
+
 
 @dataclass(frozen=True)
 class ScanSlice:
@@ -28,7 +31,7 @@ class ScanSlice:
     plane: str
     number: int
     size: Size
-    scale: Scale | None
+    scale: SliceScale
 
     @property
     def _storage(self) -> Storage:
@@ -42,8 +45,13 @@ class ScanSlice:
 
     def data(self) -> bytes:
         pixels = in_plane(self.scan.voxels, self.scan.frame, self.plane)[self.number]
-        if self.scale:
+        if isinstance(self.scale, Scale):
             pixels = photo_pixels.to_8_bits(pixels, self.scale, None)
+        elif self.scale:
+            channels = enumerate(self.scan.own_scales)
+            pixels = np.dstack(
+                [photo_pixels.to_8_bits(pixels[..., n], own, None) for n, own in channels]
+            )
         path = self.scan.photo.paths[0]
         pixels = np.ascontiguousarray(pixels)
         return photo_pixels.encode(pixels, self.header().suffix, self._storage, path)
@@ -54,7 +62,7 @@ def slice_key(key: str, plane: str, number: int) -> str:
 
 
 def slices(
-    sample: Sample, frame: ScanFrame, plane: str, scan: ScanCopy | None, scale: Scale | None
+    sample: Sample, frame: ScanFrame, plane: str, scan: ScanCopy | None, scale: SliceScale
 ) -> Iterator[Sample]:
     """In the order of the file. `scale` brings the scan to 8 bits."""
     assert sample.mask is not None

@@ -94,6 +94,27 @@ def test_slices_that_are_split_later_stay_with_their_volume():
     assert len(Path("out/val.txt").read_text().splitlines()) == 9
 
 
+def test_scans_of_unlike_ranges_are_each_given_their_own_scale():
+    for case, factor in enumerate([1, 1, 500]):
+        volume(f"data/images/{case}.nii.gz", np.abs(noise(str(case))) * np.float32(factor))
+        volume(f"data/labels/{case}.nii.gz", organs(shift=case))
+    asked = {"slices": "axial", "trainer": "mmseg", "workers": 1}
+    (question,) = findings_of(maskconv.convert, "data", "out", **asked)
+    assert question.commands[0][-2:] == ("--window", "each")
+    assert maskconv.convert("data", "out", window="each", **asked).ok
+    percentiles = load_json("out/photo_scale.json")["percentiles_of_each_scan"]
+    for case in (0, 2):
+        values = voxels_of(f"data/images/{case}.nii.gz").astype(float)
+        low, high = np.percentile(values, percentiles)
+        expected = ((values[:, ::-1, 2].T - low) / (high - low) * 255).clip(0, 255)
+        (copy,) = Path("out/img_dir").glob(f"*/{case}_axial002.png")
+        assert np.abs(np.atleast_3d(load(copy))[..., 0] - expected).max() < 0.51
+    (refusal,) = findings_of(
+        maskconv.convert, cases("other"), "out", window=(0, 9), overwrite=True, **asked
+    )
+    assert "--window each" in refusal.message
+
+
 def test_channels_are_chosen_and_predictions_are_scaled_back():
     for case in range(3):
         scan(f"data/images/{case}.nii.gz", shape=(*SHAPE, 4))
