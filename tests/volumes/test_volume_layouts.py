@@ -26,6 +26,7 @@ from volume_data import (
     moved,
     nifti,
     noise,
+    nrrd_file,
     organs,
     scan,
     segmentation,
@@ -181,6 +182,17 @@ def test_a_label_that_starts_with_the_name_of_a_scan_gets_that_scan():
     volume("data/derivatives/labels/sub-01/anat/sub-01_T2w_seg-manual.nii.gz", organs())
     (item,) = maskconv.open_masks("data/derivatives/labels", images="data")
     assert np.array_equal(item.image.T, voxels_of(scans[2]))
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "bzip2"])
+def test_nrrd_in_a_rare_encoding_becomes_one_that_simpleitk_reads(encoding):
+    for name in "ab":
+        nrrd_file(f"data/images/{name}.nrrd", noise(name), encoding=encoding)
+        nrrd_file(f"data/labels/{name}.nrrd", organs().astype(np.uint16), encoding=encoding)
+    assert maskconv.convert("data", "out", trainer="nnunet", workers=1).ok
+    assert lies_on("out/labelsTr/a.nrrd", "out/imagesTr/a_0000.nrrd")
+    assert np.array_equal(voxels_of("out/labelsTr/a.nrrd"), organs())
+    assert np.array_equal(voxels_of("out/imagesTr/a_0000.nrrd"), noise("a"))
 
 
 def test_a_missing_channel_is_an_error():

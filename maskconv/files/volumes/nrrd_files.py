@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ _SPACES = {  # What each axis is multiplied by, to point to the right, the front
 }
 _LPS = (-1, -1, 1)  # ITK takes any other space for this one.
 _UNITS = {"mm": 1.0, "um": 0.001, "microns": 0.001, "nm": 1e-6, "cm": 10.0, "m": 1000.0}
+_TEXT = ("ascii", "ASCII", "text", "txt")
 _SEGMENT = re.compile(r"Segment(\d+)_(?:ID|Name)")
 
 
@@ -47,11 +49,14 @@ def describe(path: str) -> Stored:
         path, start = _beside(path, data_file), 0
     no_voxels = {"dimension": 1, "sizes": np.array([0]), "encoding": "raw"}
     kind = {key: header[key] for key in ("type", "endian") if key in header}
+    if header["encoding"] in _TEXT:  # It needs no order of bytes.
+        kind["endian"] = sys.byteorder
     dtype = nrrd.read_data(kind | no_voxels, io.BytesIO()).dtype
     skips = any(header.get(key) for key in ("line skip", "lineskip", "byte skip", "byteskip"))
     voxels = Packed(path, start, header["encoding"] != "raw", 0, dtype, shape)
     slabs = voxels.slabs
-    if header["encoding"] in ("raw", "gzip", "gz") and not skips:
+    is_usual = header["encoding"] in ("raw", "gzip", "gz") and not skips
+    if is_usual:
         voxels.require_whole()
     else:
         slabs = partial(_at_once, header, voxels)
@@ -62,7 +67,7 @@ def describe(path: str) -> Stored:
         channels,
         is_interleaved,
         segments=tuple(_segments(header)),
-        is_plain=len(sizes) == len(axes) == 3 and data_file is None,
+        is_plain=len(sizes) == len(axes) == 3 and data_file is None and is_usual,
         data_file="" if data_file is None else path,
         remarks={key: value for key, value in header.items() if key.startswith("Segment")},
     )

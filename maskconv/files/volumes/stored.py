@@ -39,7 +39,8 @@ class Stored(NamedTuple):
     scaling: tuple[float, float] | None = None  # the slope and the intercept
     table: tuple[Segment, ...] = ()  # as TotalSegmentator lists the values of every file alike
     segments: tuple[Segment, ...] = ()  # as 3D Slicer numbers them anew in each file
-    is_plain: bool = False  # Its header has just three axes, and its voxels are in the same file.
+    # It has just three axes, and its voxels are in the same file, in a way that SimpleITK reads.
+    is_plain: bool = False
     data_file: str = ""  # which holds the voxels, if the header is a file of its own
     remarks: Mapping[Any, Any] = {}  # what else the header holds, which a corrected copy keeps
 
