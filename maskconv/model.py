@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
@@ -104,8 +105,10 @@ class Change:
     result: str = ""  # what was done
 
     @classmethod
-    def of(cls, finding: Finding, path: str, result: str, *, safe: bool) -> Change:
-        return cls(path, finding.rule, finding.message, safe, result)
+    def of(cls, finding: Finding, folder: str, path: str, result: str, *, safe: bool) -> Change:
+        """`folder` holds the copy only while it is made, so every path is given from there."""
+        message = finding.message.replace(os.path.join(folder, ""), "")
+        return cls(path, finding.rule, message, safe, result)
 
 
 @dataclass(frozen=True, slots=True)

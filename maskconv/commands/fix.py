@@ -107,6 +107,7 @@ def fix(
                     break
                 changes += made
                 result, _ = checking.run(asked, runner, copy.path_of)
+            changes = [replace(c, path=copy.renamed.get(c.path, c.path)) for c in changes]
             corrected = result
             if dry_run:
                 result = _as_originals(result, original, copy)
@@ -157,13 +158,12 @@ def _as_originals(result: Result, original: Result, copy: Copy) -> Result:
 
     A finding that the originals have too is taken from there, for the paths in its message.
     """
-    old_names = {new: old for old, new in copy.renamed.items()}
 
     def moved(path: str) -> str:
         if not os.path.join(path, "").startswith(os.path.join(copy.folder, "")):
             return path
         name = relative(path, copy.folder)
-        return native(relative(join(copy.original, old_names.get(name, name)), "."))
+        return native(relative(join(copy.original, copy.first_names.get(name, name)), "."))
 
     def at_home(finding: Finding) -> Finding:
         fix = finding.correction
@@ -211,7 +211,7 @@ def _settings(config: Config | None, copy: Copy, dry_run: bool) -> Iterator[str]
     for key, place, path in dict.fromkeys(config.path_settings):
         yield f"Set {key} to {os.path.abspath(copy.path_of(path))} in {place}."
     if copy.renamed:
-        yield f"Your list files must now name a PNG for {count(len(copy.renamed), 'mask')}."
+        yield f"Your list files must now name a PNG for {count(len(copy.first_names), 'mask')}."
 
 
 def _decisions(report: Report) -> Iterator[str]:

@@ -82,9 +82,8 @@ def _moving(
 ) -> Fix | None:
     """It is unsafe, since what lies beside the photo is cut off."""
     # Gaps get 255, which in a black and white mask is the foreground.
-    can_fill = reading.ignore_index == DEFAULT_IGNORE and sample.counts.keys() - {0} != {
-        DEFAULT_IGNORE
-    }
+    is_black_and_white = sample.counts.keys() - {0} == {DEFAULT_IGNORE}
+    can_fill = reading.ignore_index == DEFAULT_IGNORE and not is_black_and_white
     if not (can_fill or grids.covers(mask, photo)):
         return None
     return Fix(Convert("index", "index", onto=name), (log.item.path,), Safety.UNSAFE)

@@ -47,7 +47,7 @@ def joined_objects(
     if len(tiles) < len(whole.pieces) and len(rest := _unseen(tiles, whole)):
         yield Object(IGNORE, [Bitmap(rest, place="the part that was not predicted")])
     for members, spans, is_guessed in seams.joined(tiles, whole.cut_size):
-        surest = max((found[tile][n] for tile, n in members), key=lambda one: one.score or 0)
+        surest = max((found[tile][n] for tile, n in members), key=lambda own: own.score or 0)
         if is_guessed:
             log.totals["objects_joined_without_overlap"] += 1
         if len(restored := _at_its_size(spans, whole)):
@@ -89,7 +89,7 @@ def _as_bitmaps(
     objects = [instance for instance in sample.objects if instance.parts]
     if any(instance.index == background for instance in objects):
         objects = list(with_holes_cut(objects, [background], sample.size, Log(log.item)))
-    drawn = each_spans(list(chain.from_iterable(one.parts for one in objects)), sample.size)
+    drawn = each_spans(list(chain.from_iterable(own.parts for own in objects)), sample.size)
     for instance in objects:
         spans = union([next(drawn) for _ in instance.parts], sample.size)
         first = instance.parts[0]

@@ -124,9 +124,8 @@ def _clear_documents(
         if name in planned and author is Author.MASKCONV and not starts_over:
             clearing.orphans[name] = Reason.GONE
         elif name in earlier.left or (name not in documents and name not in planned):
-            is_gone = name in earlier.left or name.endswith(
-                SCAN_SUFFIXES
-            )  # A test scan is no list.
+            is_test_scan = name.endswith(SCAN_SUFFIXES)
+            is_gone = name in earlier.left or is_test_scan
             clearing.removals[name] = Reason.GONE if is_gone else reason
         elif name not in documents:
             continue

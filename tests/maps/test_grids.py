@@ -125,5 +125,14 @@ def test_fix_moves_a_mask_with_a_world_file_and_changes_nothing_else():
     assert np.array_equal(written("fixed/masks"), blocks((60, 50))[4:28, 8:40])
 
 
+def test_a_mask_that_is_fixed_twice_is_one_file_under_its_last_name():
+    geotiff("d/images/a.tif", noise("a"))
+    save("d/masks/a.png", (blocks((60, 50)) > 0).astype(np.uint8) * 255)
+    write("d/masks/a.pgw", f"0.5 0 0 -0.5 {X - 3.75} {Y + 1.75}")
+    values, grid = maskconv.fix("d", unsafe=True, num_classes=2).changes
+    assert values.path == grid.path == "masks/a.tif"
+    assert "the pixels of images/a.tif" in grid.message.replace("\\", "/")
+
+
 def test_fix_does_not_choose_between_two_readings():
     assert only(shifted(), "mask-off-grid").fix is None

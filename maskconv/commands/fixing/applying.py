@@ -57,7 +57,8 @@ def apply_all(
             done.add(name)
             by_rule = {f.rule: f for f in causes.get(os.path.abspath(path), solved[:1])}
             result = what_was_done(fix.action, file_type=_file_type(copy.path_of(path)))
-            changes += (Change.of(f, name, result, safe=fix.is_safe) for f in by_rule.values())
+            for finding in by_rule.values():
+                changes.append(Change.of(finding, copy.folder, name, result, safe=fix.is_safe))
     return changes
 
 

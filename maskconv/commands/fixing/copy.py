@@ -33,7 +33,8 @@ from maskconv.trainers.config import Config
 class Copy:
     original: str  # the folder whose layout it has
     folder: str
-    renamed: dict[str, str] = field(default_factory=dict)  # masks that became PNGs
+    renamed: dict[str, str] = field(default_factory=dict)  # masks that got another type of file
+    first_names: dict[str, str] = field(default_factory=dict)  # of those, by their last names
     changed: set[str] = field(default_factory=set)
 
     def name_of(self, path: str) -> str:
@@ -61,7 +62,8 @@ class Copy:
         self.changed.add(name)
         if new_name != name:
             os.remove(old)
-            self.renamed[name] = new_name
+            first = self.first_names[new_name] = self.first_names.pop(name, name)
+            self.renamed[first] = self.renamed[name] = new_name
         return True
 
 
