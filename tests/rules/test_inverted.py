@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from builders import convert, only, rules, save
@@ -22,7 +24,7 @@ RULE_CASES = {
 
 def test_a_conversion_names_each_inverted_mask():
     finding = only(convert(masks(93, 80, *SMALL), "rgb", palette="binary"), "inverted-mask")
-    assert finding.files == ("masks/m0.png", "masks/m1.png")
+    assert [Path(path).name for path in finding.files] == ["m0.png", "m1.png"]
     assert "93% of it, but at most 20% of 10 other masks" in finding.message
 
 

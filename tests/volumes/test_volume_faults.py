@@ -225,9 +225,8 @@ def test_one_exchanged_pair_is_named_and_the_others_keep_their_scans():
     scan("data/labels/odd.nii.gz")
     nifti("data/images/odd.nii.gz", organs())
     report = maskconv.check("data")
-    assert rules(report) == ["scan-as-label"] and report.findings[0].path.endswith(
-        "labels/odd.nii.gz"
-    )
+    assert rules(report) == ["scan-as-label"]
+    assert Path(report.findings[0].path).match("labels/odd.nii.gz")
     assert report.datasets[0].images.endswith("images")
 
 
