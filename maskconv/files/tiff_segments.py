@@ -10,9 +10,9 @@ from __future__ import annotations
 import io
 import itertools
 import math
+import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -23,6 +23,9 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 from zlib_ng import zlib_ng
 
 from maskconv.files.raster import Window
+
+# Pillow is built without it for Windows. Trying it there can crash the process.
+HAS_ZSTANDARD = os.name != "nt"
 
 _DEFLATE = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 _LOSSLESS = (
@@ -42,7 +45,6 @@ _JPEG_TABLES = 347
 _SUBSAMPLING = 530
 _INTEGER_DIFFERENCES = 2
 _FLOAT_DIFFERENCES = 3
-_ONE_BYTE_IN_ZSTANDARD = bytes.fromhex("28b52ffd006009000000")
 _TOO_FEW_ROWS = "it holds fewer rows than its header says"
 
 
@@ -50,22 +52,10 @@ def can_read(page: TiffPage) -> bool:
     if page.compression == COMPRESSION.JPEG:
         is_color = page.photometric == PHOTOMETRIC.YCBCR
         return page.bitspersample == 8 and page.shaped[-1] in ((3,) if is_color else (1, 3))
-    if page.compression == COMPRESSION.ZSTD and not has_zstandard():
+    if page.compression == COMPRESSION.ZSTD and not HAS_ZSTANDARD:
         return False
     is_plain = page.photometric != PHOTOMETRIC.YCBCR
     return is_plain and page.compression in _LOSSLESS and page.predictor in (1, 2, 3)
-
-
-@cache
-def has_zstandard() -> bool:
-    """Pillow is built without it for Windows, and would call such a file damaged."""
-    sizes = {256: [1], 257: [1], 258: [8], 279: [len(_ONE_BYTE_IN_ZSTANDARD)]}
-    tags = {**sizes, 259: [int(COMPRESSION.ZSTD)], 262: [1], 273: [8]}
-    try:  # Trying to write one would be shorter, but where that fails, Pillow can crash.
-        load_in_pillow(_file_of(_ONE_BYTE_IN_ZSTANDARD, tags))
-    except OSError:
-        return False
-    return True
 
 
 def require_all(page: TiffPage, file_size: int) -> None:

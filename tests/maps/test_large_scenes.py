@@ -14,7 +14,7 @@ import maskconv
 from maskconv.files import photo_pixels
 from maskconv.files.photo_windows import PhotoWindows
 from maskconv.files.raster import Window
-from maskconv.files.tiff_segments import has_zstandard
+from maskconv.files.tiff_segments import HAS_ZSTANDARD
 from maskconv.pixels import packed, runs
 from maskconv.report import previews, regions
 
@@ -72,7 +72,7 @@ def test_windows_are_those_of_gdal(layout, make_large):
     pixels = noise("a", SIZE, 3, np.uint8 if is_jpeg else np.uint16)
     pixels[:40, :70] = 0
     expected = opened(geotiff("a.tif", pixels, **layout))[0]
-    if layout.get("compress") == "zstd" and not has_zstandard():
+    if layout.get("compress") == "zstd" and not HAS_ZSTANDARD:
         (finding,) = findings_of(photo_pixels.decode, Path("a.tif").read_bytes(), "a.tif", 10**6)
         assert finding.rule == "unsupported-image" and "ZSTD" in finding.message.upper()
         return
