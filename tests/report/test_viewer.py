@@ -25,12 +25,13 @@ from builders import (
     write,
 )
 from pages import CONTRAST, press
-from processes import start
+from processes import start, wait_until
 from volume_data import cases, organs, volume
 
 from maskconv import convert, open_masks
 from maskconv.commands.view import viewing
 from maskconv.formats.table import FORMAT_NAMES, format_named
+from maskconv.report import summary
 
 NAMES = ["background", "cat", "dog"]
 PIXEL = """([pane, x, y]) => {
@@ -206,6 +207,80 @@ def test_the_grid_is_searched_filtered_and_sorted_and_its_address_keeps_that(vie
     page.goto(viewer.address + "#finding=value-out-of-range")
     expect_names(page, "train/b")
     assert contents("data") == before
+
+
+def held_back(page, path):
+    """The next answer is made at once, but reaches the page only at `release`."""
+    made = []
+    page.route(f"**/{path}", lambda route: made.append((route, route.fetch())), times=1)
+
+    def wait():
+        wait_until(lambda: page.evaluate("0") or made)  # Playwright works only while it is called.
+
+    def release():
+        ((route, response),) = made
+        with page.expect_request_finished(lambda request: request == route.request):
+            route.fulfill(response=response)
+        page.evaluate("fetch('progress').then(answer => answer.json())")  # The page has read it.
+
+    return wait, release
+
+
+def test_checks_that_end_between_two_requests_still_give_their_result(view, visit):
+    viewer = view(small_set(), examined=False)
+    page = visit(viewer)
+    expect_names(page, "train/a", "train/b", "val/c", "val/d")
+
+    def end_the_checks(route):
+        viewer.examine()
+        route.continue_()
+
+    page.route("**/overview", end_the_checks, times=1)
+    viewer.catalog.version += 1
+    expect(page.locator("#progress")).to_contain_text("Errors found")
+
+
+def test_an_overview_never_says_done_with_the_findings_of_before(view, monkeypatch):
+    viewer = view(small_set(), examined=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(summary, "dataset_line", lambda _: viewer.examine() or "")
+        overview = answer(viewer, "overview")
+    assert overview["busy"] and not overview["kinds"]
+    overview = answer(viewer, "overview")
+    assert not overview["busy"] and overview["kinds"]
+
+
+@pytest.mark.parametrize(
+    ("path", "state", "place", "text"),
+    [
+        ("cards", "#search=train/b", ".tile", "value-out-of-range"),
+        ("items/0?*", "#item=0", "#twins", "val/c"),
+    ],
+)
+def test_a_late_answer_does_not_replace_a_newer_one(view, visit, path, state, place, text):
+    viewer = view(small_set(), examined=False)
+    page = visit(viewer, "#search=nothing")
+    expect(page.locator("#nothing")).to_be_visible()
+    wait, release = held_back(page, path)
+    page.goto(viewer.address + state)
+    wait()
+    viewer.examine()
+    expect(page.locator("#progress")).to_contain_text("Errors found")
+    expect(page.locator(place)).to_contain_text(text)
+    release()
+    assert text in page.inner_text(place)
+
+
+def test_an_address_that_changes_while_the_page_starts_is_followed(view, visit):
+    viewer = view(small_set())
+    page = visit(viewer)
+    expect_names(page, "train/a", "train/b", "val/c", "val/d")
+    wait, release = held_back(page, "list")
+    page.reload()
+    wait()
+    page.goto(viewer.address + "#split=val")
+    release()
+    expect_names(page, "val/c", "val/d")
 
 
 def test_an_arrow_key_enters_the_grid_but_does_not_leave_the_search(view, visit):

@@ -39,6 +39,8 @@ def progress(catalog: Catalog) -> Json:
 
 
 def overview(catalog: Catalog) -> Json:
+    # The checks go on meanwhile. Read last, this could say "done" beside older findings.
+    so_far = progress(catalog)
     entries = catalog.entries
     plan = catalog.plan
     sources = [catalog.source, *([plan.other.source] if plan else [])]
@@ -49,7 +51,7 @@ def overview(catalog: Catalog) -> Json:
     if twins := sum(bool(entry.twins) for entry in entries):
         kinds.append((("note", TWINS), twins))
     notes = [*(summary.dataset_line(source.summary) for source in sources), *catalog.notes]
-    return progress(catalog) | {
+    return so_far | {
         "total": len(entries),
         "classes": list(_classes(catalog)),
         "splits": [{"name": printable(name), "files": files} for name, files in splits.items()],

@@ -20,7 +20,7 @@ export function setIds(latest, keepsPlace) {
     cards.clear();
     grid.replaceChildren();
   }
-  cards.forEach(card => { card.isFilled = false; });
+  cards.forEach(card => { card.answer = null; });
   arrange();
   fill();
 }
@@ -84,15 +84,16 @@ function arrange() {
 
 async function fill() {
   if (one("#browse").inert) return;
-  const empty = [...cards.values()].filter(card => !card.isFilled).sort((a, b) => a.position - b.position);
+  const empty = [...cards.values()].filter(card => !card.answer).sort((a, b) => a.position - b.position);
   if (!empty.length) return;
   const answer = ask("cards", { query: query(), ids: empty.map(card => card.id) });
   for (const card of empty) {
-    card.isFilled = true;
+    card.answer = answer;
     if (card.image.getAttribute("src") !== thumbnail(card.id)) card.image.src = thumbnail(card.id);
   }
   (await answer).forEach(({ name, line, split, kinds, figure }, n) => {
     const card = empty[n], [rule, severity] = kinds[0] ?? [];
+    if (card.answer !== answer) return;  // A newer one is there, or on its way.
     const more = kinds.length > 1 ? ` +${kinds.length - 1}` : "";
     card.line = line;
     card.name.textContent = card.link.title = name;

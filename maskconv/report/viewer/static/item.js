@@ -42,8 +42,8 @@ export async function showItem(ids) {
   for (const old of loading.keys()) {
     if (old !== id && !near.includes(old)) loading.delete(old);
   }
-  const own = await loaded(id);
-  if (id !== openItem()) return;
+  const answer = loaded(id), own = await answer;
+  if (id !== openItem() || loading.get(id) !== answer) return;
   if (own !== item) {
     item = own;
     describe();

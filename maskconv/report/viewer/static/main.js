@@ -8,7 +8,7 @@ import { ask, fetched } from "./server.js";
 import { change, onChange, openItem, overview, setOverview, show } from "./state.js";
 
 const POLL = 400;
-let ids = [], listed = {}, lastItem = null;
+let ids = [], listed = {}, shownFilters, lastItem = null;
 
 async function follow() {
   const query = fullQuery(), isOpen = openItem() !== null;
@@ -17,13 +17,13 @@ async function follow() {
   // While one image is open, the images before and after it stay the same.
   const isStale = wanted.version !== listed.version && !(isOpen && lastItem !== null);
   if (wanted.filters !== listed.filters || isStale) {
-    const keepsPlace = wanted.filters === listed.filters;
     listed = wanted;
     const answer = await ask("list", query);
     if (listed !== wanted) return;
     ids = answer;
     one("#browse").inert = openItem() !== null;
-    setIds(ids, keepsPlace);
+    setIds(ids, wanted.filters === shownFilters);
+    shownFilters = wanted.filters;
     showCount();
   }
   showPage();
@@ -64,8 +64,7 @@ function showProgress({ busy, checked }) {
   one("#progress").replaceChildren(...verdict);
 }
 
-async function refresh() {
-  setOverview(await ask("overview"));
+async function showOverview() {
   const { general, notes, meanIou } = overview;
   one("#open-about").textContent = `About${general.length ? ` (${counted(general.length, "finding")})` : ""}`;
   one("#about .content").replaceChildren(
@@ -75,6 +74,7 @@ async function refresh() {
   forgetItems();
   await follow();
   showCount();
+  showProgress(overview);
 }
 
 async function showScores() {
@@ -95,12 +95,16 @@ on("#open-about", "click", () => one("#about").showModal());
 on("#open-lists", "click", () => one("#lists").showModal());
 onMark(() => describeLists(ids.length));
 
-await refresh();
+setOverview(await ask("overview"));
 onChange(follow);
-showProgress(overview);
+await showOverview();
 while (overview.busy) {
   await new Promise(resolve => setTimeout(resolve, POLL));
   const progress = await ask("progress");
-  if (progress.version !== overview.version || !progress.busy) await refresh();
-  showProgress(progress.busy ? progress : overview);
+  if (progress.busy && progress.version === overview.version) {
+    showProgress(progress);
+    continue;
+  }
+  setOverview(await ask("overview"));
+  await showOverview();
 }
