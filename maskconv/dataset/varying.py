@@ -208,13 +208,19 @@ def _round(
         if times > 1 and times >= _COMMON * len(matches):
             accepted[position] = photos
             continue
-        rests = (label.rest, theirs[photos[0]].rest)
-        has_numbers = all(any(map(str.isdecimal, rest)) for rest in rests)
+        photo = theirs[photos[0]]
+        has_numbers = not _own_numbers(label, photo).isdisjoint(_own_numbers(photo, label))
         if 2 * len(waiting) <= len(ours):  # Most are paired, so no number is a part of a kind.
-            has_numbers = any(map(str.isdecimal, "".join(word for rest in rests for word in rest)))
+            has_numbers |= any(map(str.isdecimal, "".join(label.rest + photo.rest)))
         if len(label.key) >= usual_length and not has_numbers:
             accepted[position] = photos
     return accepted
+
+
+def _own_numbers(name: _Spelled, other: _Spelled) -> set[str]:
+    """As `#` or `cam#`. `1_t1` has one that `2_t1` lacks, although both hold a 1."""
+    own = [*name.rest, *(Counter(name.key) - Counter(other.key))]
+    return {re.sub(r"\d+", "#", word) for word in own} - set(own)
 
 
 def _is_convincing(

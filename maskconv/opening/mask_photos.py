@@ -15,6 +15,7 @@ from maskconv.dataset.varying import words_of
 from maskconv.files.images import read_header
 from maskconv.files.listing import join, split_suffix, stem
 from maskconv.model import LabelError, Size
+from maskconv.opening.mask_numbers import Fitting, without_spare_numbers
 
 _MOST_SETS = 40
 
@@ -37,6 +38,17 @@ def fitting_photos(
 def _by_names(
     root: str, masks: Sequence[str], album: Album, patterns: Patterns
 ) -> dict[str, tuple[str, ...]]:
+    fitting = _set_by_set(masks, album, patterns)
+    if not patterns and (shorter := without_spare_numbers(masks, album.names, fitting)):
+        names = {mask: shorter.get(mask, mask) for mask in masks}
+        by_name = _set_by_set(list(dict.fromkeys(names.values())), album, ())
+        fitting = {mask: by_name[name] for mask, name in names.items() if name in by_name}
+    if not fitting:
+        return {} if patterns else _the_only_pair(root, masks, album)
+    return _without_pictures(root, _with_likeliest_photos(root, fitting, album), album)
+
+
+def _set_by_set(masks: Sequence[str], album: Album, patterns: Patterns) -> Fitting:
     """A pairing gives a photo away once, so it is repeated for each further set."""
     fitting: dict[str, tuple[str, ...]] = {}
     waiting = list(masks)
@@ -49,21 +61,23 @@ def _by_names(
             most = max(map(len, fitting.values()))  # More photos than that fit only by chance.
             found = {mask: photos for mask, photos in found.items() if len(photos) <= most}
             found = _in_own_scenes(found, masks, album)
-        if fitting and len(found) < min(2, len(fitting)):
-            break  # One mask has lost its photo, and does not get that of another.
+            if not _is_a_further_set(found, fitting):
+                break  # A mask has lost its photo, and does not get that of another.
         fitting |= found
         waiting = [mask for mask in waiting if mask not in found]
         if not found or not waiting:
             break
-    if not fitting:
-        return {} if patterns else _the_only_pair(root, masks, album)
-    fitting |= _as_further_masks(waiting, fitting)
-    return _without_pictures(root, _with_likeliest_photos(root, fitting, album), album)
+    return fitting | _as_further_masks(waiting, fitting)
 
 
-def _as_further_masks(
-    masks: Sequence[str], fitting: Mapping[str, tuple[str, ...]]
-) -> dict[str, tuple[str, ...]]:
+def _is_a_further_set(found: Fitting, fitting: Fitting) -> bool:
+    """One photo without a mask fits by chance, as `1_scan` fits `7_expert1`."""
+    photos = set(found.values())
+    is_one_new_photo = len(photos) == 1 and photos.isdisjoint(fitting.values())
+    return len(found) >= min(2, len(fitting)) and not is_one_new_photo
+
+
+def _as_further_masks(masks: Sequence[str], fitting: Fitting) -> dict[str, tuple[str, ...]]:
     """`a_mask_1` has the photo of `a_mask`. But `a_1` beside `a` may be another photo's mask."""
     by_stem = {stem(mask): mask for mask in fitting} if masks else {}
     further = {}
@@ -90,20 +104,31 @@ def _the_only_pair(root: str, masks: Sequence[str], album: Album) -> dict[str, t
 def _in_own_scenes(
     found: Mapping[str, tuple[str, ...]], masks: Sequence[str], album: Album
 ) -> dict[str, tuple[str, ...]]:
-    """`v2/0.png` does not get `v1/0.jpg`, where other masks lie in a folder `v1`."""
+    """`v2/0.png` does not get `v1/0.jpg`, where other masks lie in a folder `v1`.
+
+    Nor does `cow_0.png` get `dog_0.jpg`, where both sides have both words.
+    """
     folders = {word for home in set(map(posixpath.dirname, masks)) for word in home.split("/")}
     start = os.path.basename(album.folder)
+    on_both_sides = _words_in_files(masks) & _words_in_files(album.names)
 
     def is_own(mask: str, photo: str) -> bool:
+        ours, theirs = (_words_in_files([name]) & on_both_sides for name in (mask, photo))
+        if ours - theirs and theirs - ours:
+            return False
         scenes = folders.intersection([start, *photo.split("/")[:-1]]) - {""}
         return scenes <= set(mask.split("/"))
 
     return {mask: photos for mask, photos in found.items() if is_own(mask, photos[0])}
 
 
-def _with_likeliest_photos(
-    root: str, fitting: Mapping[str, tuple[str, ...]], album: Album
-) -> dict[str, tuple[str, ...]]:
+def _words_in_files(names: Iterable[str]) -> set[str]:
+    """Without their folders and their numbers."""
+    text = " ".join(posixpath.basename(stem(name)) for name in names)
+    return set(re.findall(r"[^\W\d_]+", text.casefold()))
+
+
+def _with_likeliest_photos(root: str, fitting: Fitting, album: Album) -> dict[str, tuple[str, ...]]:
     """Small copies are no photos of a mask. After that, a folder's name may break the tie."""
     has_the_size: dict[tuple[str, ...], bool] = {}
 
@@ -145,9 +170,7 @@ def without_digits(words: Iterable[str]) -> list[str]:
     return [letters for word in words if (letters := re.sub(r"\d+", "", word))]
 
 
-def _without_pictures(
-    root: str, fitting: Mapping[str, tuple[str, ...]], album: Album
-) -> dict[str, tuple[str, ...]]:
+def _without_pictures(root: str, fitting: Fitting, album: Album) -> dict[str, tuple[str, ...]]:
     """A few charts in a folder of their own may pair with each other, but not in their size."""
     homes: dict[str, list[str]] = {}
     for mask in fitting:

@@ -127,6 +127,8 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
     if not masks:
         return
     marks = [_marks(mask_set.names) for mask_set in result.sets]
+    # The masks `7_1` and `7_2` differ only in a number.
+    placed = [_placed_words(mask_set.names) for mask_set in result.sets]
     homes = [{posixpath.dirname(name) for name in mask_set.names} for mask_set in result.sets]
     depths = [{home.count("/") + bool(home) for home in own} for own in homes]
     folder_kinds = [set(map(kind_of_folder, own)) for own in homes]
@@ -138,6 +140,8 @@ def _place_unpaired(root: str, masks: Sequence[str], result: MaskSets) -> None:
         beside = [n for n in range(len(marks)) if posixpath.dirname(mask) in homes[n]]
         folder_kind = kind_of_folder(posixpath.dirname(mask))
         alike = [number for number in alike if folder_kind in folder_kinds[number]]
+        own_places = _placed_words([mask])
+        alike = [number for number in alike if placed[number] <= own_places] or alike
         if alike and (beside or words & _marks(_folders_of(result.sets[alike[0]].names[:50]))):
             result.sets[max(alike, key=lambda number: len(marks[number]))].names.append(mask)
         elif beside and _may_be_among(root, mask, result.sets[beside[0]]):
@@ -166,9 +170,18 @@ def _folders_of(names: Sequence[str]) -> list[str]:
 
 def _marks(names: Sequence[str]) -> set[str]:
     """The runs of letters that all of these names have, without those of a split."""
-    spread = [*names[:: len(names) // 50 or 1], names[-1]]
-    words = (set(re.findall(r"[^\W\d_]+", " ".join(words_of(name)).casefold())) for name in spread)
+    texts = (" ".join(words_of(name)).casefold() for name in _spread(names))
+    words = (set(re.findall(r"[^\W\d_]+", text)) for text in texts)
     return set.intersection(*words) - {"train", "val", "test"}
+
+
+def _placed_words(names: Sequence[str]) -> set[tuple[int, str]]:
+    """The words that all of these names have at the same place."""
+    return set.intersection(*(set(enumerate(words_of(name))) for name in _spread(names)))
+
+
+def _spread(names: Sequence[str]) -> list[str]:
+    return [*names[:: len(names) // 50 or 1], names[-1]]
 
 
 def _by_folder_kind(masks: Iterable[str]) -> dict[str, MaskSet]:
