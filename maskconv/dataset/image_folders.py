@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 from maskconv.dataset.splits import named_in, split_named
 from maskconv.files.listing import PHOTO_FOLDERS
@@ -61,3 +63,9 @@ def kind_of_folder(folder: str) -> str:
 def split_of_path(folder: str) -> str | None:
     """That of the innermost folder that names one."""
     return next(filter(None, map(split_of_folder, folder.split("/")[::-1])), None)
+
+
+def shared_folders(path: Sequence[str], other: Sequence[str]) -> int:
+    """The number of folders with which the paths of two files, given in parts, both begin."""
+    pairs = zip(path[:-1], other[:-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from maskconv.dataset import other_photos
 from maskconv.dataset.folders import names_under
+from maskconv.dataset.image_folders import is_photo_folder, shared_folders
 from maskconv.dataset.items import Item, Photo
-from maskconv.dataset.pairing import Label, Patterns, pair
+from maskconv.dataset.pairing import Label, Pair, Patterns, pair
 from maskconv.files.listing import (
     IMAGE_SUFFIXES,
     identity,
@@ -160,12 +162,18 @@ def _portable(path: str) -> str:
     return os.path.abspath(path).replace(os.sep, "/")
 
 
-def pair_with_album(items: Sequence[Item], album: Album, patterns: Patterns = ()) -> Paired:
+def pair_with_album(
+    items: Sequence[Item], album: Album, patterns: Patterns = (), settled: Sequence[Item] = ()
+) -> Paired:
+    """The `settled` items have photos that the album leaves out. They show how the names fit."""
     known = set(album.names)
     labels = [_label(item, album.folder, known) for item in items]
+    shown = [Label(i.key, relative(i.photo.path, album.folder)) for i in settled if i.photo.path]
+    photos = [*album.names, *dict.fromkeys(label.names_photo for label in shown)]
+    pairs = pair([*labels, *shown], photos, patterns=patterns)[: len(items)]
     paired = []
     unpaired = []
-    for item, found in zip(items, pair(labels, album.names, patterns=patterns), strict=True):
+    for item, found in zip(items, _with_ties_broken(items, pairs, album.folder), strict=True):
         if found.photo:
             photo = item.photo._replace(path=join(album.folder, found.photo), is_given=True)
             item = item._replace(photo=photo)
@@ -173,6 +181,29 @@ def pair_with_album(items: Sequence[Item], album: Album, patterns: Patterns = ()
             unpaired.append(Unpaired(item, album.folder, found.candidates))
         paired.append(item)
     return Paired(paired, unpaired)
+
+
+def _with_ties_broken(items: Sequence[Item], pairs: Sequence[Pair], folder: str) -> list[Pair]:
+    """A photo that would then have two labels goes to neither."""
+    winners = [
+        _filed_beside(item.path, found.candidates, folder) if found.candidates[1:] else None
+        for item, found in zip(items, pairs, strict=True)
+    ]
+    uses = Counter([*winners, *(found.photo for found in pairs)])
+    return [
+        Pair(winner) if winner and uses[winner] == 1 else found
+        for winner, found in zip(winners, pairs, strict=True)
+    ]
+
+
+def _filed_beside(label: str, photos: Sequence[str], folder: str) -> str | None:
+    """The one in a folder such as `JPEGImages` beside the label's, if no other is nearer."""
+    paths = {photo: _portable(join(folder, photo)).split("/") for photo in photos}
+    own = _portable(label).split("/")
+    shared = {photo: shared_folders(own, path) for photo, path in paths.items()}
+    most = max(shared.values())
+    filed = [p for p in photos if shared[p] == most and is_photo_folder(paths[p][most])]
+    return filed[0] if len(filed) == 1 else None
 
 
 def _label(item: Item, folder: str, known: Collection[str]) -> Label:

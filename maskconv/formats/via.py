@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,20 +13,23 @@ from maskconv.dataset.folders import Folder
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.samples import Object, Sample
 from maskconv.files.json_text import BAD_FIELD, decode, member
+from maskconv.files.listing import size_of_file
 from maskconv.formats import entries
 from maskconv.formats.format import Candidate, Format, Holds
 from maskconv.formats.label_files import Listing, item_for, open_files, palette_of_files
 from maskconv.formats.reading import AttributeOptions, Reading, Request, size_of
 from maskconv.geometry import skimage_rules
 from maskconv.geometry.shapes import PYCOCOTOOLS, SKIMAGE, Bitmap, Shape, corners, ring_of
-from maskconv.messages import near_match, shorten, some
+from maskconv.messages import dimensions, near_match, shorten, some
 from maskconv.model import Size
 from maskconv.options import BAD_OPTION
 from maskconv.questions import Answer, Question
 from maskconv.rules.log import Log
+from maskconv.rules.photos import SIZE_MISMATCH
 from maskconv.runner.mapping import Runner
 
 _PROJECT = "_via_img_metadata"
+_LEEWAY = 1.1  # A shape may reach a little beyond its photo.
 _WITHOUT_AREA = {"point": "point", "polyline": "line"}
 
 
@@ -37,6 +41,7 @@ class _Region(Struct):
 class _Image(Struct):
     filename: str
     regions: list[_Region] | dict[str, _Region] | None = None
+    size: Any = None  # of the photo's file, in bytes
 
     def listed(self) -> list[_Region]:
         return list(self.regions.values() if isinstance(self.regions, dict) else self.regions or ())
@@ -45,6 +50,11 @@ class _Image(Struct):
 class _Entry(NamedTuple):
     shape: dict[str, Any]
     labels: list[str] | None  # None where no region of the file has a class
+
+
+class _Content(NamedTuple):
+    entries: list[_Entry]
+    photo_bytes: int  # 0 if it is not recorded
 
 
 def recognize(file: Candidate) -> bool:
@@ -81,7 +91,8 @@ def _list_file(chosen: str | None, file: Candidate) -> Listing | None:
             content.append(_Entry(region.shape_attributes, own))
             if str(region.shape_attributes.get("name")) not in _WITHOUT_AREA:
                 labels += [entries.UNNAMED] if own is None else own
-        items.append(item_for(path, image.filename, content))
+        photo_bytes = int(image.size) if re.fullmatch("[0-9]{1,15}", str(image.size)) else 0
+        items.append(item_for(path, image.filename, _Content(content, photo_bytes)))
     notes = [f"The classes of {path} are its attribute {attribute!r}."] if attribute else []
     return Listing(items, labels, notes=notes)
 
@@ -114,10 +125,11 @@ def _class_attribute(regions: Sequence[_Region], chosen: str | None, path: str) 
 
 
 def read(item: Item, reading: Reading, log: Log) -> Sample:
-    content: list[_Entry] = item.content
+    content: _Content = item.content
     size = size_of(item, reading)
+    _require_labeled_photo(item, size)
     objects = []
-    for number, entry in enumerate(content, 1):
+    for number, entry in enumerate(content.entries, 1):
         kind = str(entry.shape.get("name"))
         place = f"region {number}"
         if kind in _WITHOUT_AREA:
@@ -129,6 +141,33 @@ def read(item: Item, reading: Reading, log: Log) -> Sample:
             if index is not None and (shape := _shape(entry.shape, place, size, reading, log)):
                 objects.append(Object(index, [shape], label))
     return Sample(size, objects=objects)
+
+
+def _require_labeled_photo(item: Item, size: Size) -> None:
+    """VIA records no width or height. Another file may be the same picture, if its shapes fit."""
+    content: _Content = item.content
+    photo = item.photo.path
+    if not photo or content.photo_bytes in (0, size_of_file(photo)):
+        return
+    for axis, side in zip("xy", size, strict=True):
+        reach = max((_reach(entry.shape, axis) for entry in content.entries), default=0)
+        if reach > _LEEWAY * side:
+            message = (
+                f"has shapes up to {axis}={reach:.0f}, but {photo} is {dimensions(size)}, and is "
+                "not the file that was labeled"
+            )
+            hint = (
+                "Name the folder of the original photos with --images. If all photos were resized, "
+                "the labels of the others do not fit either."
+            )
+            raise SIZE_MISMATCH.error(item.path, message, hint)
+
+
+def _reach(shape: Mapping[str, Any], axis: str) -> float:
+    points = shape.get(f"all_points_{axis}")
+    values = points if isinstance(points, list) else [shape.get(axis), shape.get(f"c{axis}")]
+    numbers = (value for value in values if isinstance(value, int | float))
+    return max((value for value in numbers if value < 1e9), default=0)  # The rest is damage.
 
 
 def _shape(

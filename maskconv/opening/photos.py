@@ -147,7 +147,9 @@ def _with_found_photos(paired: Paired, album: Album, patterns: Patterns) -> Pair
     if taken := {os.path.abspath(item.photo.path) for item in items if item.photo.path}:
         top = os.path.abspath(album.folder)
         album = album._replace(names=[n for n in album.names if join(top, n) not in taken])
-    more, left = pair_with_album([items[number] for number in lost], album, patterns)
+    # Alone, a few labels would fit any stranger that has one of their words.
+    settled = items if not patterns else ()
+    more, left = pair_with_album([items[number] for number in lost], album, patterns, settled)
     if len(left) == len(lost) and not any(unpaired.candidates for unpaired in left):
         return paired
     found = dict(zip(lost, more, strict=True))

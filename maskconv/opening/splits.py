@@ -12,7 +12,7 @@ from typing import Any
 
 from maskconv.dataset.arranging import with_every_split
 from maskconv.dataset.folders import Folder, key_for
-from maskconv.dataset.image_folders import is_label_folder, split_of_path
+from maskconv.dataset.image_folders import is_label_folder, shared_folders, split_of_path
 from maskconv.dataset.items import Dataset, Item
 from maskconv.dataset.split_files import (
     SUFFIXES,
@@ -376,6 +376,8 @@ class _Finder:
     def __init__(self, items: Sequence[Item], numbers: Collection[int]) -> None:
         self._by_ending: dict[str, list[int]] = {}
         self._by_folder: dict[str, list[int]] = {}
+        self._items = items
+        self._nearest = cache(self._nearest_to)
         self._keys = {number: items[number].key for number in numbers}
         shared = _shared_ending(list(self._keys.values()))
         for number in numbers:
@@ -398,7 +400,18 @@ class _Finder:
         for ending in (*_endings(f"{home}/{name}"), *_endings(bare)):
             if len(found := self._by_ending.get(ending, ())) == 1:
                 return found
-        return self._by_folder.get(name.casefold(), ())
+        return self._by_folder.get(name.casefold()) or self._nearest(bare.casefold(), home)
+
+    def _nearest_to(self, name: str, home: str) -> Sequence[int]:
+        """Of several with this name, the one in the same part of the dataset as the list."""
+        own = [*os.path.abspath(home).split(os.sep), ""]
+        shared = {
+            number: shared_folders(own, os.path.abspath(self._items[number].path).split(os.sep))
+            for number in self._by_ending.get(name, ())
+        }
+        most = max(shared.values(), default=0)
+        nearest = [number for number in shared if shared[number] == most]
+        return nearest if len(nearest) == 1 else ()
 
     @cached_property
     def _by_serial(self) -> dict[str, list[int]]:
@@ -559,7 +572,8 @@ def _follow_lists(search: _Search) -> None:
 def _may_be_positions(family: _Family, finder: _Finder, labels: int) -> bool:
     """0 to 59, for the files 1 to 60, would give each file the split of its neighbor."""
     numbers = {_bare_number(entry) for listing in family.listings for entry in listing.entries}
-    is_lost = any(not finder.numbered(n) and not finder.named_by(n, "") for n in numbers - {""})
+    home = os.path.dirname(family.paths[0]).replace("\\", "/")
+    is_lost = any(not finder.numbered(n) and not finder.named_by(n, home) for n in numbers - {""})
     return is_lost and len(set().union(*family.named)) < labels
 
 

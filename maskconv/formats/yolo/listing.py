@@ -16,7 +16,7 @@ from maskconv.files.listing import IMAGE_SUFFIXES, join, stem, with_suffix
 from maskconv.formats.format import Candidate, FoundPalette
 from maskconv.formats.label_files import skipped
 from maskconv.formats.reading import Request
-from maskconv.formats.yolo.names import LISTS_OF_NAMES, Names, find_names
+from maskconv.formats.yolo.names import LISTS_OF_NAMES, Names, find_names, names_in_project
 from maskconv.formats.yolo.rows import BOX_WORDS, class_number, score_in
 from maskconv.messages import count
 from maskconv.model import Finding, LabelError, Rule
@@ -90,6 +90,7 @@ def open_dataset(folder: Folder, request: Request, runner: Runner) -> Dataset:
 
     above = posixpath.commonpath([posixpath.dirname(name) for name in chosen])
     names = find_names(join(folder.root, above).rstrip(os.sep), encoding)
+    names = names or names_in_project(folder.root, above, encoding)
     # One such row may have been cut short. All rows of all files have not.
     has_scores = request.is_prediction and all(surveys[name].has_scores for name in chosen)
     if refusal := _refusal(folder.path, [surveys[name] for name in chosen], names):
@@ -226,4 +227,5 @@ def palette(dataset: Dataset, request: Request, _: Runner) -> FoundPalette:
     notes = []
     if any(map(is_background, labels)):
         notes.append("YOLO's class for the background gets index 0, and the others follow it.")
-    return FoundPalette(from_rows(rows), notes=notes, path=next(iter(dataset.other_files), None))
+    names: Names | None = dataset.content
+    return FoundPalette(from_rows(rows), notes=notes, path=names.path if names else None)

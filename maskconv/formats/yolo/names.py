@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from maskconv.dataset.splits import split_named
@@ -16,12 +18,14 @@ from maskconv.palette.rows import BAD_PALETTE, Table, resolve
 from maskconv.palette.tool_tables import read_yaml_table
 
 LISTS_OF_NAMES = ("classes.txt", "obj.names")
+_FOLDERS_OF_CONFIGS = ("config", "configs", "cfg")
 
 
 class Names(NamedTuple):
     names: tuple[str, ...]  # by class number
     path: str
     has_keypoints: bool = False
+    folders: tuple[str, ...] = ()  # on the path to its photos for training
 
 
 def find_names(folder: str, encoding: str) -> Names | None:
@@ -35,6 +39,24 @@ def find_names(folder: str, encoding: str) -> Names | None:
         if found:
             return found[0]
     return _in_another_table(folder, encoding)
+
+
+def names_in_project(root: str, labels: str, encoding: str) -> Names | None:
+    """In a data file at the top, or in a folder such as `config`, that leads to these labels."""
+    own = [name for name in labels.split("/") if name and not _is_of_the_layout(name)][-1:]
+    places = [root, *(os.path.join(root, name) for name in _FOLDERS_OF_CONFIGS)]
+    found = []
+    for place in places if own else ():
+        with suppress(OSError):
+            paths = (os.path.join(place, name) for name in sorted(os.listdir(place or ".")))
+            found += [
+                n for path in paths if (n := _in_yaml(path, encoding)) and own[0] in n.folders
+            ]
+    return found[0] if len({names.names for names in found}) == 1 else None
+
+
+def _is_of_the_layout(folder: str) -> bool:
+    return folder.casefold() == "labels" or bool(split_named(folder))
 
 
 def _in_another_table(folder: str, encoding: str) -> Names | None:
@@ -60,8 +82,7 @@ def _require_same(found: Sequence[Names], folder: str) -> None:
 def _upward(folder: str) -> Iterator[str]:
     yield folder
     for _ in range(2):
-        name = os.path.basename(os.path.abspath(folder))
-        if name.casefold() != "labels" and not split_named(name):
+        if not _is_of_the_layout(os.path.basename(os.path.abspath(folder))):
             return
         folder = os.path.normpath(os.path.join(folder, os.pardir))
         yield "" if folder == "." else folder
@@ -81,7 +102,8 @@ def _in_yaml(path: str, encoding: str) -> Names | None:
         return None
     rows, _ = resolve(Table(table.rows, None), path)
     names = tuple(row.name for row in sorted(rows, key=lambda row: row.index or 0))
-    return Names(names, path, "kpt_shape" in tree)
+    folders = re.split(r"[/\\]", f"{tree.get('path')}/{tree.get('train')}")
+    return Names(names, path, "kpt_shape" in tree, tuple(folders))
 
 
 def _in_list(path: str, encoding: str) -> Names | None:
