@@ -10,11 +10,11 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from maskconv.dataset.image_folders import split_of_path
+from maskconv.dataset import strangers
 from maskconv.dataset.varying import by_what_varies, words_of
 from maskconv.files.listing import JPEG_SUFFIXES, split_suffix, stem, with_suffix
 from maskconv.options import bad_option
@@ -52,41 +52,19 @@ def pair(
     if patterns:
         return _by_patterns(labels, photos, patterns)
     pairs = _by_names(labels, photos, nearby=nearby)
-    for number in _with_strangers(labels, pairs, photos):
-        pairs[number] = Pair()
-    return pairs
+    photo_of = _photos_by_name(labels, pairs)
+    return _without(set(strangers.from_another_set(photo_of, photos)), labels, pairs)
 
 
-def _with_strangers(
-    labels: Sequence[Label], pairs: Sequence[Pair], photos: Sequence[str]
-) -> Iterator[int]:
-    """The labels that have lost their photo, and got one of that name from another set.
-
-    That set is another split, or a folder that also has the names of other labels' photos.
-    """
-    ways: dict[str, dict[str, list[int]]] = {}  # by the label's folder, and by the photo's
-    for number, (label, found) in enumerate(zip(labels, pairs, strict=True)):
-        if found.photo and not label.names_photo:
-            own = ways.setdefault(label.key.rpartition("/")[0], {})
-            own.setdefault(found.photo.rpartition("/")[0], []).append(number)
-    ways = {home: own for home, own in ways.items() if len(own) > 1}
-    names_in: dict[str, set[str]] = {}
-    for photo in photos if ways else ():
-        names_in.setdefault(photo.rpartition("/")[0], set()).add(stem(photo.rpartition("/")[2]))
-    for home, own in ways.items():
-        usual = max(own, key=lambda folder: len(own[folder]))
-        for folder, numbers in own.items():
-            repeats_names = len(names_in[folder] & names_in[usual]) > 1
-            is_rare = 2 * len(numbers) < len(own[usual])
-            is_other_split = _splits_differ(home, folder) and not _splits_differ(home, usual)
-            if is_other_split or (is_rare and repeats_names):
-                yield from numbers
+def _photos_by_name(labels: Sequence[Label], pairs: Sequence[Pair]) -> dict[str, str]:
+    """Of the labels that do not name their photo."""
+    both = zip(labels, pairs, strict=True)
+    return {own.key: found.photo for own, found in both if found.photo and not own.names_photo}
 
 
-def _splits_differ(folder: str, other: str) -> bool:
-    ours = split_of_path(folder)
-    theirs = split_of_path(other)
-    return bool(ours and theirs) and ours != theirs
+def _without(keys: set[str], labels: Sequence[Label], pairs: list[Pair]) -> list[Pair]:
+    both = zip(labels, pairs, strict=True)
+    return [Pair() if own.key in keys and not own.names_photo else found for own, found in both]
 
 
 def _by_names(labels: Sequence[Label], photos: list[str], *, nearby: bool) -> list[Pair]:
@@ -114,7 +92,10 @@ def _by_names(labels: Sequence[Label], photos: list[str], *, nearby: bool) -> li
             pairs[number] = Pair(photos[places[0]])
         elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
-    return pairs
+    if not fitting:
+        return pairs
+    odd = set(strangers.against_the_pattern(_photos_by_name(labels, pairs)))
+    return _without(odd.intersection(labels[number].key for number in fitting), labels, pairs)
 
 
 def _is_no_better(photo: str, label: Label, tied: Pair) -> bool:

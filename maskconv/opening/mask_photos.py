@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from maskconv.dataset.image_folders import is_photo_folder, kind_of_folder
 from maskconv.dataset.pairing import Label, Patterns, pair
 from maskconv.dataset.photos import Album
+from maskconv.dataset.strangers import unlike_earlier
 from maskconv.dataset.varying import words_of
 from maskconv.files.images import read_header
 from maskconv.files.listing import join, split_suffix, stem
@@ -60,14 +61,14 @@ def _set_by_set(masks: Sequence[str], album: Album, patterns: Patterns) -> Fitti
         if fitting:
             most = max(map(len, fitting.values()))  # More photos than that fit only by chance.
             found = {mask: photos for mask, photos in found.items() if len(photos) <= most}
-            found = _in_own_scenes(found, masks, album)
+            found = _by_the_pattern(_in_own_scenes(found, masks, album), fitting)
             if not _is_a_further_set(found, fitting):
                 break  # A mask has lost its photo, and does not get that of another.
         fitting |= found
         waiting = [mask for mask in waiting if mask not in found]
         if not found or not waiting:
             break
-    return fitting | _as_further_masks(waiting, fitting)
+    return fitting | _by_the_pattern(_as_further_masks(waiting, fitting), fitting)
 
 
 def _is_a_further_set(found: Fitting, fitting: Fitting) -> bool:
@@ -104,28 +105,26 @@ def _the_only_pair(root: str, masks: Sequence[str], album: Album) -> dict[str, t
 def _in_own_scenes(
     found: Mapping[str, tuple[str, ...]], masks: Sequence[str], album: Album
 ) -> dict[str, tuple[str, ...]]:
-    """`v2/0.png` does not get `v1/0.jpg`, where other masks lie in a folder `v1`.
-
-    Nor does `cow_0.png` get `dog_0.jpg`, where both sides have both words.
-    """
+    """`v2/0.png` does not get `v1/0.jpg`, where other masks lie in a folder `v1`."""
     folders = {word for home in set(map(posixpath.dirname, masks)) for word in home.split("/")}
     start = os.path.basename(album.folder)
-    on_both_sides = _words_in_files(masks) & _words_in_files(album.names)
 
     def is_own(mask: str, photo: str) -> bool:
-        ours, theirs = (_words_in_files([name]) & on_both_sides for name in (mask, photo))
-        if ours - theirs and theirs - ours:
-            return False
         scenes = folders.intersection([start, *photo.split("/")[:-1]]) - {""}
         return scenes <= set(mask.split("/"))
 
     return {mask: photos for mask, photos in found.items() if is_own(mask, photos[0])}
 
 
-def _words_in_files(names: Iterable[str]) -> set[str]:
-    """Without their folders and their numbers."""
-    text = " ".join(posixpath.basename(stem(name)) for name in names)
-    return set(re.findall(r"[^\W\d_]+", text.casefold()))
+def _by_the_pattern(found: Fitting, earlier: Fitting) -> dict[str, tuple[str, ...]]:
+    if not found:
+        return {}
+    odd = set(unlike_earlier(_by_stem(found), _by_stem(earlier)))
+    return {mask: photos for mask, photos in found.items() if stem(mask) not in odd}
+
+
+def _by_stem(fitting: Fitting) -> dict[str, str]:
+    return {stem(mask): photos[0] for mask, photos in fitting.items()}
 
 
 def _with_likeliest_photos(root: str, fitting: Fitting, album: Album) -> dict[str, tuple[str, ...]]:

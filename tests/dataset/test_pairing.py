@@ -1,6 +1,7 @@
 """Each photo goes to its own label, and to one split."""
 
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ from configs import paddleseg
 from maskconv import check, open_masks
 from maskconv.dataset import pairing
 from maskconv.dataset.pairing import Label, pair
+from maskconv.dataset.photos import Album
+from maskconv.opening.mask_photos import fitting_photos
 
 
 @pytest.mark.parametrize(
@@ -50,6 +53,33 @@ from maskconv.dataset.pairing import Label, pair
 def test_the_matching(labels, photos, expected):
     pairs = pair([Label(*label.split(">")) for label in labels.split()], photos.split())
     assert [found.photo or "-" for found in pairs] == expected.split()
+
+
+KEYS = {
+    "tiles": [f"{row}_{column}" for row in range(6) for column in range(6)],
+    "folders": [f"{video}/{frame}" for video in range(6) for frame in range(6)],
+    "letters": [f"r{row}c{column}" for row in range(6) for column in range(6)],
+    "words": [f"{word} ({n})" for word in ("benign", "normal") for n in range(18)],
+    "eyes": [f"{n:02}{side}" for n in range(18) for side in "LR"],
+    "copies": [f"{n}{ending}" for n in range(18) for ending in ("", "_flip")],
+}
+
+
+@pytest.mark.parametrize("keys", KEYS)
+@pytest.mark.parametrize("endings", [("", ""), ("_mask", ""), ("_expert1", "_scan"), ("", "_t1")])
+def test_a_label_that_lost_its_photo_does_not_get_one_that_has_no_label(keys, endings):
+    chance = random.Random(0)
+    truth = {f"m/{key}{endings[0]}": f"i/{key}{endings[1]}.jpg" for key in KEYS[keys]}
+    for _ in range(10):
+        labels = sorted(chance.sample(sorted(truth), 28))
+        photos = sorted(chance.sample(sorted(truth.values()), 28))
+        expected = {label: truth[label] for label in labels if truth[label] in photos}
+        pairs = zip(labels, pair(list(map(Label, labels)), photos), strict=True)
+        assert {label: found.photo for label, found in pairs if found.photo} == expected
+        masks = fitting_photos(
+            "d", [f"{label}.png" for label in labels], Album("d", photos), (), {}
+        )
+        assert masks == {f"{label}.png": (name,) for label, name in expected.items()}
 
 
 def test_the_work_grows_as_the_number_of_folders(monkeypatch):

@@ -1,0 +1,94 @@
+"""The labels that have lost their photo, and were paired with another one by chance."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from maskconv.dataset.image_folders import split_of_path
+from maskconv.files.listing import stem
+
+_NUMBER = re.compile(r"[0-9]{1,18}")
+
+
+def from_another_set(photo_of: Mapping[str, str], photos: Sequence[str]) -> Iterator[str]:
+    """That set is another split, or a folder that also has the names of other labels' photos."""
+    ways: dict[str, dict[str, list[str]]] = {}  # by the label's folder, and by the photo's
+    for label, photo in photo_of.items():
+        own = ways.setdefault(label.rpartition("/")[0], {})
+        own.setdefault(photo.rpartition("/")[0], []).append(label)
+    ways = {home: own for home, own in ways.items() if len(own) > 1}
+    names_in: dict[str, set[str]] = {}
+    for photo in photos if ways else ():
+        names_in.setdefault(photo.rpartition("/")[0], set()).add(stem(photo.rpartition("/")[2]))
+    for home, own in ways.items():
+        usual = max(own, key=lambda folder: len(own[folder]))
+        for folder, labels in own.items():
+            repeats_names = len(names_in[folder] & names_in[usual]) > 1
+            is_rare = 2 * len(labels) < len(own[usual])
+            is_other_split = _splits_differ(home, folder) and not _splits_differ(home, usual)
+            if is_other_split or (is_rare and repeats_names):
+                yield from labels
+
+
+def _splits_differ(folder: str, other: str) -> bool:
+    ours = split_of_path(folder)
+    theirs = split_of_path(other)
+    return bool(ours and theirs) and ours != theirs
+
+
+def against_the_pattern(photo_of: Mapping[str, str]) -> Iterator[str]:
+    """Labels whose names differ only in numbers get their photos in one way.
+
+    So `2_3_mask` does not get `3_2.jpg`, and `cow_7_mask` does not get `dog_7.jpg`.
+    """
+    forms: dict[str, dict[str, list[str]]] = {}  # labels, by their form and by their photo's
+    uses = Counter[str]()  # of each form of photos
+    for label, photo in photo_of.items():
+        theirs = _form(stem(photo))
+        forms.setdefault(_form(label), {}).setdefault(theirs, []).append(label)
+        uses[theirs] += 1
+    for own in forms.values():
+        usual = max(own, key=lambda form: (len(own[form]), -uses[form]))
+        for form, labels in own.items():
+            is_for_other_labels = uses[form] >= 2 * len(labels)
+            if form != usual and is_for_other_labels:
+                yield from labels
+            elif labels[2:]:
+                yield from _with_other_numbers(labels, [stem(photo_of[name]) for name in labels])
+
+
+def unlike_earlier(photo_of: Mapping[str, str], earlier: Mapping[str, str]) -> Iterator[str]:
+    """For labels that got a photo only at a later try. They may be more than the earlier ones."""
+    known: dict[str, set[str]] = {}
+    for label, photo in earlier.items():
+        known.setdefault(_form(label), set()).add(_form(stem(photo)))
+    for label, photo in photo_of.items():
+        forms = known.get(_form(label))
+        if forms and _form(stem(photo)) not in forms:
+            yield label
+    yield from photo_of.keys() & set(against_the_pattern({**earlier, **photo_of}))
+
+
+def _form(name: str) -> str:
+    return _NUMBER.sub("//", name)  # No name has these two.
+
+
+def _with_other_numbers(labels: Sequence[str], photos: Sequence[str]) -> Iterator[str]:
+    """Where most of the photos repeat one of their label's numbers, all of them must."""
+    ours = _columns(labels)
+    for theirs in _columns(photos):
+        if theirs in ours or len(set(theirs)) == 1:
+            continue
+        differing = (
+            [label for label, a, b in zip(labels, own, theirs, strict=True) if a != b]
+            for own in ours
+        )
+        fewest = min(differing, key=len, default=labels)
+        if 2 * len(fewest) < len(labels):
+            yield from fewest
+
+
+def _columns(names: Sequence[str]) -> list[list[int]]:
+    return [list(map(int, column)) for column in zip(*map(_NUMBER.findall, names), strict=True)]
