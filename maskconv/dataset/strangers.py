@@ -7,9 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from maskconv.dataset.image_folders import split_of_path
+from maskconv.dataset.varying import common_start
 from maskconv.files.listing import stem
 
-_NUMBER = re.compile(r"[0-9]{1,18}")
+_NUMBER = re.compile(r"([0-9]{1,18})")
+
+Form = tuple[str, ...]  # the texts around the numbers of a name
+_Numbered = tuple[str, list[str], list[str]]  # a label, its numbers, and those of its photo
 
 
 def from_another_set(photo_of: Mapping[str, str], photos: Sequence[str]) -> Iterator[str]:
@@ -43,25 +47,37 @@ def against_the_pattern(photo_of: Mapping[str, str]) -> Iterator[str]:
 
     So `2_3_mask` does not get `3_2.jpg`, and `cow_7_mask` does not get `dog_7.jpg`.
     """
-    forms: dict[str, dict[str, list[str]]] = {}  # labels, by their form and by their photo's
-    uses = Counter[str]()  # of each form of photos
+    if _middles(list(photo_of)) == _middles(list(photo_of.values())):  # Most sets end here.
+        return
+    forms: dict[Form, dict[Form, list[_Numbered]]] = {}  # by the label's, and by the photo's
+    uses = Counter[Form]()  # of each form of photos
     for label, photo in photo_of.items():
-        theirs = _form(stem(photo))
-        forms.setdefault(_form(label), {}).setdefault(theirs, []).append(label)
-        uses[theirs] += 1
+        ours = _NUMBER.split(label)
+        theirs = _NUMBER.split(stem(photo))
+        own = forms.setdefault(tuple(ours[::2]), {})
+        own.setdefault(tuple(theirs[::2]), []).append((label, ours[1::2], theirs[1::2]))
+    for own in forms.values():
+        uses.update({form: len(pairs) for form, pairs in own.items()})
     for own in forms.values():
         usual = max(own, key=lambda form: (len(own[form]), -uses[form]))
-        for form, labels in own.items():
-            is_for_other_labels = uses[form] >= 2 * len(labels)
+        for form, pairs in own.items():
+            is_for_other_labels = uses[form] >= 2 * len(pairs)
             if form != usual and is_for_other_labels:
-                yield from labels
-            elif labels[2:]:
-                yield from _with_other_numbers(labels, [stem(photo_of[name]) for name in labels])
+                yield from (label for label, _, _ in pairs)
+            elif pairs[2:]:
+                yield from _with_other_numbers(pairs)
+
+
+def _middles(names: Sequence[str]) -> list[str]:
+    """Without what all of them begin and end with."""
+    start = common_start(names)
+    end = common_start([name[::-1] for name in names])[::-1]
+    return [name.removeprefix(start).removesuffix(end) for name in names]
 
 
 def unlike_earlier(photo_of: Mapping[str, str], earlier: Mapping[str, str]) -> Iterator[str]:
     """For labels that got a photo only at a later try. They may be more than the earlier ones."""
-    known: dict[str, set[str]] = {}
+    known: dict[Form, set[Form]] = {}
     for label, photo in earlier.items():
         known.setdefault(_form(label), set()).add(_form(stem(photo)))
     for label, photo in photo_of.items():
@@ -71,24 +87,21 @@ def unlike_earlier(photo_of: Mapping[str, str], earlier: Mapping[str, str]) -> I
     yield from photo_of.keys() & set(against_the_pattern({**earlier, **photo_of}))
 
 
-def _form(name: str) -> str:
-    return _NUMBER.sub("//", name)  # No name has these two.
+def _form(name: str) -> Form:
+    return tuple(_NUMBER.split(name)[::2])
 
 
-def _with_other_numbers(labels: Sequence[str], photos: Sequence[str]) -> Iterator[str]:
+def _with_other_numbers(pairs: Sequence[_Numbered]) -> Iterator[str]:
     """Where most of the photos repeat one of their label's numbers, all of them must."""
-    ours = _columns(labels)
-    for theirs in _columns(photos):
+    labels, our_digits, their_digits = zip(*pairs, strict=True)
+    ours = list(zip(*our_digits, strict=True))
+    for theirs in zip(*their_digits, strict=True):
         if theirs in ours or len(set(theirs)) == 1:
             continue
         differing = (
-            [label for label, a, b in zip(labels, own, theirs, strict=True) if a != b]
+            [label for label, a, b in zip(labels, own, theirs, strict=True) if int(a) != int(b)]
             for own in ours
         )
         fewest = min(differing, key=len, default=labels)
         if 2 * len(fewest) < len(labels):
             yield from fewest
-
-
-def _columns(names: Sequence[str]) -> list[list[int]]:
-    return [list(map(int, column)) for column in zip(*map(_NUMBER.findall, names), strict=True)]

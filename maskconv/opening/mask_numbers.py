@@ -17,6 +17,7 @@ Fitting = Mapping[str, tuple[str, ...]]  # by mask: its photo, or those that fit
 
 _NUMBER = re.compile(r"([0-9]{1,18})")
 _LETTERS = re.compile(r"[^\W\d_]+")
+_SAMPLE = 500  # pairs, to see which photos the masks of one form have
 _NO_CHANCE = 10  # A few photos may be as many as the objects in one of them. This many are not.
 
 
@@ -41,11 +42,16 @@ def without_spare_numbers(
     for form, alike in _by_form(masks).items() if albums else ():
         if form.count("#") < 2 or len(alike) < 2:  # One number cannot be taken for another.
             continue
-        used = Counter(_form(fitting[mask][0]) for mask in alike if mask in fitting)
+        paired = [mask for mask in alike if mask in fitting]
+        used = Counter(_form(fitting[mask][0]) for mask in paired[:: len(paired) // _SAMPLE + 1])
         album = max(used, key=used.__getitem__, default=largest)
         if album not in places:
             places[album] = _places(albums[album])
-        if spare := _spare_places(_places(alike), places[album], fitting):
+        ours = _places(alike)
+        spare = _spare_places(ours, places[album], fitting)
+        varies = any(len(ours[number].values) > 1 for number in spare)
+        is_settled = len({fitting[mask] for mask in paired}) == len(paired) > len(alike) / 2
+        if varies or (spare and not is_settled):
             names |= {mask: _blanked(mask, spare) for mask in alike}
     return names
 
@@ -63,12 +69,14 @@ def _by_form(names: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _places(names: Sequence[str]) -> list[_Place]:
+    parts = [_NUMBER.split(stem(name)) for name in names]
+    texts = {tuple(own[::2]) for own in parts}
     places = []
-    for found in zip(*(list(_NUMBER.finditer(stem(name))) for name in names), strict=True):
-        starts = {match.string[: match.start()].rpartition("/")[2] for match in found}
-        befores = {_NUMBER.sub("#", start).casefold() for start in starts}
-        digits = {name: match[0] for name, match in zip(names, found, strict=True)}
-        places.append(_Place(befores, digits, set(map(int, digits.values()))))
+    for number, digits in enumerate(zip(*(own[1::2] for own in parts), strict=True)):
+        starts = ("#".join(own[: number + 1]) for own in texts)
+        befores = {start.rpartition("/")[2].casefold() for start in starts}
+        by_name = dict(zip(names, digits, strict=True))
+        places.append(_Place(befores, by_name, set(map(int, digits))))
     return places
 
 
