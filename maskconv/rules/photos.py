@@ -10,7 +10,7 @@ from typing import NamedTuple
 from maskconv.dataset.items import Item, Photo
 from maskconv.dataset.reach import Reach, where_is
 from maskconv.files.images import read_header
-from maskconv.files.listing import relative
+from maskconv.files.listing import VOLUME_SUFFIXES, relative
 from maskconv.files.raster import Header
 from maskconv.files.text import read_bytes
 from maskconv.messages import count, dimensions, some
@@ -213,14 +213,15 @@ def missing_photo(
     photo: Photo | None = None,
 ) -> Finding:
     """`photo` is the one that the label names, which may have been refused."""
-    message = f"has no photo in {folder or '.'}"
-    hint = "Add the photo under the label's name, or move the label out of the set."
+    noun = "scan" if path.lower().endswith(VOLUME_SUFFIXES) else "photo"
+    message = f"has no {noun} in {folder or '.'}"
+    hint = f"Add the {noun} under the label's name, or move the label out of the set."
     if candidates[1:]:
-        message = f"has several photos that fit equally in {folder or '.'}: {some(candidates)}"
+        message = f"has several {noun}s that fit equally in {folder or '.'}: {some(candidates)}"
         hint = "Which one was labeled? Say so with --images or --pair, or move the others away."
     elif candidates:
         message += f" of its own: {candidates[0]} fits a label in another folder equally"
-        hint = "Put the photos in folders that are named like the folders of their labels."
+        hint = f"Put the {noun}s in folders that are named like the folders of their labels."
     elif photo:
         hint = where_is(photo, hint)
     # Photos that fit equally are rivals. One that another label claims too is not.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from builders import load_json, rules
-from volume_data import cases, noise, organs, volume
+from volume_data import cases, noise, organs, scan, volume
 
 import maskconv
 
@@ -47,6 +47,15 @@ def test_a_class_is_a_blend_only_if_the_whole_volume_shows_that(is_solid_elsewhe
         labels[4:28, 4:28, :2] = 1
     volume("a.nii.gz", labels)
     assert ("blended-edges" in rules(maskconv.check("a.nii.gz"))) != is_solid_elsewhere
+
+
+def test_a_label_without_its_scan_is_named_and_gets_no_other():
+    for number in (1, 2, 3):
+        volume(f"data/labels/sub-0{number}_T1w_lesion.nii.gz", organs((1,), shift=number))
+    scan("data/images/sub-01_T1w.nii.gz")
+    findings = maskconv.check("data").findings
+    assert [os.path.basename(finding.path)[:6] for finding in findings] == ["sub-02", "sub-03"]
+    assert all(finding.message.startswith("has no scan in ") for finding in findings)
 
 
 def test_the_spacing_of_an_ome_stack_reaches_nnunet():
