@@ -27,6 +27,7 @@ _LABEL_SUFFIX = re.compile(
 _PHOTO_SUFFIX = re.compile(r"[-_. ](leftimg8bit|image|img|photo|rgb|sat)$|_0000$")  # nnU-Net's
 
 Patterns = tuple[tuple[str, str], ...]  # of --pair: each for a label's name, and for its photo's
+Settled = Sequence[tuple[str, str]]  # of other labels that have their photos: the key and the photo
 Spelling = Callable[[str], str]
 Places = Mapping[str, Hashable]  # by folder. A label and a photo can pair if theirs are equal.
 
@@ -45,13 +46,18 @@ class Pair(NamedTuple):
 
 
 def pair(
-    labels: Sequence[Label], photos: Iterable[str], *, nearby: bool = False, patterns: Patterns = ()
+    labels: Sequence[Label],
+    photos: Iterable[str],
+    *,
+    nearby: bool = False,
+    patterns: Patterns = (),
+    settled: Settled = (),
 ) -> list[Pair]:
     """With `nearby`, a photo must lie in the folder of the same name as its label's."""
     photos = list(photos)
     if patterns:
         return _by_patterns(labels, photos, patterns)
-    pairs = _by_names(labels, photos, nearby=nearby)
+    pairs = _by_names(labels, photos, settled, nearby=nearby)
     photo_of = _photos_by_name(labels, pairs)
     return _without(set(strangers.from_another_set(photo_of, photos)), labels, pairs)
 
@@ -67,7 +73,9 @@ def _without(keys: set[str], labels: Sequence[Label], pairs: list[Pair]) -> list
     return [Pair() if own.key in keys and not own.names_photo else found for own, found in both]
 
 
-def _by_names(labels: Sequence[Label], photos: list[str], *, nearby: bool) -> list[Pair]:
+def _by_names(
+    labels: Sequence[Label], photos: list[str], settled: Settled, *, nearby: bool
+) -> list[Pair]:
     pairs = _by_likeness(labels, photos, nearby=nearby)
     # A label that names its photo has said that no other one is its own.
     waiting = {n for n, found in enumerate(pairs) if not found.photo and not labels[n].names_photo}
@@ -77,9 +85,9 @@ def _by_names(labels: Sequence[Label], photos: list[str], *, nearby: bool) -> li
     free = {number for number, photo in enumerate(photos) if photo not in taken}
     if not free:
         return pairs
-    fitting = by_what_varies(
-        [label.key for label in labels], list(map(stem, photos)), waiting, free
-    )
+    ours = [*(label.key for label in labels), *(key for key, _ in settled)]
+    theirs = [*map(stem, photos), *(stem(photo) for _, photo in settled)]
+    fitting = by_what_varies(ours, theirs, waiting, free)
     wanted_by = Counter(places[0] for places in fitting.values())
     homes: dict[int, set[str]] = {}  # of the labels that want one photo, if there are several
     for number, places in fitting.items():

@@ -168,9 +168,8 @@ def pair_with_album(
     """The `settled` items have photos that the album leaves out. They show how the names fit."""
     known = set(album.names)
     labels = [_label(item, album.folder, known) for item in items]
-    shown = [Label(i.key, relative(i.photo.path, album.folder)) for i in settled if i.photo.path]
-    photos = [*album.names, *dict.fromkeys(label.names_photo for label in shown)]
-    pairs = pair([*labels, *shown], photos, patterns=patterns)[: len(items)]
+    shown = [(i.key, relative(i.photo.path, album.folder)) for i in settled if i.photo.path]
+    pairs = pair(labels, album.names, patterns=patterns, settled=shown)
     paired = []
     unpaired = []
     for item, found in zip(items, _with_ties_broken(items, pairs, album.folder), strict=True):

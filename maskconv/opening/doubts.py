@@ -97,8 +97,13 @@ def _invented(survey: Survey) -> list[int]:
     return sorted(blended - solid) if len(blended - solid) > 1 else []
 
 
+def has_gray_edges(survey: Survey) -> bool:
+    """Black and white masks that were halved have only three grays, and so do not look soft."""
+    return bool(_invented(survey)) and is_two_tone(survey)
+
+
 def _blended(survey: Survey, blended: Sequence[int], asked: Asked) -> Question:
-    if is_two_tone(survey):
+    if has_gray_edges(survey):
         return soft(survey, None, asked)
     message = f"its masks hold {some(blended)} only along the edges between other values"
     advice = "If they were resized, resize the originals again, with nearest-neighbor."
@@ -400,7 +405,7 @@ def is_two_tone(survey: Survey) -> bool:
 
 
 def soft(survey: Survey, table: ClassTable | None, asked: Asked) -> Question:
-    cause = "its masks have soft edges, with hundreds of values that are no classes"
+    cause = "its masks have soft edges, with values that are no classes"
     if any(held.is_lossy for held in survey.kinds):
         cause = "its masks are JPEGs, or were compressed like them, so their edges are not exact"
     advice = "If you have the exact masks, use those."

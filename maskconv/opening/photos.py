@@ -148,8 +148,7 @@ def _with_found_photos(paired: Paired, album: Album, patterns: Patterns) -> Pair
         top = os.path.abspath(album.folder)
         album = album._replace(names=[n for n in album.names if join(top, n) not in taken])
     # Alone, a few labels would fit any stranger that has one of their words.
-    settled = items if not patterns else ()
-    more, left = pair_with_album([items[number] for number in lost], album, patterns, settled)
+    more, left = pair_with_album([items[number] for number in lost], album, patterns, items)
     if len(left) == len(lost) and not any(unpaired.candidates for unpaired in left):
         return paired
     found = dict(zip(lost, more, strict=True))

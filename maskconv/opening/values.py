@@ -247,6 +247,8 @@ def _are_black_and_white(seen: Collection[Seen]) -> bool:
 
 def _by_colors(survey: Survey, table: ClassTable | None, asked: Asked) -> Meaning:
     is_binary = _are_black_and_white(seen_for_tables(survey))
+    if asked.options.labels.unknown == "nearest" and doubts.has_gray_edges(survey):
+        is_binary = True
     knows_white = table is not None and WHITE in dict(table.classes.value_by_color)
     two = _with_two_values(table) if table else _binary()
     if is_binary and two and not knows_white:

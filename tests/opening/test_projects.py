@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import cli, load, load_json, only, photo, rules, save, stripes, write
+from builders import cli, labelme, load, load_json, only, photo, rules, save, shape, stripes, write
 from following import printed_commands
 
 import maskconv
@@ -131,6 +131,17 @@ def test_a_label_that_has_lost_its_photo_does_not_get_a_trainers_picture():
     os.remove("in/data/images/train/cd.jpg")
     photo("in/runs/segment/train/labels.jpg")
     assert only(maskconv.convert("in", "out"), "unknown-size").path.endswith("cd.txt")
+
+
+def test_one_label_with_a_path_to_its_photo_does_not_part_the_others_from_theirs():
+    photo("in/result/x.jpg")
+    for key in "abc":
+        photo(f"in/set/pic/{key}.jpg")
+        labelme(
+            f"in/set/json/{key}.json", shape(), name="../pic/a.jpg" if key == "a" else f"{key}.jpg"
+        )
+    assert not maskconv.convert("in", "out", copy_images=True).findings
+    assert len(list(Path("out").rglob("*.jpg"))) == 3
 
 
 @pytest.mark.parametrize("path", ["config.yaml", "config/data.yaml"])

@@ -363,3 +363,14 @@ def test_a_name_for_every_value_closes_the_gaps(pairs, names, written):
     report = maskconv.convert("in", "out", map=pairs)
     assert [row.name for row in report.classes] == names
     assert np.array_equal(load("out/a.png"), stripes(*written))
+
+
+def test_the_answer_for_halved_black_and_white_masks_is_the_last_question():
+    y, x = np.mgrid[:128, :128]
+    for radius in (31, 40, 47):
+        disk = np.hypot(x - 63, y - 64) < radius
+        halved = np.rint(disk.reshape(64, 2, 64, 2).mean(axis=(1, 3)) * 255).astype(np.uint8)
+        save(f"in/{radius}.png", halved)
+    (command,) = printed_commands("convert in -o out")
+    assert cli(command).exit_code == 0
+    assert np.array_equal(load("out/47.png"), halved > 127)
