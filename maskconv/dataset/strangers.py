@@ -80,9 +80,11 @@ def unlike_earlier(photo_of: Mapping[str, str], earlier: Mapping[str, str]) -> I
     known: dict[Form, set[Form]] = {}
     for label, photo in earlier.items():
         known.setdefault(_form(label), set()).add(_form(stem(photo)))
+    taken = {form for forms in known.values() for form in forms}
     for label, photo in photo_of.items():
-        forms = known.get(_form(label))
-        if forms and _form(stem(photo)) not in forms:
+        own = known.get(_form(label), taken)
+        theirs = _form(stem(photo))
+        if theirs in taken and theirs not in own:
             yield label
     yield from photo_of.keys() & set(against_the_pattern({**earlier, **photo_of}))
 

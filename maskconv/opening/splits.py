@@ -379,12 +379,12 @@ class _Finder:
         self._items = items
         self._nearest = cache(self._nearest_to)
         self._keys = {number: items[number].key for number in numbers}
-        shared = _shared_ending(list(self._keys.values()))
+        self._shared = _shared_ending(list(self._keys.values()))
         for number in numbers:
             item = items[number]
             photo = stem((item.photo.path or "").replace("\\", "/"))
             label = "" if item.place else stem(item.path.replace("\\", "/"))
-            names = {item.key, item.key.removesuffix(shared), photo, label}
+            names = {item.key, item.key.removesuffix(self._shared), photo, label}
             for ending in {ending for name in names for ending in _endings(name)}:
                 self._by_ending.setdefault(ending, []).append(number)
             for folder in set(item.key.casefold().split("/")[:-1]):
@@ -398,9 +398,19 @@ class _Finder:
         name = posixpath.join(posixpath.dirname(name), key_for(posixpath.basename(name)))
         bare = re.sub(r"\.[A-Za-z]+(\.gz)?$", "", name)
         for ending in (*_endings(f"{home}/{name}"), *_endings(bare)):
-            if len(found := self._by_ending.get(ending, ())) == 1:
+            found = self._by_ending.get(ending, ())
+            if len(found) == 1 and not self._is_elsewhere(found[0], name):
                 return found
         return self._by_folder.get(name.casefold()) or self._nearest(bare.casefold(), home)
+
+    def _is_elsewhere(self, number: int, name: str) -> bool:
+        """The line `v1/5` has no label. It does not name `v2/5`, where other labels are in `v1`."""
+        scenes = {word for word in name.casefold().split("/")[:-1] if word in self._by_folder}
+        if not scenes:
+            return False
+        item = self._items[number]
+        paths = f"{item.key}/{item.path}/{item.photo.path}".replace("\\", "/")
+        return not scenes <= set(paths.casefold().split("/"))
 
     def _nearest_to(self, name: str, home: str) -> Sequence[int]:
         """Of several with this name, the one in the same part of the dataset as the list."""
@@ -416,9 +426,12 @@ class _Finder:
     @cached_property
     def _by_serial(self) -> dict[str, list[int]]:
         """By the one number in which the names differ, such as 7 for `leaf_007_v2`."""
+        names = {number: posixpath.basename(key) for number, key in self._keys.items()}
+        # Where other labels are called `2` and `4`, the line `3` does not name `3_flip`.
+        bare = {n: name for n, name in names.items() if name.removesuffix(self._shared).isdigit()}
         serials = {
-            number: [_serial(digits) for digits in re.findall("[0-9]+", posixpath.basename(key))]
-            for number, key in self._keys.items()
+            number: [_serial(digits) for digits in re.findall("[0-9]+", name)]
+            for number, name in (bare or names).items()
         }
         varying = [
             column for column in zip(*serials.values(), strict=False) if len(set(column)) > 1

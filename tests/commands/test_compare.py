@@ -356,3 +356,15 @@ def test_nothing_to_compare_gives_nulls():
 def test_workers_give_the_same_result():
     sides = SCENES / "labelme", SCENES / "instances.json"
     assert compare(*sides, workers=2).to_dict() == compare(*sides, workers=1).to_dict()
+
+
+@pytest.mark.parametrize("ending", ["", "_mask"])
+def test_tiles_that_lack_their_partners_are_not_compared_with_each_other(ending):
+    tiles = [f"{row}_{column}" for row in range(3) for column in range(3)]
+    for tile in tiles:
+        if tile not in ("1_0", "2_1"):
+            save(f"truth/{tile}{ending}.png", stripes(0, 1, 2))
+        if tile not in ("0_1", "1_2"):
+            save(f"other/{tile}.png", stripes(0, 1, 2))
+    report = compare("truth", "other")
+    assert len(report.comparison.items) == 5 and rules(report).count("unpaired-item") == 4

@@ -297,3 +297,27 @@ def test_the_other_split_may_have_no_labels(train, test):
     pairs(masks=f"{train}/masks", photos=f"{train}/images")
     photo(f"in/{test}/images/z.jpg")
     assert splits() == dict.fromkeys(KEYS, "train")
+
+
+def listed(train, val, missing):
+    for key in {*train, *val} - {missing}:
+        photo(f"in/images/{key}.jpg")
+        save(f"in/masks/{key}.png", stripes(0, 1, 2))
+    write("in/train.txt", "\n".join(train))
+    write("in/val.txt", "\n".join(val))
+
+
+def listed_splits():
+    return {item.key.removeprefix("masks/"): item.split for item in maskconv.open_masks("in")}
+
+
+def test_a_line_without_a_label_does_not_name_the_frame_of_another_video():
+    listed(["v1/4", "v1/5", "v2/4"], ["v2/5", "v2/6"], missing="v1/5")
+    found = listed_splits()
+    assert found == {"v1/4": "train", "v2/4": "train", "v2/5": "val", "v2/6": "val"}
+
+
+def test_a_number_without_a_label_does_not_name_a_longer_name():
+    listed(["1", "2", "3"], ["3_flip", "4"], missing="3")
+    found = listed_splits()
+    assert found == {"1": "train", "2": "train", "3_flip": "val", "4": "val"}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.pairing import Label, Patterns, pair
+from maskconv.dataset.strangers import unlike_earlier
 from maskconv.model import Finding, Rule
 
 UNPAIRED_ITEM = Rule(
@@ -35,9 +36,10 @@ def pair_items(truth: Sequence[Item], other: Sequence[Item], patterns: Patterns 
     else:
         partners = {key: key for key in ours if key in theirs}
         # A suffix such as `_mask` may be on either side.
-        partners.update(_alike(_without(ours, partners), _without(theirs, partners.values())))
+        forward = _alike(_without(ours, partners), _without(theirs, partners.values()))
+        partners |= _by_the_pattern(dict(forward), partners)
         backward = _alike(_without(theirs, partners.values()), _without(ours, partners))
-        partners.update((own, far) for far, own in backward)
+        partners |= _by_the_pattern({own: far for far, own in backward}, partners)
     return [Pair(item, theirs[partners[key]]) for key, item in ours.items() if key in partners]
 
 
@@ -49,6 +51,16 @@ def _by_key(items: Sequence[Item]) -> dict[str, Item]:
 def _without(keys: Iterable[str], taken: Iterable[str]) -> list[str]:
     left_out = set(taken)
     return [key for key in keys if key not in left_out]
+
+
+def _by_the_pattern(found: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
+    """Among the few that are left, `2_3` would fit `3_2`."""
+
+    def as_photos(partners: Mapping[str, str]) -> dict[str, str]:
+        return {own: f"{far}.png" for own, far in partners.items()}
+
+    odd = set(unlike_earlier(as_photos(found), as_photos(earlier))) if found else set()
+    return {own: far for own, far in found.items() if own not in odd}
 
 
 def _alike(
