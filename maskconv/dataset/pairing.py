@@ -59,7 +59,12 @@ def pair(
         return _by_patterns(labels, photos, patterns)
     pairs = _by_names(labels, photos, settled, nearby=nearby)
     photo_of = _photos_by_name(labels, pairs)
-    return _without(set(strangers.from_another_set(photo_of, photos)), labels, pairs)
+    pairs = _without(set(strangers.from_another_set(photo_of, photos)), labels, pairs)
+    both = list(zip(labels, pairs, strict=True))
+    photo_of = dict(settled) | {own.key: p.photo for own, p in both if p.photo}
+    odd = set(strangers.from_another_scene(photo_of))
+    # A label that names its photo by the whole path may name any.
+    return [Pair() if own.key in odd and own.names_photo != p.photo else p for own, p in both]
 
 
 def _photos_by_name(labels: Sequence[Label], pairs: Sequence[Pair]) -> dict[str, str]:
@@ -102,7 +107,7 @@ def _by_names(
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
     if not fitting:
         return pairs
-    odd = set(strangers.against_the_pattern(_photos_by_name(labels, pairs)))
+    odd = set(strangers.against_the_pattern(dict(settled) | _photos_by_name(labels, pairs)))
     return _without(odd.intersection(labels[number].key for number in fitting), labels, pairs)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from posixpath import basename
 
-from maskconv.dataset.image_folders import split_of_path
+from maskconv.dataset.image_folders import split_of_folder, split_of_path
 from maskconv.dataset.varying import common_start
 from maskconv.files.listing import stem
 
@@ -40,6 +41,42 @@ def _splits_differ(folder: str, other: str) -> bool:
     ours = split_of_path(folder)
     theirs = split_of_path(other)
     return bool(ours and theirs) and ours != theirs
+
+
+def from_another_scene(photo_of: Mapping[str, str]) -> Iterator[str]:
+    """`v1/0` does not get `v3/0.jpg`, where `v2/0` has `v2/0.jpg`."""
+    ways: dict[tuple[str, str], list[str]] = {}  # by the label's folder and the photo's
+    for label, photo in photo_of.items():
+        ways.setdefault((label.rpartition("/")[0], photo.rpartition("/")[0]), []).append(label)
+    if len(ways) < 2:
+        return
+    ours = _telling_names(home for home, _ in ways)
+    theirs = _telling_names(folder for _, folder in ways)
+    depths: dict[tuple[int, int], set[str]] = {}  # with the names of files in folders that fit
+    unlike = []
+    for (home, folder), labels in ways.items():
+        if ours[home] - theirs[folder] and theirs[folder] - ours[home]:
+            unlike.append((home, folder))
+        elif ours[home] & theirs[folder]:
+            depths.setdefault(_depths(home, folder), set()).update(map(basename, labels))
+    for way in unlike:
+        # Where no name of a file comes twice, it says more than a folder's name does.
+        if not depths.get(_depths(*way), set()).isdisjoint(map(basename, ways[way])):
+            yield from ways[way]
+
+
+def _depths(home: str, folder: str) -> tuple[int, int]:
+    return home.count("/"), folder.count("/")
+
+
+def _telling_names(folders: Iterable[str]) -> dict[str, set[str]]:
+    """The names in the path of each folder, without those that all paths have."""
+    names = {
+        folder: {split_of_folder(name) or name.casefold() for name in folder.split("/") if name}
+        for folder in set(folders)
+    }
+    common = set.intersection(*names.values())
+    return {folder: own - common for folder, own in names.items()}
 
 
 def against_the_pattern(photo_of: Mapping[str, str]) -> Iterator[str]:

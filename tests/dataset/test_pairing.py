@@ -35,6 +35,14 @@ from maskconv.opening.mask_photos import fitting_photos
         ("v1/0 v2/0", "v1/0.jpg", "v1/0.jpg -"),
         ("v1/0 v2/1", "v1/0.jpg v1/1.jpg", "v1/0.jpg -"),
         ("v1/0 v2/0", "0.jpg", "- -"),
+        ("v1/0 v2/0", "v2/0.jpg v3/0.jpg", "- v2/0.jpg"),
+        ("v1/0>v1/0.jpg v2/0>v2/0.jpg", "v2/0.jpg v3/0.jpg", "- v2/0.jpg"),
+        ("v1/0>v3/0.jpg v2/0>v2/0.jpg", "v2/0.jpg v3/0.jpg", "v3/0.jpg v2/0.jpg"),
+        ("train/0 val/0", "train/0.jpg test/0.jpg", "train/0.jpg -"),
+        ("train/0 val/0", "train/0.jpg validation/0.jpg", "train/0.jpg validation/0.jpg"),
+        ("x/a/0 y/b/0 y/c/0", "x/a/0.jpg y/b/0.jpg y/d/0.jpg", "x/a/0.jpg y/b/0.jpg -"),
+        ("x/gt/0 y/masks/0", "x/rgb/0.jpg y/images/0.jpg", "x/rgb/0.jpg y/images/0.jpg"),
+        ("cats/a dog/b", "cat/a.jpg dog/b.jpg", "cat/a.jpg dog/b.jpg"),
         ("v1/0 v2/0", "v2/rgb/0.jpg v1/rgb/0.jpg", "v1/rgb/0.jpg v2/rgb/0.jpg"),
         ("x/1/2/0 x/2/1/0", "1/2/0.jpg 2/1/0.jpg", "1/2/0.jpg 2/1/0.jpg"),
         ("train/a val/b", "a.jpg b.jpg", "a.jpg b.jpg"),
@@ -109,6 +117,19 @@ def test_the_photo_that_a_label_names_wins(named):
         photo(f"ph/{name}")
     assert convert("d", "labelme", "coco", images="ph").findings == ()
     assert load_json("out/annotations.json")["images"][0]["file_name"] == named[-5:]
+
+
+def test_a_video_without_photos_does_not_get_those_of_one_without_labels():
+    write("d/classes.txt", "cat")
+    for frame in range(3):
+        for labeled, filmed in (("v1", "v2"), ("v2", "v3")):
+            write(f"d/labels/{labeled}/{frame}.txt", "0 0.1 0.1 0.9 0.1 0.5 0.9")
+            photo(f"d/images/{filmed}/{frame}.jpg")
+    found = [(item.key.split("/")[-2], item.image_path) for item in open_masks("d")]
+    assert {(video, path and Path(path).parent.name) for video, path in found} == {
+        ("v1", None),
+        ("v2", "v2"),
+    }
 
 
 def test_two_photos_of_one_name_are_a_question():
