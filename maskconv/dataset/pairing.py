@@ -105,10 +105,9 @@ def _by_names(
             pairs[number] = Pair(photos[places[0]])
         elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
-    if not fitting:
-        return pairs
-    odd = set(strangers.against_the_pattern(dict(settled) | _photos_by_name(labels, pairs)))
-    return _without(odd.intersection(labels[number].key for number in fitting), labels, pairs)
+    suspects = _photos_by_name([labels[n] for n in fitting], [pairs[n] for n in fitting])
+    odd = strangers.against_the_pattern(suspects, dict(settled) | _photos_by_name(labels, pairs))
+    return _without(odd, labels, pairs)
 
 
 def _is_no_better(photo: str, label: Label, tied: Pair) -> bool:

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from posixpath import basename
+from typing import NamedTuple
 
 from maskconv.dataset.image_folders import split_of_folder, split_of_path
 from maskconv.dataset.varying import common_start
 from maskconv.files.listing import stem
 
-_NUMBER = re.compile(r"([0-9]{1,18})")
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_LETTERS = re.compile(r"[^\W\d_]+")
 
 Form = tuple[str, ...]  # the texts around the numbers of a name
-_Numbered = tuple[str, list[str], list[str]]  # a label, its numbers, and those of its photo
+
+
+class _Words(NamedTuple):
+    ours: set[str]  # in the name of a label
+    theirs: set[str]  # in that of its photo
 
 
 def from_another_set(photo_of: Mapping[str, str], photos: Sequence[str]) -> Iterator[str]:
@@ -71,76 +78,87 @@ def _depths(home: str, folder: str) -> tuple[int, int]:
 
 def _telling_names(folders: Iterable[str]) -> dict[str, set[str]]:
     """The names in the path of each folder, without those that all paths have."""
-    names = {
-        folder: {split_of_folder(name) or name.casefold() for name in folder.split("/") if name}
-        for folder in set(folders)
-    }
+    names = {folder: set(map(_plain, filter(None, folder.split("/")))) for folder in set(folders)}
     common = set.intersection(*names.values())
     return {folder: own - common for folder, own in names.items()}
 
 
-def against_the_pattern(photo_of: Mapping[str, str]) -> Iterator[str]:
+def _plain(folder: str) -> str:
+    """The same for `valid` and `val`, and for `Video01` and `video1`."""
+    name = unicodedata.normalize("NFC", folder).casefold()
+    return split_of_folder(folder) or _NUMBER.sub(lambda match: str(int(match[0])), name)
+
+
+def against_the_pattern(suspects: Mapping[str, str], sure: Mapping[str, str]) -> set[str]:
     """Labels whose names differ only in numbers get their photos in one way.
 
-    So `2_3_mask` does not get `3_2.jpg`, and `cow_7_mask` does not get `dog_7.jpg`.
+    So `2_3_mask` does not get `3_2.jpg`, and `cow_7_mask` does not get `dog_7.jpg`. The `sure`
+    pairs show that way. They may include the suspects.
     """
-    if _middles(list(photo_of)) == _middles(list(photo_of.values())):  # Most sets end here.
-        return
-    forms: dict[Form, dict[Form, list[_Numbered]]] = {}  # by the label's, and by the photo's
-    uses = Counter[Form]()  # of each form of photos
-    for label, photo in photo_of.items():
-        ours = _NUMBER.split(label)
-        theirs = _NUMBER.split(stem(photo))
-        own = forms.setdefault(tuple(ours[::2]), {})
-        own.setdefault(tuple(theirs[::2]), []).append((label, ours[1::2], theirs[1::2]))
-    for own in forms.values():
-        uses.update({form: len(pairs) for form, pairs in own.items()})
-    for own in forms.values():
-        usual = max(own, key=lambda form: (len(own[form]), -uses[form]))
-        for form, pairs in own.items():
-            is_for_other_labels = uses[form] >= 2 * len(pairs)
-            if form != usual and is_for_other_labels:
-                yield from (label for label, _, _ in pairs)
-            elif pairs[2:]:
-                yield from _with_other_numbers(pairs)
+    if not suspects:
+        return set()
+    photo_of = {**sure, **suspects}
+    labels = list(photo_of)
+    ours = _middles(labels)
+    theirs = _middles([stem(photo) for photo in photo_of.values()])
+    if ours == theirs:  # Most sets end here.
+        return set()
+    words = {
+        label: _Words(_words_of(own), _words_of(far))
+        for label, own, far in zip(labels, ours, theirs, strict=True)
+    }
+    odd = {*_with_other_words(words, sure), *_with_other_numbers(photo_of, sure)}
+    return odd & suspects.keys()
 
 
 def _middles(names: Sequence[str]) -> list[str]:
     """Without what all of them begin and end with."""
-    start = common_start(names)
-    end = common_start([name[::-1] for name in names])[::-1]
+    start = common_start(names).rstrip("0123456789")
+    end = common_start([name[::-1] for name in names]).rstrip("0123456789")[::-1]
     return [name.removeprefix(start).removesuffix(end) for name in names]
 
 
-def unlike_earlier(photo_of: Mapping[str, str], earlier: Mapping[str, str]) -> Iterator[str]:
-    """For labels that got a photo only at a later try. They may be more than the earlier ones."""
-    known: dict[Form, set[Form]] = {}
-    for label, photo in earlier.items():
-        known.setdefault(_form(label), set()).add(_form(stem(photo)))
-    taken = {form for forms in known.values() for form in forms}
-    for label, photo in photo_of.items():
-        own = known.get(_form(label), taken)
-        theirs = _form(stem(photo))
-        if theirs in taken and theirs not in own:
-            yield label
-    yield from photo_of.keys() & set(against_the_pattern({**earlier, **photo_of}))
+def _words_of(name: str) -> set[str]:
+    """A further number counts as a word, since `7_1` differs from `7` as `7_flip` does."""
+    numbers = range(1, len(_NUMBER.findall(basename(name))))
+    return {*_LETTERS.findall(name.casefold()), *map(str, numbers)}
 
 
 def _form(name: str) -> Form:
-    return tuple(_NUMBER.split(name)[::2])
+    return tuple(_NUMBER.split(name))
 
 
-def _with_other_numbers(pairs: Sequence[_Numbered]) -> Iterator[str]:
+def _with_other_words(words: Mapping[str, _Words], sure: Collection[str]) -> list[str]:
+    """A word that is mostly on both sides of a pair, or on neither, is a part of the key."""
+    shared = Counter(word for label in sure for word in words[label].ours & words[label].theirs)
+    alone = Counter(word for label in sure for word in words[label].ours ^ words[label].theirs)
+    varying = (word for word in shared if shared[word] + alone[word] < len(sure))
+    keys = {word for word in varying if shared[word] >= alone[word]}
+    odd = {label for label, own in words.items() if keys & (own.ours ^ own.theirs)}
+    # Labels of another form may be another set, with names of its own.
+    forms = {_form(label) for label in sure if label not in odd} if odd else set()
+    return [label for label in odd if _form(label) in forms]
+
+
+def _with_other_numbers(photo_of: Mapping[str, str], sure: Collection[str]) -> Iterator[str]:
     """Where most of the photos repeat one of their label's numbers, all of them must."""
-    labels, our_digits, their_digits = zip(*pairs, strict=True)
-    ours = list(zip(*our_digits, strict=True))
-    for theirs in zip(*their_digits, strict=True):
-        if theirs in ours or len(set(theirs)) == 1:
-            continue
-        differing = (
-            [label for label, a, b in zip(labels, own, theirs, strict=True) if int(a) != int(b)]
-            for own in ours
-        )
-        fewest = min(differing, key=len, default=labels)
-        if 2 * len(fewest) < len(labels):
-            yield from fewest
+    alike: dict[tuple[Form, Form], list[str]] = {}
+    for label, photo in photo_of.items():
+        alike.setdefault((_form(label), _form(stem(photo))), []).append(label)
+    for labels in alike.values():
+        known = {label for label in labels if label in sure} or set(labels)
+        ours = _varying_numbers(labels)
+        for theirs in _varying_numbers([stem(photo_of[label]) for label in labels]):
+            differing = (
+                {label for label, a, b in zip(labels, own, theirs, strict=True) if a != b}
+                for own in ours
+            )
+            fewest = min(differing, key=lambda own: len(own & known), default=known)
+            if 3 * len(fewest & known) <= len(known):
+                yield from fewest
+
+
+def _varying_numbers(names: Sequence[str]) -> list[list[int]]:
+    """For each place in these names, which have one form."""
+    places = (list(map(int, own)) for own in zip(*map(_NUMBER.findall, names), strict=True))
+    return [numbers for numbers in places if len(set(numbers)) > 1]

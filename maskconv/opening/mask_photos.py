@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from maskconv.dataset.image_folders import is_photo_folder, kind_of_folder
 from maskconv.dataset.pairing import Label, Patterns, pair
 from maskconv.dataset.photos import Album
-from maskconv.dataset.strangers import unlike_earlier
+from maskconv.dataset.strangers import against_the_pattern
 from maskconv.dataset.varying import words_of
 from maskconv.files.images import read_header
 from maskconv.files.listing import join, split_suffix, stem
@@ -119,7 +119,7 @@ def _in_own_scenes(
 def _by_the_pattern(found: Fitting, earlier: Fitting) -> dict[str, tuple[str, ...]]:
     if not found:
         return {}
-    odd = set(unlike_earlier(_by_stem(found), _by_stem(earlier)))
+    odd = against_the_pattern(_by_stem(found), _by_stem(earlier))
     return {mask: photos for mask, photos in found.items() if stem(mask) not in odd}
 
 

@@ -42,6 +42,7 @@ from maskconv.opening.mask_photos import fitting_photos
         ("train/0 val/0", "train/0.jpg validation/0.jpg", "train/0.jpg validation/0.jpg"),
         ("x/a/0 y/b/0 y/c/0", "x/a/0.jpg y/b/0.jpg y/d/0.jpg", "x/a/0.jpg y/b/0.jpg -"),
         ("x/gt/0 y/masks/0", "x/rgb/0.jpg y/images/0.jpg", "x/rgb/0.jpg y/images/0.jpg"),
+        ("v09/0 v10/0", "v9/0.jpg v10/0.jpg", "v9/0.jpg v10/0.jpg"),
         ("cats/a dog/b", "cat/a.jpg dog/b.jpg", "cat/a.jpg dog/b.jpg"),
         ("v1/0 v2/0", "v2/rgb/0.jpg v1/rgb/0.jpg", "v1/rgb/0.jpg v2/rgb/0.jpg"),
         ("x/1/2/0 x/2/1/0", "1/2/0.jpg 2/1/0.jpg", "1/2/0.jpg 2/1/0.jpg"),
@@ -88,6 +89,20 @@ def test_a_label_that_lost_its_photo_does_not_get_one_that_has_no_label(keys, en
             "d", [f"{label}.png" for label in labels], Album("d", photos), (), {}
         )
         assert masks == {f"{label}.png": (name,) for label, name in expected.items()}
+
+
+@pytest.mark.parametrize("mask", ["{n}_{kind}", "{kind}/{n}", "seg{n}_{kind}", "{n}_{kind}_2"])
+@pytest.mark.parametrize("picture", ["{split}/{n}", "{place}_{n}", "{split}/{place}/p{n}_scan"])
+def test_photos_that_are_filed_in_several_ways_keep_all_their_masks(mask, picture):
+    chance = random.Random(0)
+    expected = {}
+    for n in range(1, 31):
+        split = chance.choice(["train", "train", "val"])
+        name = picture.format(n=n, split=split, place=chance.choice(["north", "south"]))
+        for kind in chance.choices(["cat", "dog", "owl"], [5, 5, 1], k=3):
+            expected[f"m/{mask.format(n=n, kind=kind)}.png"] = (f"i/{name}.jpg",)
+    album = Album("d", sorted({name for (name,) in expected.values()}))
+    assert fitting_photos("d", sorted(expected), album, (), {}) == expected
 
 
 def test_the_work_grows_as_the_number_of_folders(monkeypatch):

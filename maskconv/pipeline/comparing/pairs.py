@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from maskconv.dataset.items import Item
 from maskconv.dataset.pairing import Label, Patterns, pair
-from maskconv.dataset.strangers import unlike_earlier
+from maskconv.dataset.strangers import against_the_pattern
 from maskconv.model import Finding, Rule
 
 UNPAIRED_ITEM = Rule(
@@ -59,7 +59,7 @@ def _by_the_pattern(found: Mapping[str, str], earlier: Mapping[str, str]) -> dic
     def as_photos(partners: Mapping[str, str]) -> dict[str, str]:
         return {own: f"{far}.png" for own, far in partners.items()}
 
-    odd = set(unlike_earlier(as_photos(found), as_photos(earlier))) if found else set()
+    odd = against_the_pattern(as_photos(found), as_photos(earlier))
     return {own: far for own, far in found.items() if own not in odd}
 
 
