@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import itertools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from maskconv.dataset import strangers
-from maskconv.dataset.varying import by_what_varies, words_of
+from maskconv.dataset.varying import by_what_varies, fold, words_of
 from maskconv.files.listing import JPEG_SUFFIXES, split_suffix, stem, with_suffix
 from maskconv.options import bad_option
 
@@ -105,18 +104,25 @@ def _by_names(
             pairs[number] = Pair(photos[places[0]])
         elif not pairs[number].candidates or len(places) < len(pairs[number].candidates):
             pairs[number] = Pair(None, tuple(photos[place] for place in places[:6]))
+    if not fitting:
+        return pairs
+    sure = dict(settled) | _photos_by_name(labels, pairs)
     suspects = _photos_by_name([labels[n] for n in fitting], [pairs[n] for n in fitting])
-    odd = strangers.against_the_pattern(suspects, dict(settled) | _photos_by_name(labels, pairs))
+    odd = strangers.against_the_pattern(_as_stems(suspects), _as_stems(sure))
     return _without(odd, labels, pairs)
+
+
+def _as_stems(photo_of: Mapping[str, str]) -> dict[str, str]:
+    return {key: stem(photo) for key, photo in photo_of.items()}
 
 
 def _is_no_better(photo: str, label: Label, tied: Pair) -> bool:
     """Of photos that tied, one wins only by a word of the label that the others lack."""
     if photo not in tied.candidates:
         return False
-    shared = set(words_of(_fold(label.key))).intersection(words_of(_fold(stem(photo))))
+    shared = set(words_of(fold(label.key))).intersection(words_of(fold(stem(photo))))
     others = (other for other in tied.candidates if other != photo)
-    return any(shared <= set(words_of(_fold(stem(other)))) for other in others)
+    return any(shared <= set(words_of(fold(stem(other)))) for other in others)
 
 
 def parse_patterns(given: Sequence[str]) -> Patterns:
@@ -136,14 +142,14 @@ def parse_patterns(given: Sequence[str]) -> Patterns:
 @lru_cache(maxsize=64)
 def _as_expression(pattern: str) -> re.Pattern[str]:
     """It fits the end of a path. An extension may be left out."""
-    body = "([^/]*)".join(map(re.escape, _fold(pattern).split("*")))
+    body = "([^/]*)".join(map(re.escape, fold(pattern).split("*")))
     return re.compile(rf"(?:(.*)/)?{body}")
 
 
 def by_pattern(name: str, suffix: str, pattern: str) -> str | None:
     """The name with only what the stars stand for, in its folder. None if it does not fit."""
     expression = _as_expression(pattern)
-    match = expression.fullmatch(_fold(name)) or expression.fullmatch(_fold(name + suffix))
+    match = expression.fullmatch(fold(name)) or expression.fullmatch(fold(name + suffix))
     if match is None:
         return None
     folder, *stars = match.groups()
@@ -231,7 +237,7 @@ def _places(labels: Sequence[Label], photos: Sequence[str], *, nearby: bool) -> 
     """`v1/0.png` pairs with `v1/rgb/0.jpg`: only the folder names that both sides use count."""
     ours = {name.rpartition("/")[0] for label in labels for name in label[:2] if name}
     theirs = {name.rpartition("/")[0] for name in photos}
-    folded = {folder: _fold(folder) for folder in ours | theirs}
+    folded = {folder: fold(folder) for folder in ours | theirs}
     shared = _words(ours) & _words(theirs)
     in_order = {
         folder: tuple(word for word in name.split("/") if word in shared)
@@ -249,23 +255,19 @@ def _places(labels: Sequence[Label], photos: Sequence[str], *, nearby: bool) -> 
 
 
 def _words(folders: Iterable[str]) -> set[str]:
-    return {word for folder in folders for word in _fold(folder).split("/") if word}
+    return {word for folder in folders for word in fold(folder).split("/") if word}
 
 
 def _folder(name: str) -> str:
-    return _fold(name.rpartition("/")[0])
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return fold(name.rpartition("/")[0])
 
 
 def _folded_stem(name: str) -> str:
-    return _fold(stem(name))
+    return fold(stem(name))
 
 
 def _bare_label(name: str) -> str:
-    return _LABEL_SUFFIX.sub("", _fold(name))
+    return _LABEL_SUFFIX.sub("", fold(name))
 
 
 def _bare_photo(name: str) -> str:
@@ -273,12 +275,12 @@ def _bare_photo(name: str) -> str:
 
 
 # How a label's name and a photo's are spelled before they are compared.
-_NAMED_SPELLINGS: list[tuple[Spelling, Spelling]] = [(_fold, _fold), (_folded_stem, _folded_stem)]
+_NAMED_SPELLINGS: list[tuple[Spelling, Spelling]] = [(fold, fold), (_folded_stem, _folded_stem)]
 _OWN_SPELLINGS: list[tuple[Spelling, Spelling]] = [
     (str, stem),
-    (_fold, _folded_stem),
-    (_fold, _fold),  # a.jpg.png
-    (_fold, _bare_photo),
+    (fold, _folded_stem),
+    (fold, fold),  # a.jpg.png
+    (fold, _bare_photo),
     (_bare_label, _folded_stem),
     (_bare_label, _bare_photo),
 ]

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from posixpath import basename
 from typing import NamedTuple
 
 from maskconv.dataset.image_folders import split_of_folder, split_of_path
-from maskconv.dataset.varying import common_start
+from maskconv.dataset.varying import LETTERS, common_start, fold
 from maskconv.files.listing import stem
 
 _NUMBER = re.compile(r"[0-9]{1,18}")
-_LETTERS = re.compile(r"[^\W\d_]+")
 
 Form = tuple[str, ...]  # the texts around the numbers of a name
 
@@ -85,22 +83,21 @@ def _telling_names(folders: Iterable[str]) -> dict[str, set[str]]:
 
 def _plain(folder: str) -> str:
     """The same for `valid` and `val`, and for `Video01` and `video1`."""
-    name = unicodedata.normalize("NFC", folder).casefold()
-    return split_of_folder(folder) or _NUMBER.sub(lambda match: str(int(match[0])), name)
+    return split_of_folder(folder) or _NUMBER.sub(lambda match: str(int(match[0])), fold(folder))
 
 
 def against_the_pattern(suspects: Mapping[str, str], sure: Mapping[str, str]) -> set[str]:
     """Labels whose names differ only in numbers get their photos in one way.
 
     So `2_3_mask` does not get `3_2.jpg`, and `cow_7_mask` does not get `dog_7.jpg`. The `sure`
-    pairs show that way. They may include the suspects.
+    pairs show that way. They may include the suspects. Names have no extension.
     """
     if not suspects:
         return set()
     photo_of = {**sure, **suspects}
     labels = list(photo_of)
     ours = _middles(labels)
-    theirs = _middles([stem(photo) for photo in photo_of.values()])
+    theirs = _middles(list(photo_of.values()))
     if ours == theirs:  # Most sets end here.
         return set()
     words = {
@@ -121,7 +118,7 @@ def _middles(names: Sequence[str]) -> list[str]:
 def _words_of(name: str) -> set[str]:
     """A further number counts as a word, since `7_1` differs from `7` as `7_flip` does."""
     numbers = range(1, len(_NUMBER.findall(basename(name))))
-    return {*_LETTERS.findall(name.casefold()), *map(str, numbers)}
+    return {*LETTERS.findall(name.casefold()), *map(str, numbers)}
 
 
 def _form(name: str) -> Form:
@@ -144,11 +141,11 @@ def _with_other_numbers(photo_of: Mapping[str, str], sure: Collection[str]) -> I
     """Where most of the photos repeat one of their label's numbers, all of them must."""
     alike: dict[tuple[Form, Form], list[str]] = {}
     for label, photo in photo_of.items():
-        alike.setdefault((_form(label), _form(stem(photo))), []).append(label)
+        alike.setdefault((_form(label), _form(photo)), []).append(label)
     for labels in alike.values():
         known = {label for label in labels if label in sure} or set(labels)
         ours = _varying_numbers(labels)
-        for theirs in _varying_numbers([stem(photo_of[label]) for label in labels]):
+        for theirs in _varying_numbers([photo_of[label] for label in labels]):
             differing = (
                 {label for label, a, b in zip(labels, own, theirs, strict=True) if a != b}
                 for own in ours

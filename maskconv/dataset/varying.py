@@ -21,6 +21,7 @@ from maskconv.dataset.splits import split_named
 
 Words = tuple[str, ...]
 
+LETTERS = re.compile(r"[^\W\d_]+")
 _WORD = re.compile(r"[^\W_]+")
 _PART = re.compile(r"\d+|[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _COMMON = 0.2  # A word that this share of one side has is no key, even if it holds a number.
@@ -87,6 +88,10 @@ def _spellings(
         yield _spelled(ours, numbers), _spelled(theirs, numbers)
 
 
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def words_of(name: str) -> Words:
     folder, _, base = unicodedata.normalize("NFC", name).rpartition("/")
     return (*_words_of_folder(folder), *_WORD.findall(base))
@@ -123,7 +128,7 @@ def _in_parts(side: Sequence[Words], other: Sequence[Words]) -> list[Words]:
 
 def _without_ends(names: Sequence[str], share: float) -> list[Words]:
     """Without what begins and ends this share of the names, as in `applemask` and `pearmask`."""
-    bases = [unicodedata.normalize("NFC", name.rpartition("/")[2]).casefold() for name in names]
+    bases = [fold(name.rpartition("/")[2]) for name in names]
     start = _usual_start(bases, share)
     bases = [base.removeprefix(start) for base in bases]
     end = _usual_start([base[::-1] for base in bases], share)[::-1]

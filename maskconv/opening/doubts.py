@@ -103,7 +103,7 @@ def has_gray_edges(survey: Survey) -> bool:
 
 
 def _blended(survey: Survey, blended: Sequence[int], asked: Asked) -> Question:
-    if has_gray_edges(survey):
+    if is_two_tone(survey):
         return soft(survey, None, asked)
     message = f"its masks hold {some(blended)} only along the edges between other values"
     advice = "If they were resized, resize the originals again, with nearest-neighbor."

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from maskconv.dataset.image_folders import GLANCE_PIXELS, is_label_folder, is_photo_folder
 from maskconv.dataset.pairing import Label, pair, photos_among
 from maskconv.dataset.splits import split_named
+from maskconv.dataset.varying import LETTERS
 from maskconv.files.large_images import read_glance
 from maskconv.files.listing import (
     ARRAY_SUFFIXES,
@@ -25,7 +26,6 @@ from maskconv.files.raster import UNSUPPORTED_IMAGE
 from maskconv.model import LabelError
 from maskconv.pixels.looks import Looks, looks_of
 
-_LETTERS = re.compile(r"[^\W\d_]+")
 _MOST_FOLDERS = 24  # With more, their names are keys, such as one for each patient.
 _KIND_SHARE = 0.02  # A word that this share of the names has may say what kind of file it is.
 _FIRST_LOOKS = 3
@@ -87,7 +87,7 @@ def _groups(names: Sequence[str]) -> list[list[str]]:
     for name in names:
         home, _, base = name.rpartition("/")
         place = (kinds[home], base) if by_folder else ("", f"{kinds[home]}/{base}")
-        spellings.setdefault((place[0], " ".join(_LETTERS.findall(place[1]))), []).append(name)
+        spellings.setdefault((place[0], " ".join(LETTERS.findall(place[1]))), []).append(name)
     uses: Counter[str] = Counter()
     for (_, spelling), alike in spellings.items():
         uses.update(dict.fromkeys(spelling.split(), len(alike)))
@@ -109,7 +109,7 @@ def _are_keys(kinds: Mapping[str, str], names: Sequence[str]) -> bool:
     folders = len(set(kinds.values()))
     if folders > _MOST_FOLDERS or folders <= 3 or len(names) > 4 * folders:
         return folders > _MOST_FOLDERS
-    spelled = {(home, *_LETTERS.findall(base)) for home, base in map(posixpath.split, names)}
+    spelled = {(home, *LETTERS.findall(base)) for home, base in map(posixpath.split, names)}
     return len({words[1:] for words in spelled}) <= 6 and 2 * len(spelled) >= 3 * folders
 
 

@@ -11,12 +11,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from maskconv.dataset.varying import LETTERS
 from maskconv.files.listing import stem
 
 Fitting = Mapping[str, tuple[str, ...]]  # by mask: its photo, or those that fit equally
 
 _NUMBER = re.compile(r"([0-9]{1,18})")
-_LETTERS = re.compile(r"[^\W\d_]+")
 _SAMPLE = 500  # pairs, to see which photos the masks of one form have
 _NO_CHANCE = 10  # A few photos may be as many as the objects in one of them. This many are not.
 
@@ -58,7 +58,7 @@ def without_spare_numbers(
 
 def _form(name: str) -> str:
     """It is the same for `train/7_cat_1.png` and `val/12_dog_3.png`."""
-    return _NUMBER.sub("#", _LETTERS.sub("a", stem(name).replace("#", "_")))
+    return _NUMBER.sub("#", LETTERS.sub("a", stem(name).replace("#", "_")))
 
 
 def _by_form(names: Iterable[str]) -> dict[str, list[str]]:
@@ -124,7 +124,7 @@ def _partner(theirs: _Place, ours: Sequence[_Place]) -> int | None:
 
 
 def _follow_one_word(ours: _Place, theirs: _Place) -> bool:
-    return any(map(_LETTERS.search, ours.befores & theirs.befores))
+    return any(map(LETTERS.search, ours.befores & theirs.befores))
 
 
 def _are_nearly_equal(ours: set[int], theirs: set[int]) -> bool:

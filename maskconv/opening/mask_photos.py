@@ -124,7 +124,7 @@ def _by_the_pattern(found: Fitting, earlier: Fitting) -> dict[str, tuple[str, ..
 
 
 def _by_stem(fitting: Fitting) -> dict[str, str]:
-    return {stem(mask): photos[0] for mask, photos in fitting.items()}
+    return {stem(mask): stem(photos[0]) for mask, photos in fitting.items()}
 
 
 def _with_likeliest_photos(root: str, fitting: Fitting, album: Album) -> dict[str, tuple[str, ...]]:

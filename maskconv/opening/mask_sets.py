@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from maskconv.dataset.image_folders import is_label_folder, kind_of_folder, without_split
-from maskconv.dataset.varying import words_of
+from maskconv.dataset.varying import LETTERS, words_of
 from maskconv.files.listing import join, split_suffix, stem
 from maskconv.opening.mask_photos import own_words, size_of, without_digits
 
@@ -171,7 +170,7 @@ def _folders_of(names: Sequence[str]) -> list[str]:
 def _marks(names: Sequence[str]) -> set[str]:
     """The runs of letters that all of these names have, without those of a split."""
     texts = (" ".join(words_of(name)).casefold() for name in _spread(names))
-    words = (set(re.findall(r"[^\W\d_]+", text)) for text in texts)
+    words = (set(LETTERS.findall(text)) for text in texts)
     return set.intersection(*words) - {"train", "val", "test"}
 
 

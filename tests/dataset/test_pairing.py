@@ -106,8 +106,8 @@ def test_photos_that_are_filed_in_several_ways_keep_all_their_masks(mask, pictur
 
 
 def test_the_work_grows_as_the_number_of_folders(monkeypatch):
-    calls, fold = [], pairing._fold
-    monkeypatch.setattr(pairing, "_fold", lambda name: calls.append(name) or fold(name))
+    calls, fold = [], pairing.fold
+    monkeypatch.setattr(pairing, "fold", lambda name: calls.append(name) or fold(name))
     work = []
     for total in (400, 4000):
         photos = [f"v{n}/rgb/0.jpg" for n in range(total)]

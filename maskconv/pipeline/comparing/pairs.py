@@ -55,11 +55,7 @@ def _without(keys: Iterable[str], taken: Iterable[str]) -> list[str]:
 
 def _by_the_pattern(found: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
     """Among the few that are left, `2_3` would fit `3_2`."""
-
-    def as_photos(partners: Mapping[str, str]) -> dict[str, str]:
-        return {own: f"{far}.png" for own, far in partners.items()}
-
-    odd = against_the_pattern(as_photos(found), as_photos(earlier))
+    odd = against_the_pattern(found, earlier)
     return {own: far for own, far in found.items() if own not in odd}
 
 
